@@ -1,0 +1,22 @@
+"""Result files: their format, a careful reader, and merging runs into columns. Needs no framework."""
+
+from .columns import Column, merge
+from .format import ACCEPTABLE, FORMAT, STATUSES, is_worse
+from .reader import ResultsError, Run, find_files, load, load_all
+from .text import markdown, plain
+
+__all__ = [
+    "ACCEPTABLE",
+    "FORMAT",
+    "STATUSES",
+    "Column",
+    "ResultsError",
+    "Run",
+    "find_files",
+    "is_worse",
+    "load",
+    "load_all",
+    "markdown",
+    "merge",
+    "plain",
+]
