@@ -3,7 +3,7 @@
 from .columns import Column, merge
 from .format import ACCEPTABLE, FORMAT, STATUSES, is_worse
 from .reader import ResultsError, Run, find_files, load, load_all
-from .text import markdown, plain
+from .text import counted, markdown, markdown_table, plain
 
 __all__ = [
     "ACCEPTABLE",
@@ -12,11 +12,13 @@ __all__ = [
     "Column",
     "ResultsError",
     "Run",
+    "counted",
     "find_files",
     "is_worse",
     "load",
     "load_all",
     "markdown",
+    "markdown_table",
     "merge",
     "plain",
 ]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .reader import Run
+from .text import counted
 
 # Runs that differ in any of these never share a column.
 IDENTITY = (
@@ -117,5 +118,5 @@ def _gaps(runs: list[Run]) -> list[str]:
 
 
 def _describe_cut(run: Run) -> str:
-    planned = f" of {run.header['planned']}" if run.header["planned"] else ""
-    return f"{run.path.name} is cut short, with {len(run.cases)}{planned} cases"
+    planned = f" of {run.header['planned']:,}" if run.header["planned"] else ""
+    return f"{run.path.name} is cut short after {counted(len(run.cases), 'case')}{planned}"

@@ -99,10 +99,8 @@ def read_text(path: Path) -> str:
     """A file's text, whatever its name says: plain or gzipped, UTF-8 or, with a byte-order mark, UTF-16."""
     try:
         with path.open("rb") as file:
-            if file.peek(2)[:2] == b"\x1f\x8b":
-                data = _decompress(file)
-            else:
-                data = file.read(MAX_BYTES + 1)
+            gzipped = file.peek(2).startswith(b"\x1f\x8b")
+            data = _decompress(file) if gzipped else file.read(MAX_BYTES + 1)
     except (gzip.BadGzipFile, zlib.error) as error:
         raise ResultsError(path, f"damaged gzip data ({error})") from None
     except OSError as error:

@@ -1,6 +1,7 @@
 """Keep a stranger's text as text, in the terminal and in Markdown."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 # Controls (terminal escapes among them), line separators, direction overrides, and the lone surrogates
 # that JSON allows and UTF-8 can't encode.
@@ -26,3 +27,16 @@ def _spell_out(match: re.Match[str]) -> str:
 def markdown(text: object, limit: int | None = None) -> str:
     """One line that renders as itself in a paragraph or a table cell. Not for use inside backticks."""
     return _MARKUP.sub(r"\\\g<0>", plain(text, limit)).translate(_ENTITIES)
+
+
+def markdown_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numeric_from: int | None = None
+) -> str:
+    """A table of cells that are Markdown already. Columns from `numeric_from` on are aligned right."""
+    first_numeric = len(header) if numeric_from is None else numeric_from
+    rule = ["---" if index < first_numeric else "--:" for index in range(len(header))]
+    return "\n".join("| " + " | ".join(row) + " |" for row in (header, rule, *rows))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

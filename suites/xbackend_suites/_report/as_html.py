@@ -1,0 +1,152 @@
+"""index.html: one file that needs no server and no network.
+
+To open quickly with hundreds of thousands of results, the page first reads only a letter for each status.
+Errors, messages and the cross-comparison sit in blocks of their own, parsed when they are first shown.
+"""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from .._bench import table as bench
+from .._results import STATUSES, plain
+from .._results.format import json_number
+from .as_json import describe_column
+from .changes import classify
+from .cross import Verdicts
+from .matrix import Matrix
+from .tally import FAULTS, RIGHT, SIDES, WORST_FIRST, Case
+
+MAX_MESSAGE = 2000
+_SCRIPTS = ("dom", "data", "state", "matrix", "cases", "compare", "bench", "main")
+_CODES = {status: str(code) for code, status in enumerate(WORST_FIRST)}
+_NOT_RUN = str(len(WORST_FIRST))
+_VERDICT_LETTERS = {"same bits": "s", "agree": "a", "no output": "x", "unreadable": "x", None: "."}
+_SUPPORT_LETTERS = {"left": "L", "right": "R", "both": "B", "neither": "N"}
+
+
+def render_html(matrix: Matrix) -> str:
+    by_op = matrix.group(matrix.cases, "op")
+    blocks: dict[str, Any] = {"index": _printable(_index(matrix))}
+    blocks |= {f"op-{number}": _details(matrix, case_ids) for number, case_ids in enumerate(by_op.values())}
+    for side in SIDES:
+        blocks[f"cross-{side}"] = [
+            None if pair.refusal else _letters(matrix, pair.sides[side]) for pair in matrix.pairs
+        ]
+    script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    style = _asset("page.css")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(_asset("index.html")).render(
+        blocks={name: _embedded(data) for name, data in blocks.items()},
+        script=Markup(script),
+        style=Markup(style),
+        script_hash=_hash(script),
+        style_hash=_hash(style),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> Markup:
+    return Markup("sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
+
+
+def _embedded(data: Any) -> Markup:
+    """JSON that can neither close its script element nor open a comment in it."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c").replace(">", "\\u003e").replace("&", "\\u0026"))
+
+
+def _printable(data: Any) -> Any:
+    """Without direction overrides, which would disguise a name, or lone surrogates, which no URL can hold."""
+    if isinstance(data, dict):
+        return {key: _printable(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_printable(item) for item in data]
+    return plain(data) if isinstance(data, str) else data
+
+
+def _index(matrix: Matrix) -> dict[str, Any]:
+    labels = {field: matrix.values(field) for field in ("op", "check", "dtype")}
+    labels["workload"] = [workload.name for workload in matrix.workloads]
+    numbers = {field: {value: n for n, value in enumerate(values)} for field, values in labels.items()}
+    columns = [describe_column(column) for column in matrix.columns]
+    for described, column in zip(columns, matrix.columns, strict=True):
+        described["seed"] = None if described["seed"] is None else str(described["seed"])  # It may pass 2^53.
+        results = [column.cases.get(case_id) for case_id in matrix.cases]
+        for side, prefix in SIDES.items():
+            described[side] = "".join(
+                _CODES[case[prefix + "status"]] if case else _NOT_RUN for case in results
+            )
+    return {
+        "statuses": [*WORST_FIRST, "not run"],
+        "faults": FAULTS,
+        "right": RIGHT,
+        "changes": {old: {new: classify(old, new) for new in STATUSES} for old in STATUSES},
+        "columns": columns,
+        "labels": labels,
+        "ids": list(matrix.cases),
+        "cases": {
+            field: [numbers[field].get(case[field], -1) for case in matrix.cases.values()] for field in labels
+        },
+        "workloads": [{"title": load.title, "description": load.description} for load in matrix.workloads],
+        "pairs": [{"left": pair.left, "right": pair.right, "refusal": pair.refusal} for pair in matrix.pairs],
+        "steps": list(matrix.steps),
+        "benchmarks": [_chart(table) for table in matrix.benchmarks],
+    }
+
+
+def _details(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
+    """For each column and case of one op: bound, route, then each side's error and message."""
+    texts: dict[str, int] = {"": 0}
+
+    def text(value: str | None) -> int:
+        return texts.setdefault(value or "", len(texts))
+
+    def row(case: Case) -> list[Any]:
+        fields = [_short(case["bound"]), text(case["route"])]
+        for prefix in SIDES.values():
+            fields += [_short(case[prefix + "error"]), text(case[prefix + "message"])]
+        return fields
+
+    rows = [
+        [row(column.cases[case_id]) if case_id in column.cases else None for case_id in case_ids]
+        for column in matrix.columns
+    ]
+    return {"rows": rows, "texts": [plain(value, MAX_MESSAGE) for value in texts]}
+
+
+def _short(value: float | str | None) -> float | str | None:
+    return None if value is None else json_number(f"{float(value):.4g}")
+
+
+def _letters(matrix: Matrix, verdicts: Verdicts) -> str:
+    return "".join(
+        _SUPPORT_LETTERS[verdicts.supports[case_id]] if verdict == "disagree" else _VERDICT_LETTERS[verdict]
+        for case_id, verdict in zip(matrix.cases, map(verdicts.by_case.get, matrix.cases), strict=True)
+    )
+
+
+def _chart(table: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "title": table["title"],
+        "heading": bench.heading(table),
+        "note": table["note"],
+        "failures": bench.failures(table),
+        "columns": [column["name"] for column in table["columns"]],
+        "rows": [
+            {
+                "label": row["label"],
+                "seconds": [cell["seconds"] for cell in row["cells"]],
+                "texts": [bench.cell_text(table, row, index) for index in range(len(row["cells"]))],
+            }
+            for row in table["rows"]
+        ],
+    }

@@ -1,0 +1,280 @@
+"""matrix.md, and its short form. Every text from a result file goes through `markdown`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from .._bench.table import render_table
+from .._results import Column, counted, markdown, markdown_table
+from .changes import KINDS
+from .cross import SUPPORTS, Pair
+from .matrix import Matrix
+from .tally import FAULTS, SHOWN, SIDE_TITLES, SIDES, Case, Tally, results_of
+
+MAX_MESSAGE = 160
+MAX_EXAMPLES = 40
+MAX_OPS = 25
+
+_LEGEND = """\
+A cell reads *the framework's own result* → *the result through the adapter*. It gives the worst status, \
+and how many of the cases have it where not all do.
+
+| status | meaning |
+| --- | --- |
+| ✓ | pass: right, judged against a float64 reference |
+| differs | right, but the bits depend on the batch, or the framework documents another convention |
+| unsupported | the framework has no such kernel, or the device no such dtype |
+| **fail** | a wrong answer |
+| **error**, **crash**, **timeout** | an exception; the process died; no answer |
+| *not run* | no result, which says nothing about the framework |"""
+
+
+def render_markdown(matrix: Matrix) -> str:
+    return _document(
+        ["# Compatibility matrix"],
+        _summary(matrix),
+        _open_faults(matrix),
+        _workload_overview(matrix),
+        _workload_sections(matrix),
+        _cross_comparison(matrix, by_op=True),
+        _changes(matrix),
+        _ops_with_faults(matrix),
+        _checks(matrix),
+        (render_table(table, level=2) for table in matrix.benchmarks),
+    )
+
+
+def render_short(matrix: Matrix) -> str:
+    """A page or two: no table has a row for each op."""
+    return _document(
+        ["# Compatibility", "Generated from result files by `xbackend matrix PATH... --short FILE`."],
+        _summary(matrix),
+        _open_faults(matrix),
+        _workload_overview(matrix),
+        _ops_with_faults(matrix),
+        _cross_comparison(matrix, by_op=False),
+        _changes(matrix),
+    )
+
+
+def _document(*sections: Iterable[str]) -> str:
+    return "\n\n".join(block for section in sections for block in section if block) + "\n"
+
+
+def _name(column: Column) -> str:
+    return markdown(column.name) + ("" if column.complete else " (incomplete)")
+
+
+def _count(number: int, *, bold: bool = False) -> str:
+    return f"**{number:,}**" if number and bold else f"{number:,}"
+
+
+def _summary(matrix: Matrix) -> Iterator[str]:
+    yield "## Summary"
+    yield f"{counted(len(matrix.cases), 'case')} of {counted(len(matrix.values('op')), 'op')}."
+    rows = []
+    for column, total in zip(matrix.columns, matrix.totals, strict=True):
+        for side, counts in total.sides.items():
+            numbers = [_count(counts[status], bold=status in FAULTS) for status in SHOWN]
+            rows.append([_name(column) if side == "own" else "", side, *numbers, _count(total.not_run)])
+    yield markdown_table(["backend", "result", *SHOWN, "not run"], rows, numeric_from=2)
+    yield "*own* is the bare framework (`+raw`). *adapter* is what a user of the library gets."
+    fields = ("device", "platform", "chip", "os_release", "date", "suite_version", "seed")
+    yield markdown_table(
+        ["backend", "cases", "device", "platform", "chip", "OS", "date", "suite", "seed"],
+        (
+            [_name(column), f"{len(column.cases):,} ({markdown(column.scope)})"]
+            + ["" if column.header[field] is None else markdown(column.header[field]) for field in fields]
+            for column in matrix.columns
+        ),
+    )
+    yield "\n".join(
+        f"- **Incomplete**, {markdown(column.name)}: {markdown(gap)}."
+        for column in matrix.columns
+        for gap in column.gaps
+    )
+    yield _LEGEND
+
+
+def _status(tally: Tally, side: str) -> str:
+    status = tally.worst(side)
+    if status is None or status == "pass":
+        return "✓"
+    count = tally.sides[side][status]
+    word = f"**{status}**" if status in FAULTS else status
+    return word if count == tally.ran else f"{word} {count}/{tally.ran}"
+
+
+def _cell(tally: Tally) -> str:
+    if not tally.ran:
+        return "*not run*"
+    remainder = f" (*{tally.not_run} not run*)" if tally.not_run else ""
+    return f"{_status(tally, 'own')} → {_status(tally, 'adapter')}{remainder}"
+
+
+def _grid(matrix: Matrix, case_ids: Iterable[str], *fields: str) -> str:
+    """A row for each value of `fields` and each set of dtypes that fare alike in every column."""
+    dtype_order = matrix.values("dtype")
+    rows = []
+    for labels, members in matrix.group(case_ids, *fields).items():
+        by_dtype = matrix.group(members, "dtype")
+        alike = defaultdict(list)
+        for dtype in dtype_order:
+            if (dtype,) in by_dtype:
+                tallies = matrix.tallies(by_dtype[dtype,])
+                alike[tuple(tally.worst(side) for tally in tallies for side in SIDES)].append(dtype)
+        for dtypes in alike.values():
+            cells = map(_cell, matrix.tallies([case_id for dtype in dtypes for case_id in by_dtype[dtype,]]))
+            rows.append([*map(markdown, labels), markdown(", ".join(dtypes)), *cells])
+    return markdown_table([*fields, "dtype", *map(_name, matrix.columns)], rows)
+
+
+def _evidence(case: Case, prefix: str) -> str:
+    error, bound = case[prefix + "error"], case["bound"]
+    size = "" if error is None else f"{float(error):.3g}"
+    return size if not size or bound is None else f"{size} / {float(bound):.3g}"
+
+
+def _examples(matrix: Matrix, case_ids: Iterable[str], side: str, statuses: tuple[str, ...]) -> Iterator[str]:
+    """A table with the first case of each column, op, check and status."""
+    prefix = SIDES[side]
+    rows = []
+    for column in matrix.columns:
+        kinds = defaultdict(list)
+        for case in results_of(column, case_ids):
+            if case[prefix + "status"] in statuses:
+                kinds[case["op"], case["check"], case[prefix + "status"]].append(case)
+        for first, *others in kinds.values():
+            rows.append(
+                [
+                    _name(column),
+                    markdown(first["id"]) + (f" and {len(others)} more" if others else ""),
+                    f"{first['status']} → {first['adapter_status']}",
+                    _evidence(first, prefix),
+                    markdown(first[prefix + "message"] or "", MAX_MESSAGE),
+                ]
+            )
+    if rows:
+        header = ["backend", "case", "own → adapter", "error / bound", "message"]
+        yield markdown_table(header, rows[:MAX_EXAMPLES])
+    if len(rows) > MAX_EXAMPLES:
+        yield f"index.html and matrix.json have {counted(len(rows) - MAX_EXAMPLES, 'further kind')}."
+
+
+def _open_faults(matrix: Matrix) -> Iterator[str]:
+    yield "## Faults that reach the library's user"
+    if not any(total.faults("adapter") for total in matrix.totals):
+        yield "None: no case that ran ends in fail, error, crash or timeout through an adapter."
+    yield from _examples(matrix, matrix.cases, "adapter", FAULTS)
+
+
+def _workload_overview(matrix: Matrix) -> Iterator[str]:
+    if matrix.workloads:
+        yield "## Workloads"
+        yield markdown_table(
+            ["workload", *map(_name, matrix.columns)],
+            ([markdown(load.title), *map(_cell, matrix.tallies(load.case_ids))] for load in matrix.workloads),
+        )
+
+
+def _workload_sections(matrix: Matrix) -> Iterator[str]:
+    for workload in matrix.workloads:
+        yield f"### {markdown(workload.title)}"
+        yield f"{markdown(workload.description)} Select it with --workload {markdown(workload.name)}.".strip()
+        yield _grid(matrix, workload.case_ids, "op", "check")
+        yield from _examples(matrix, workload.case_ids, "own", (*FAULTS, "differs"))
+
+
+def _ops(ops: Iterable[str], limit: int | None = MAX_OPS) -> str:
+    counts = Counter(ops)
+    listed = [f"{markdown(op)} ({count})" for op, count in sorted(counts.most_common(limit))]
+    rest = len(counts) - len(listed)
+    return ", ".join(listed) + (f" and {counted(rest, 'more op')}" if rest else "")
+
+
+def _ops_with_faults(matrix: Matrix) -> Iterator[str]:
+    yield "## The frameworks' own faults"
+    yield "Ops with a fail, error, crash or timeout under `+raw`, and the number of such cases."
+    rows = []
+    for column in matrix.columns:
+        faulty = [case for case in column.cases.values() if case["status"] in FAULTS]
+        for check in matrix.values("check"):
+            if ops := _ops((case["op"] for case in faulty if case["check"] == check), limit=None):
+                rows.append([_name(column), markdown(check), ops])
+    yield markdown_table(["backend", "check", "ops"], rows) if rows else "None among the cases that ran."
+
+
+def _checks(matrix: Matrix) -> Iterator[str]:
+    by_check = matrix.group(matrix.cases, "check")
+    for check in matrix.values("check"):
+        yield f"## {markdown(check.capitalize())}"
+        yield _grid(matrix, by_check[check,], "op")
+
+
+def _support_labels(matrix: Matrix, pair: Pair) -> dict[str, str]:
+    names = markdown(matrix.columns[pair.left].name), markdown(matrix.columns[pair.right].name)
+    return dict(zip(SUPPORTS, (*names, "both", "neither"), strict=True))
+
+
+def _pair_name(matrix: Matrix, pair: Pair) -> str:
+    return f"{_name(matrix.columns[pair.left])} vs {_name(matrix.columns[pair.right])}"
+
+
+def _cross_comparison(matrix: Matrix, *, by_op: bool) -> Iterator[str]:
+    yield "## Cross-comparison"
+    if not matrix.pairs:
+        yield "This needs the results of two backends, releases or machines."
+        return
+    yield (
+        "The outputs of two backends for the same inputs. *no output*: a side raised, or kept no readable "
+        "output. Where they disagree, the last column counts the cases by the side that passes its check."
+    )
+    compared = [pair for pair in matrix.pairs if pair.refusal is None]
+    rows = []
+    for pair in compared:
+        for side, verdicts in pair.sides.items():
+            counts, supported = verdicts.counts(), Counter(verdicts.supports.values())
+            numbers = [counts["same bits"], counts["agree"], counts["disagree"]]
+            numbers.append(counts["no output"] + counts["unreadable"])
+            labels = _support_labels(matrix, pair)
+            support = "; ".join(f"{labels[key]}: {supported[key]:,}" for key in SUPPORTS if supported[key])
+            rows.append(
+                [_pair_name(matrix, pair) if side == "own" else "", side, *map(_count, numbers), support]
+            )
+    if rows:
+        header = ["pair", "result", "same bits", "agree", "disagree", "no output", "the reference supports"]
+        yield markdown_table(header, rows)
+    yield "\n".join(
+        f"- **Not compared**, {_pair_name(matrix, pair)}: {markdown(pair.refusal)}."
+        for pair in matrix.pairs
+        if pair.refusal
+    )
+    for pair in compared if by_op else ():
+        yield from _disagreements(matrix, pair)
+
+
+def _disagreements(matrix: Matrix, pair: Pair) -> Iterator[str]:
+    rows = []
+    for side, verdicts in pair.sides.items():
+        for key, label in _support_labels(matrix, pair).items():
+            case_ids = [case_id for case_id, supported in verdicts.supports.items() if supported == key]
+            if case_ids:
+                rows.append([side, label, _ops(matrix.cases[case_id]["op"] for case_id in case_ids)])
+    if rows:
+        yield f"### {_pair_name(matrix, pair)}"
+        yield markdown_table(["result", "the reference supports", "ops that disagree (cases)"], rows)
+
+
+def _changes(matrix: Matrix) -> Iterator[str]:
+    if matrix.steps:
+        yield "## Between releases"
+    for diff in matrix.steps.values():
+        yield f"### {_name(diff.old)} → {_name(diff.new)}"
+        caveat = f" **Their inputs may differ**: {markdown(diff.caveat)}." if diff.caveat else ""
+        yield f"Both ran {counted(diff.shared, 'case')}.{caveat}"
+        rows = [
+            [SIDE_TITLES[side], kind, _count(len(changes)), _ops(change.op for change in changes)]
+            for side in SIDES
+            for kind in KINDS
+            if (changes := diff.of(side, kind))
+        ]
+        yield markdown_table(["result", "change", "cases", "ops"], rows) if rows else "No status changed."

@@ -1,0 +1,102 @@
+"""Cross-comparison: do two columns give the same outputs, and where not, which does the reference support?"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from .._digest import compare
+from .._results import Column
+from .tally import SIDES, Case
+
+# A column that raised has no output. A stranger's output may be malformed.
+VERDICTS = ("same bits", "agree", "disagree", "no output", "unreadable")
+SUPPORTS = ("left", "right", "both", "neither")
+
+
+@dataclass
+class Verdicts:
+    """One side of a pair: a verdict for each case that both ran, and `SUPPORTS` for each disagreement."""
+
+    by_case: dict[str, str] = field(default_factory=dict)
+    supports: dict[str, str] = field(default_factory=dict)
+
+    def counts(self) -> Counter[str]:
+        return Counter(self.by_case.values())
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two columns, by index. `refusal` says why they were not compared."""
+
+    left: int
+    right: int
+    refusal: str | None
+    sides: dict[str, Verdicts]
+
+
+def mismatch(left: Column, right: Column) -> str | None:
+    """Why the same case id may mean different inputs in these two columns."""
+    reasons = [
+        f"different {label} ({left.header[key]} and {right.header[key]})"
+        for key, label in (("suite_version", "suite versions"), ("seed", "seeds"))
+        if str(left.header[key]) != str(right.header[key])
+    ]
+    return "; ".join(reasons) or None
+
+
+def cross_compare(columns: list[Column], case_ids: list[str]) -> list[Pair]:
+    pairs = [
+        Pair(left, right, mismatch(columns[left], columns[right]), {side: Verdicts() for side in SIDES})
+        for left, right in combinations(range(len(columns)), 2)
+    ]
+    comparable = [pair for pair in pairs if pair.refusal is None]
+    for case_id in case_ids if comparable else ():
+        _compare_case(case_id, [column.cases.get(case_id) for column in columns], comparable)
+    return pairs
+
+
+def _compare_case(case_id: str, results: list[Case | None], pairs: list[Pair]) -> None:
+    # Most of a case's outputs repeat, so each two distinct ones are compared once.
+    distinct: list[Any] = []
+    known: dict[tuple[int, int], str] = {}
+    for side, prefix in SIDES.items():
+        slots = [
+            None if result is None else _intern(result[prefix + "output"], distinct) for result in results
+        ]
+        for pair in pairs:
+            left, right = slots[pair.left], slots[pair.right]
+            if left is None or right is None:
+                continue
+            verdict = known.get((left, right))
+            if verdict is None:
+                verdict = known[left, right] = _verdict(distinct[left], distinct[right])
+            pair.sides[side].by_case[case_id] = verdict
+            if verdict == "disagree":
+                statuses = [result and result[prefix + "status"] for result in results]
+                pair.sides[side].supports[case_id] = _supported(statuses[pair.left], statuses[pair.right])
+
+
+def _intern(output: Any, distinct: list[Any]) -> int:
+    try:
+        return distinct.index(output)
+    except ValueError:
+        distinct.append(output)
+        return len(distinct) - 1
+
+
+def _verdict(left: Any, right: Any) -> str:
+    if left is None or right is None:
+        return "no output"
+    try:
+        return compare(left, right)
+    except ValueError:
+        return "unreadable"
+
+
+def _supported(left: object, right: object) -> str:
+    # Beside a pass, "differs" is another convention; beside a wrong answer, it is the right one.
+    for status in ("pass", "differs"):
+        if status in (left, right):
+            return "both" if left == right else "left" if left == status else "right"
+    return "neither"

@@ -1,0 +1,92 @@
+// Small builders. Text only ever enters the page as text nodes, never as markup.
+
+const $ = (id) => document.getElementById(id);
+
+/** h("td.cell", {title: "…"}, "text", node, [nodes]): the attributes are optional, empty children are skipped. */
+function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes.filter(Boolean));
+  if (children[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(children.shift())) {
+      if (typeof value === "function") node.addEventListener(name, value);
+      else if (value != null && value !== false) node.setAttribute(name, value);
+    }
+  }
+  return fill(node, children);
+}
+
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return node;
+}
+
+const numberFormat = new Intl.NumberFormat("en");
+const number = (value) => numberFormat.format(value);
+const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+const slug = (text) => text.replace(" ", "-");
+
+function sized(node, property, value) {
+  node.style[property] = value;
+  return node;
+}
+
+const GLYPHS = {
+  pass: "✓", differs: "≈", unsupported: "⊘", fail: "✕", error: "!", crash: "↯", timeout: "◷", "not run": "–",
+  "same bits": "=", agree: "≈", disagree: "≠", broke: "↓", fixed: "↑", changed: "↔",
+};
+
+/** A status in three ways at once: sign, word and colour. */
+function badge(status, text = status) {
+  return h(`span.badge.${slug(status)}`, h("span.glyph", { "aria-hidden": "true" }, GLYPHS[status]), text);
+}
+
+function table(label, head, rows, kind = "") {
+  const body = h(`table.${kind}`, { "aria-label": label }, h("thead", h("tr", head)), h("tbody", rows));
+  return h("div.scroll", body);
+}
+
+const columnHeader = (...children) => h("th", { scope: "col" }, children);
+const rowHeader = (...children) => h("th", { scope: "row" }, children);
+
+function select(label, options, value, onChange) {
+  const control = h("select", { id: `pick-${slug(label)}`, change: () => onChange(control.value) });
+  fill(control, options.map((option) => h("option", { value: option }, option))).value = value;
+  return h("label", h("span", label), control);
+}
+
+/** A list that builds its items a page at a time: a cell may hold thousands of cases. */
+function paged(items, build, size = 50) {
+  const list = h("ul.items");
+  const more = h("button.more", { type: "button", click: () => addPage()?.querySelector("a, summary")?.focus() });
+  function addPage() {
+    const page = items.slice(list.children.length, list.children.length + size).map(build);
+    list.append(...page);
+    const left = items.length - list.children.length;
+    more.textContent = `Show more (${number(left)} left)`;
+    more.hidden = !left;
+    return page[0];
+  }
+  addPage();
+  return [list, more];
+}
+
+/** A disclosure whose content is built when it is first opened. */
+function lazyDetails(summary, build, open = false) {
+  const details = h("details", h("summary", summary));
+  const load = () => details.children.length === 1 && details.append(h("div.content", build()));
+  details.addEventListener("toggle", load);
+  if (open) load();
+  details.open = open;
+  return details;
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.has(key)) groups.get(key).push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
