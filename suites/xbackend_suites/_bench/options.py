@@ -1,0 +1,53 @@
+"""What every `xbackend bench` command shares: its options, and how it ends."""
+
+import json
+import re
+import zlib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._results import plain
+from .._results.writing import make_folder, write_report
+from .table import render_table
+
+
+def _output_folder(folder: Path) -> Path:
+    make_folder(folder)  # A bad folder is better found before minutes of timing than after.
+    return folder
+
+
+Backends = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--backend",
+        "-b",
+        metavar="NAME",
+        help="A backend or module:attribute. Repeats; all available by default.",
+    ),
+]
+Repeats = Annotated[int, typer.Option(metavar="N", help="Keep the best of this many timings.")]
+TimeLimit = Annotated[
+    float, typer.Option(metavar="S", help="Give up on a slower call; a cell repeats for a third of this.")
+]
+Out = Annotated[
+    Path, typer.Option(metavar="DIR", callback=_output_folder, help="Where the table's two files go.")
+]
+Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, to see that everything works.")]
+RESULTS = Path("results")
+
+
+def publish(table: dict[str, Any], out: Path) -> None:
+    """Write the table as JSON and Markdown, and print it. Exits 1 if a cell was wrong, raised or crashed."""
+    # The name tells machines, releases and selections apart, so a rerun replaces only its own kind.
+    kind = json.dumps([table["chip"], table["backends"], [row["label"] for row in table["rows"]]])
+    backends = "_".join(re.sub(r"[^\w+-]+", "-", backend["name"]) for backend in table["backends"])[:100]
+    stem = f"bench-{table['name']}_{backends}_{zlib.crc32(kind.encode()):08x}"
+    text = render_table(table) + "\n"
+    write_report(out / f"{stem}.json", json.dumps(table, indent=1) + "\n")
+    write_report(out / f"{stem}.md", text)
+    typer.echo(text)
+    typer.echo(plain(f"Wrote {out / stem}.md and .json"), err=True)
+    if any(cell["outcome"] in ("wrong", "error", "crash") for row in table["rows"] for cell in row["cells"]):
+        raise typer.Exit(1)

@@ -1,0 +1,91 @@
+"""`xbackend bench overhead`: what the library costs over the bare framework."""
+
+import importlib
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+
+from .._errors import UsageError
+from .harness import Bench, Column, Job, Row
+from .native import FRAMEWORKS
+from .options import RESULTS, Backends, Out, Quick, Repeats, TimeLimit, publish
+from .transformer import Config, library_step
+from .trial import Prepare, Trial, WrongResult
+
+OPS = ("add", "matmul")
+CONFIGS = (Config(width=64, batch=8, length=32), Config(width=128, batch=8, length=64))
+QUICK_CONFIGS = (Config(width=16, batch=2, length=8),)
+
+_NOTE = (
+    "float32. MLX's calls include mx.eval. A step is the forward pass, the backward pass and AdamW for a "
+    "2-layer transformer: natively with the framework's own layers and optimizer, uncompiled; "
+    "through xbackend with donate=True."
+)
+
+
+def _native(b: xb.Backend) -> ModuleType:
+    return importlib.import_module(f".native.{b.framework}", __package__)
+
+
+def prepare_op(b: xb.Backend, op: str, *, native: bool) -> Trial:
+    operands = np.random.default_rng(0).standard_normal((2, 4, 8, 8), dtype=np.float32)
+    x, y = map(b.asarray, operands)
+    b.synchronize(x, y)
+    expected = getattr(np, op)(*operands.astype(np.float64))
+
+    def check(result: Any) -> None:
+        found = b.to_numpy(result)
+        if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=1e-5):
+            raise WrongResult(f"{op} doesn't match NumPy's")
+
+    function = _native(b).bare_op(b, op) if native else getattr(b, op)
+    return Trial(_native(b).timed_call(function, x, y), check, synchronize_each=False)
+
+
+def prepare_step(b: xb.Backend, config: Config, *, native: bool) -> Trial:
+    makers = [library_step, _native(b).training_step]
+    step = makers.pop(native)(b, config)
+
+    def check(first_loss: Any) -> None:
+        # The later losses depend on every gradient and on the optimizer.
+        twin = makers[0](b, config)
+        ours = [float(b.to_numpy(loss)) for loss in (first_loss, step(), step())]
+        theirs = [float(b.to_numpy(twin())) for _ in ours]
+        if not (np.allclose(ours, theirs, rtol=0, atol=1e-4) and ours[-1] < ours[0]):
+            raise WrongResult(f"the two steps don't train alike: their losses are {ours} and {theirs}")
+
+    return Trial(step, check)
+
+
+def _row(label: str, spec: str, prepare: partial[Trial]) -> Row:
+    variants: list[Prepare] = [partial(prepare, native=native) for native in (True, False)]
+    return Row(label, [Job(spec, variant) for variant in variants])
+
+
+def overhead(
+    backends: Backends = None,
+    quick: Quick = False,
+    repeats: Repeats = 40,
+    time_limit: TimeLimit = 30.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time tiny ops and a training step through the library and on the bare framework."""
+    with Bench(backends, repeats=repeats, time_limit=time_limit) as bench:
+        rows = []
+        for spec in bench.specs:
+            if bench.backends[spec]["framework"] not in FRAMEWORKS:
+                raise UsageError(
+                    f"{spec} has no native code to be compared with; {', '.join(FRAMEWORKS)} have"
+                )
+            name = bench.name(spec)
+            rows += [_row(f"{name}: {op}, 4×8×8", spec, partial(prepare_op, op=op)) for op in OPS]
+            for config in QUICK_CONFIGS if quick else CONFIGS:
+                label = f"{name}: training step, width {config.width}, {config.batch}×{config.length} tokens"
+                rows.append(_row(label, spec, partial(prepare_step, config=config)))
+        columns = [Column("native"), Column("xbackend", baseline=0)]
+        table = bench.measure("overhead", "Overhead of the library", columns, rows, _NOTE)
+    publish(table, out)

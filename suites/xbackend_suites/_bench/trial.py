@@ -1,0 +1,104 @@
+"""The worker's half of the harness: warm a cell up, check it, and time it. Runs beside the framework."""
+
+import gc
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import xbackend as xb
+
+from .._runner import machine
+from .._runner.backends import load_backend, recorded_name
+
+
+class WrongResult(Exception):
+    """Raised by a trial's check: the cell gets no time."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One cell's work. `check` is given the first result of `call`; `host` marks work done off the device.
+
+    Set `synchronize_each` to False to wait only after a sample's last call. `call` must then force a lazy
+    framework's result itself.
+    """
+
+    call: Callable[[], Any]
+    check: Callable[[Any], None]
+    host: bool = False
+    synchronize_each: bool = True
+
+
+Prepare = Callable[[xb.Backend], Trial]
+
+
+@dataclass(frozen=True)
+class Failure:
+    outcome: str
+    message: str
+
+
+_backend: xb.Backend
+_trials: dict[int, Trial] = {}
+_first_results: dict[int, Any] = {}
+
+
+def open_backend(spec: str) -> None:
+    global _backend
+    _backend = load_backend(spec)
+
+
+def describe(spec: str) -> dict[str, Any]:
+    fields = ("framework", "version", "device", "hardware", "simulated")
+    return {"name": recorded_name(spec, _backend), **{field: getattr(_backend, field) for field in fields}}
+
+
+def guarded(step: Callable[..., Any], *arguments: Any) -> Any:
+    """The step's answer, or a Failure: a kernel that raises costs its own cell and no other."""
+    try:
+        return step(*arguments)
+    except WrongResult as error:
+        outcome, message = "wrong", str(error)
+    except xb.Unsupported as error:
+        outcome, message = "unsupported", str(error)
+    except Exception as error:
+        outcome, message = "error", f"{type(error).__name__}: {error}"
+    return Failure(outcome, machine.scrub(message)[:500])
+
+
+def prepare(cell: int, make: Prepare) -> bool:
+    _trials[cell] = make(_backend)
+    return _trials[cell].host
+
+
+def first_call(cell: int) -> float:
+    start = time.perf_counter()
+    _first_results[cell] = _trials[cell].call()
+    _backend.synchronize(_first_results[cell])
+    return time.perf_counter() - start
+
+
+def check(cell: int) -> None:
+    _trials[cell].check(_first_results.pop(cell))
+
+
+def sample(cell: int, calls: int) -> float:
+    """Seconds a call, over `calls` calls in a row."""
+    call, synchronize = _trials[cell].call, _backend.synchronize
+    start = time.perf_counter()
+    if _trials[cell].synchronize_each:
+        for _ in repeat(None, calls):
+            synchronize(call())
+    else:
+        for _ in repeat(None, calls - 1):
+            call()
+        synchronize(call())
+    return (time.perf_counter() - start) / calls
+
+
+def release() -> None:
+    _trials.clear()
+    _first_results.clear()
+    gc.collect()

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+from typer.testing import CliRunner
+
+import xbackend as xb
+from xbackend_suites._bench import overhead
+from xbackend_suites._bench.commands import app
+from xbackend_suites._bench.trial import WrongResult
+
+(CONFIG,) = overhead.QUICK_CONFIGS
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("op", overhead.OPS)
+def test_both_sides_compute_the_op(b, op, native):
+    trial = overhead.prepare_op(b, op, native=native)
+    trial.check(trial.call())
+    with pytest.raises(WrongResult):
+        trial.check(b.negative(trial.call()))
+
+
+def test_the_native_step_and_the_librarys_train_alike(b):
+    trial = overhead.prepare_step(b, CONFIG, native=False)
+    loss = trial.call()
+    assert float(b.to_numpy(loss)) == pytest.approx(5.545, abs=0.2)  # log(256): a guess among 256 tokens
+    trial.check(loss)
+
+
+def test_a_step_that_does_less_gets_no_time(monkeypatch):
+    adam_w = xb.AdamW
+    monkeypatch.setattr(xb, "AdamW", lambda **options: replace(adam_w(**options), lr=0.0))
+    trial = overhead.prepare_step(xb.get_backend("torch-cpu"), CONFIG, native=False)
+    with pytest.raises(WrongResult, match="train alike"):
+        trial.check(trial.call())
+
+
+def test_the_command(tmp_path):
+    arguments = ["overhead", "-b", "torch-cpu", "--quick", "--repeats", "2", "--out", str(tmp_path)]
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0
+    rows = [line for line in result.stdout.splitlines() if line.startswith("| torch-cpu: ")]
+    assert len(rows) == 3
+    assert all(" = " in row for row in rows)
