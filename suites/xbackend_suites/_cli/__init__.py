@@ -1,0 +1,33 @@
+"""The command line."""
+
+import signal
+import sys
+
+import typer
+
+from xbackend_suites._bench.commands import app as bench
+from xbackend_suites._cli import display
+from xbackend_suites._cli.doctor import doctor
+from xbackend_suites._cli.run import run
+from xbackend_suites._errors import UsageError
+from xbackend_suites._report.commands import diff, matrix
+
+app = typer.Typer(
+    help="Check what PyTorch, MLX and Paddle get right, alone and through xbackend's adapters.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run, matrix, diff, doctor):
+    app.command()(command)
+app.add_typer(bench, name="bench")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as for Ctrl-C
+    try:
+        app(prog_name="xbackend")
+    except UsageError as error:
+        display.print_error(error)
+        sys.exit(2)

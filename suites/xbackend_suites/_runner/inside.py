@@ -1,0 +1,95 @@
+"""What a run asks of its workers. These functions run in the worker process, beside the framework."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+from xbackend_suites import Case
+from xbackend_suites._judge import evaluate
+from xbackend_suites._results.format import json_number
+from xbackend_suites._runner import machine
+from xbackend_suites._runner.backends import load_backend, recorded_name
+from xbackend_suites._runner.selection import Selection
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One side's result for one case, in the types that a result line holds."""
+
+    status: str
+    message: str | None = None
+    error: float | str | None = None
+    bound: float | str | None = None
+    output: Any = None
+    device_lost: bool = False
+
+
+@dataclass
+class _Session:
+    name: str
+    backend: xb.Backend
+    judged: xb.Backend
+    cases: dict[str, Case]
+
+
+_session: _Session
+
+
+def open_session(spec: str, cpu_fallback: bool, selection: Selection, raw: bool) -> None:
+    global _session
+    backend = load_backend(spec, cpu_fallback=cpu_fallback)
+    cases = {case.id: case for case in selection.resolve()}
+    _session = _Session(recorded_name(spec, backend), backend, backend.raw if raw else backend, cases)
+
+
+def describe_backend() -> dict[str, Any]:
+    backend = _session.backend
+    return {
+        "backend": _session.name,
+        "framework": backend.framework,
+        "version": backend.version,
+        "device": backend.device,
+        "mode": backend.mode,
+        "chip": backend.hardware or machine.processor(),
+        "simulated": backend.simulated,
+    }
+
+
+def route(op: str, dtype: str) -> str | None:
+    try:
+        return _session.backend.route(op, dtype)
+    except (ValueError, TypeError):  # a case about a whole model, or a user's own function
+        return None
+
+
+def judge(case_id: str, seed: int) -> Verdict:
+    outcome = evaluate(_session.judged, _session.cases[case_id], seed)
+    return Verdict(
+        outcome.status,
+        outcome.message,
+        json_number(outcome.error),
+        json_number(outcome.bound),
+        outcome.output,
+        device_lost=outcome.status == "error" and _device_lost(),
+    )
+
+
+def try_computing(backend: xb.Backend) -> None:
+    """Raise unless the device can add."""
+    one = backend.asarray(np.ones(2, np.float32), dtype="float32")
+    two = backend.to_numpy(backend.add(one, one))
+    if two.tolist() != [2, 2]:
+        raise ArithmeticError(f"[1, 1] + [1, 1] gave {two}")
+
+
+def _device_lost() -> bool:
+    """After one failed assertion in a kernel, CUDA refuses every later call of the process."""
+    if _session.backend.device == "cpu":
+        return False
+    try:
+        try_computing(_session.backend.raw)
+    except Exception:
+        return True
+    return False

@@ -1,0 +1,149 @@
+"""Puts each case through the adapter in one worker, then through the bare framework in another.
+
+The two never share a process, so memory that a raw call corrupts can't be blamed on the adapter. They
+work side by side, and the adapter goes on while the other worker hangs or restarts.
+"""
+
+import functools
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from xbackend_suites import Case
+from xbackend_suites._errors import UsageError
+from xbackend_suites._runner import inside
+from xbackend_suites._runner.inside import Verdict
+from xbackend_suites._runner.machine import scrub
+from xbackend_suites._runner.selection import Selection
+from xbackend_suites._runner.worker import NoAnswer, Worker
+
+DEFAULT_TIMEOUT = 60.0
+# Raw calls are expected to hang, so by default they wait only this many seconds, and a multiple of
+# what the adapter needed for the same case.
+_RAW_TIMEOUT = 3.0
+_RAW_SLOWDOWN = 20
+# How many cases the adapter may be ahead; it bounds the results held in memory.
+_MOST_AHEAD = 2000
+_LONGEST_MESSAGE = 600
+
+
+@dataclass(frozen=True)
+class Settings:
+    selection: Selection
+    seed: int = 0
+    timeout: float | None = None
+    cpu_fallback: bool = False
+
+
+@dataclass(frozen=True)
+class _Adapted:
+    verdict: Verdict
+    route: str | None
+    seconds: float
+
+
+class Pipeline:
+    def __init__(self, spec: str, settings: Settings) -> None:
+        self._spec = spec
+        self._settings = settings
+        self._limit = settings.timeout or DEFAULT_TIMEOUT * (10 if settings.selection.huge else 1)
+        setup = (inside.open_session, spec, settings.cpu_fallback, settings.selection)
+        self._adapter = Worker(*setup, False)
+        self._raw = Worker(*setup, True)
+        self._ops_seen_to_crash: set[str] = set()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._adapter.close()
+        self._raw.close()
+
+    def describe_backend(self) -> dict[str, Any]:
+        self._raw.spawn()
+        self._start(self._adapter)
+        return self._adapter.call(inside.describe_backend)
+
+    def lines(self, cases: list[Case]) -> Iterator[dict[str, Any]]:
+        """The result line of each case, in order."""
+        ahead: queue.Queue[_Adapted | Exception] = queue.Queue(_MOST_AHEAD)
+        threading.Thread(target=self._run_adapter, args=(cases, ahead), daemon=True).start()
+        for case in cases:
+            adapted = ahead.get()
+            if isinstance(adapted, Exception):
+                raise adapted
+            yield _line(case, self._run_raw(case, adapted.seconds), adapted)
+
+    def _run_adapter(self, cases: list[Case], ahead: "queue.Queue[_Adapted | Exception]") -> None:
+        route = functools.cache(functools.partial(self._adapter.call, inside.route))
+        try:
+            for case in cases:
+                self._start(self._adapter)
+                how = route(case.op, case.dtype)
+                began = time.monotonic()
+                verdict = self._judge(self._adapter, case, self._limit)
+                ahead.put(_Adapted(verdict, how, time.monotonic() - began))
+        except Exception as error:
+            ahead.put(error)
+
+    def _run_raw(self, case: Case, adapter_seconds: float) -> Verdict:
+        limit = self._settings.timeout or min(self._limit, _RAW_TIMEOUT + _RAW_SLOWDOWN * adapter_seconds)
+        self._start(self._raw)
+        was_fresh = self._raw.calls == 0
+        first = self._judge(self._raw, case, limit)
+        if first.status != "crash":
+            return first
+        if was_fresh or case.op in self._ops_seen_to_crash:
+            self._ops_seen_to_crash.add(case.op)
+            return first
+        # An earlier case may have corrupted the process. A restart is dear, so ask once for each op.
+        second = self._run_raw(case, adapter_seconds)
+        if second.status == "crash":
+            return second
+        note = f"Judged in a fresh process; after earlier cases, {first.message}"
+        return replace(second, message=f"{second.message or ''} {note}".strip())
+
+    def _start(self, worker: Worker) -> None:
+        try:
+            worker.start()
+        except NoAnswer as lost:
+            raise UsageError(f"{self._spec} could not be loaded: {lost}") from None
+
+    def _judge(self, worker: Worker, case: Case, limit: float) -> Verdict:
+        try:
+            verdict = worker.call(inside.judge, case.id, self._settings.seed, limit=limit)
+        except NoAnswer as lost:
+            return Verdict(lost.status, str(lost))
+        if verdict.device_lost:
+            worker.stop()
+        return verdict
+
+
+def _line(case: Case, raw: Verdict, adapted: _Adapted) -> dict[str, Any]:
+    adapter = adapted.verdict
+    return {
+        "type": "case",
+        "id": case.id,
+        "op": case.op,
+        "check": case.check,
+        "dtype": case.dtype,
+        "workload": case.workload,
+        "status": raw.status,
+        "error": raw.error,
+        "bound": adapter.bound if raw.bound is None else raw.bound,
+        "message": _publishable(raw.message),
+        "output": raw.output,
+        "adapter_status": adapter.status,
+        "adapter_error": adapter.error,
+        "adapter_message": _publishable(adapter.message),
+        "adapter_output": adapter.output,
+        "route": adapted.route,
+    }
+
+
+def _publishable(message: str | None) -> str:
+    text = scrub(message or "")
+    return text if len(text) <= _LONGEST_MESSAGE else text[: _LONGEST_MESSAGE - 1] + "…"

@@ -1,0 +1,51 @@
+"""The counts of a run, and whether it succeeded."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from xbackend_suites._results import ACCEPTABLE, is_worse
+
+
+@dataclass(frozen=True)
+class Problem:
+    case_id: str
+    status: str
+    message: str
+
+
+@dataclass
+class Tally:
+    planned: int
+    baseline: Mapping[str, str] = field(default_factory=dict)
+    """Each case's adapter status in an earlier run."""
+    done: set[str] = field(default_factory=set)
+    raw: Counter[str] = field(default_factory=Counter)
+    adapter: Counter[str] = field(default_factory=Counter)
+    raw_faults: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """For each op, the framework's own faults by status."""
+    problems: list[Problem] = field(default_factory=list)
+    known_problems: int = 0
+
+    def add(self, line: Mapping[str, Any]) -> None:
+        case_id, status = line["id"], line["adapter_status"]
+        self.done.add(case_id)
+        self.raw[line["status"]] += 1
+        self.adapter[status] += 1
+        if line["status"] not in ACCEPTABLE:
+            self.raw_faults[line["op"]][line["status"]] += 1
+        if status in ACCEPTABLE:
+            return
+        if case_id in self.baseline and not is_worse(status, self.baseline[case_id]):
+            self.known_problems += 1
+        else:
+            self.problems.append(Problem(case_id, status, line.get("adapter_message") or ""))
+
+    @property
+    def complete(self) -> bool:
+        return len(self.done) >= self.planned
+
+    @property
+    def succeeded(self) -> bool:
+        return self.complete and not self.problems
