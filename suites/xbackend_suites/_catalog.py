@@ -1,0 +1,63 @@
+"""Every case of the suite, and selecting among them."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from functools import cache
+
+from ._case import CHECKS, Case
+from ._dtypes import ALL
+from ._faults import known_faults
+from ._generators import generate
+from ._ops import declared
+from ._workloads import WORKLOADS, workload_cases
+
+__all__ = ["PROFILES", "WORKLOADS", "cases"]
+
+PROFILES = ("quick", "full")
+
+Filter = str | Iterable[str] | None
+
+
+@cache
+def _written_out() -> list[Case]:
+    return [*workload_cases(), *known_faults()]
+
+
+@cache
+def _cases_of(op: str) -> list[Case]:
+    return [*generate(declared()[op]), *[case for case in _written_out() if case.op == op]]
+
+
+def _chosen(kind: str, wanted: Filter, valid: Collection[str]) -> set[str] | None:
+    names = [wanted] if isinstance(wanted, str) else list(wanted or ())
+    for name in names:
+        if name not in valid:
+            nearest = difflib.get_close_matches(str(name), valid, cutoff=0.4) or list(valid)[:12]
+            raise ValueError(f"unknown {kind} {name!r}; did you mean {', '.join(nearest)}?")
+    return set(names) or None
+
+
+def cases(
+    op: Filter = None,
+    dtype: Filter = None,
+    check: Filter = None,
+    workload: Filter = None,
+    profile: str = "quick",
+    huge: bool = False,
+) -> list[Case]:
+    """`huge` adds the cases that need gigabytes."""
+    _chosen("profile", [profile], PROFILES)
+    profiles = {"quick", profile, *(["huge"] if huge else [])}
+    ops = _chosen("op", op, declared())
+    dtypes, checks = _chosen("dtype", dtype, ALL), _chosen("check", check, CHECKS)
+    workloads = _chosen("workload", workload, WORKLOADS)
+    return [
+        case
+        for name in declared()
+        if ops is None or name in ops
+        for case in _cases_of(name)
+        if case.profile in profiles
+        and (dtypes is None or case.dtype in dtypes)
+        and (checks is None or case.check in checks)
+        and (workloads is None or case.workload in workloads)
+    ]

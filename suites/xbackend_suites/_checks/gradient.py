@@ -1,0 +1,252 @@
+"""The gradient check: reverse and forward mode, to first and second order, against the reference's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import INEXACT, Array, eps, limits, widened
+from .._inputs import Input, Operand
+from .._nests import leaves
+from .._trial import Trial, generator
+from . import bounds, scales, slopes, state
+from .compare import Comparison, Expected, Outcome, compare, malformed, verdict, wrong_dtype
+from .correctness import has_own_promotion, in_precision_of, with_dtype_verdict
+from .differences import NESTED_STEP, STEP, Differences, Estimate, along, flat, norm, rms, spread
+from .subgradients import nearest_subgradient, one_sided_derivatives
+
+# Each input has up to this many elements differenced singly, and fewer where the reference is dear.
+_COORDINATES = 32
+_ELEMENT_BUDGET = 60_000
+
+
+class Gradient:
+    """`cotangents` go with the results; `tangents` and `second_tangents` with the `active` operands.
+
+    vjp-of-vjp pulls `tangents` back through the gradient, which gives the Hessian of cotangents · results
+    times `tangents`. jvp-of-jvp pushes `second_tangents` through the derivative along `tangents`.
+    """
+
+    bound = bounds.GRADIENT
+
+    def __init__(self, trial: Trial) -> None:
+        self.trial, case = trial, trial.case
+        self.reverse = not case.derivative.startswith("jvp")
+        self.nested = "-of-" in case.derivative
+        self.active = [
+            index
+            for index, operand in enumerate(trial.operands)
+            if operand.dtype in INEXACT and not operand.source.frozen
+        ]
+        if not self.active:
+            raise ValueError(f"{case.id} has no floating input to differentiate")
+        primals = [trial.operands[index] for index in self.active]
+        self.point = [trial.wide[index] for index in self.active]
+        results = self._observable(np, trial.reference())
+        self.used = case.used or [i for i, result in enumerate(results) if result.dtype.kind in "fc"]
+        dtypes = trial.result_dtypes(results)
+        self.results = [results[index] for index in self.used]
+        result_dtypes = [dtypes[index] for index in self.used]
+        self.dtypes = [primal.dtype for primal in primals] if self.reverse else result_dtypes
+        self.coarsest = max([primal.dtype for primal in primals] + result_dtypes, key=eps)
+
+        self.rng = generator(case, trial.seed, "derivative")
+        pairs = zip(self.results, result_dtypes, strict=True)
+        self.cotangents = [self._draw(result.shape, dtype) for result, dtype in pairs] if self.reverse else []
+        self.tangents = [self._tangent(x) for x in primals] if self.nested or not self.reverse else []
+        self.second_tangents = [self._tangent(x) for x in primals] if self.nested and not self.reverse else []
+        # For inputs too large to difference element by element: a direction, and the gradient along it.
+        self.projections: dict[int, tuple[Array, Expected]] = {}
+        self.corners: Array | None = None
+        self.expected = self._expect()
+
+    def _draw(self, shape: tuple[int, ...], dtype: str) -> Operand:
+        return replace(self.trial.case.cotangent, shape=shape).draw(self.rng, dtype, {})
+
+    def _tangent(self, primal: Operand) -> Operand:
+        tangent, structure = self._draw(primal.array.shape, primal.dtype), primal.source.structure
+        if structure is None:
+            return tangent
+        return replace(tangent, array=structure(widened(tangent.array)).astype(tangent.array.dtype))
+
+    def _observable(self, xp: Any, results: list[Any]) -> list[Any]:
+        observable = self.trial.case.spec.observable
+        return leaves(observable(xp, results)) if observable else results
+
+    def _among(self, operands: Sequence[Any], primals: Sequence[Any]) -> list[Any]:
+        replaced = dict(zip(self.active, primals, strict=True))
+        return [replaced.get(index, operand) for index, operand in enumerate(operands)]
+
+    def function(self, point: Sequence[Array]) -> list[Array]:
+        results = self._observable(np, self.trial.reference(self._among(self.trial.wide, point)))
+        return [results[index] for index in self.used]
+
+    # What is expected
+
+    def _expect(self) -> list[Expected]:
+        case, spec = self.trial.case, self.trial.case.spec
+        if case.at_kink:
+            return self._at_kink()
+        if spec.slopes is not None and not self.nested:
+            return self._from_slopes()
+        differences = self._differences()
+        if self.reverse:
+            return [self._gradient(differences, slot) for slot in range(len(self.active))]
+        direction = _wide(self.second_tangents or self.tangents)
+        return [
+            self._normwise(slot, estimate) for slot, estimate in enumerate(differences.tangents(direction))
+        ]
+
+    def _expected(self, slot: int, value: Array, scale: Any, noise: float = 0) -> Expected:
+        terms = scales.terms(self.trial, self.results)
+        if self.reverse:
+            terms += sum(result.size for result in self.results) / max(value.size, 1)
+        floor = float(limits(self.coarsest).smallest_normal)
+        unit = bounds.precision(self.coarsest, terms) * scale + noise + floor
+        label = f"gradient {self.active[slot]}" if self.reverse else f"tangent {self.used[slot]}"
+        return Expected(
+            label, np.asarray(value), np.where(np.isfinite(value), unit, np.inf), self.dtypes[slot]
+        )
+
+    def _from_slopes(self) -> list[Expected]:
+        partials = slopes.slopes(self.trial, self.results[0], self.coarsest)
+        partials = [partials[index] for index in self.active]
+        if self.reverse:
+            (cotangent,) = _wide(self.cotangents)
+            pairs = enumerate(zip(partials, self.point, strict=True))
+            return [
+                self._expected(slot, *slopes.pull_back(slope, cotangent, x)) for slot, (slope, x) in pairs
+            ]
+        terms = list(zip(partials, _wide(self.tangents), strict=True))
+        value = np.asarray(sum(slope.value * tangent for slope, tangent in terms))
+        return [self._expected(0, value, sum(slope.scale * abs(tangent) for slope, tangent in terms))]
+
+    def _differences(self) -> Differences:
+        precision = eps(self.coarsest)
+        first = Differences(self.function, self.point, precision, self.rng)
+        if not self.nested:
+            return first
+        tangents = _wide(self.tangents)
+        if self.trial.case.spec.slopes is not None:
+
+            def from_slopes(point: Sequence[Array]) -> list[Array]:
+                partials = slopes.partial_derivatives(self.trial, self._among(self.trial.wide, point))
+                return [np.asarray(sum(partials[i] * v for i, v in zip(self.active, tangents, strict=True)))]
+
+            return Differences(from_slopes, self.point, precision, self.rng)
+        step = first.step_along(tangents) * (NESTED_STEP / STEP)
+        second = Differences(
+            lambda point: along(self.function, point, tangents, step),
+            self.point,
+            precision,
+            self.rng,
+            NESTED_STEP,
+        )
+        second.errors = [error / step for error in first.errors]
+        return second
+
+    def _cancelled(self, slot: int) -> float:
+        """The size of terms that cancel in a derivative formed from the op's results, in its own units."""
+        if not (self.trial.case.spec.slope_cancels or self.nested):
+            return 0.0
+        lengths = [rms(x) or 1.0 for x in self.point]
+        size = rms(flat(self.results)) / (lengths[slot] if self.reverse else min(lengths))
+        return size / min(lengths) if self.nested else size
+
+    def _normwise(self, slot: int, estimate: Estimate) -> Expected:
+        scale = estimate.scale + rms(estimate.scale) + self._cancelled(slot)
+        return self._expected(slot, estimate.value, scale, estimate.noise)
+
+    def _gradient(self, differences: Differences, slot: int) -> Expected:
+        x, cotangent, case = self.point[slot], flat(_wide(self.cotangents)), self.trial.case
+        if case.spec.pullback is not None and not self.nested:
+            return self._from_pullback(slot)
+        cost = sum(array.size for array in self.trial.wide) + cotangent.size
+        count = case.coordinates or min(max(_ELEMENT_BUDGET // max(cost, 1), 4), _COORDINATES)
+        if x.size <= count:
+            value, scale, noise = differences.gradient(slot, cotangent, range(x.size))
+            return self._normwise(slot, Estimate(value.reshape(x.shape), scale.reshape(x.shape), noise))
+        # Kernels go wrong at the ends first.
+        chosen = [0, x.size - 1, *(1 + self.rng.choice(x.size - 2, count - 2, replace=False))]
+        sampled = differences.gradient(slot, cotangent, chosen)
+        direction = widened(Input(x.shape).draw(self.rng, x.dtype.name, {}).array)
+        projected = differences.projection(slot, cotangent, direction)
+        typical = max(rms(sampled.scale), float(projected.scale) / norm(direction)) + self._cancelled(slot)
+        value, scale = np.full(x.shape, np.nan, x.dtype), np.zeros(x.shape)
+        value.flat[chosen], scale.flat[chosen] = sampled.value, sampled.scale
+        expected = self._expected(slot, value, scale + typical, sampled.noise)
+        each = np.min(self._expected(slot, np.zeros(x.shape), 2 * typical, sampled.noise).unit)
+        unit = each * norm(direction) + projected.noise if np.isfinite(projected.value) else np.inf
+        label = f"{expected.label} along a random direction"
+        self.projections[slot] = direction, Expected(label, projected.value, unit, "float64")
+        return expected
+
+    def _from_pullback(self, slot: int) -> Expected:
+        pullback, (cotangent,) = self.trial.case.spec.pullback, _wide(self.cotangents)
+        assert pullback is not None
+        args, kwargs = self.trial.arguments(self.trial.wide)
+        value = pullback(cotangent, *args, **kwargs)[self.active[slot]]
+        value = value if self.point[slot].dtype.kind == "c" else value.real
+        return self._normwise(slot, Estimate(value, abs(value), 0.0))
+
+    def _at_kink(self) -> list[Expected]:
+        seeds = _wide(self.cotangents if self.reverse else self.tangents)
+        self.corners = one_sided_derivatives(self.function, self.point, seeds, self.reverse, self.rng)
+        size = float(abs(self.corners).max())
+        # The one-sided derivatives are taken a little way off, where a curved piece has already turned.
+        noise = 1e-5 * size * max(1 / spread(x) for x in self.point)
+        shapes = self.point if self.reverse else self.results
+        return [self._expected(slot, np.zeros_like(x), size, noise) for slot, x in enumerate(shapes)]
+
+    # What the backend gives
+
+    def differentiate(self, backend: Any, tensors: Sequence[Any]) -> Sequence[Any]:
+        cotangents, tangents, second_tangents = (
+            tuple(seed.to(backend) for seed in seeds)
+            for seeds in (self.cotangents, self.tangents, self.second_tangents)
+        )
+
+        def function(*primals: Any) -> Any:
+            results = leaves(self.trial.call(backend, self._among(tensors, primals)))
+            results = self._observable(backend, results)
+            return tuple(results[index] for index in self.used)
+
+        def first(*primals: Any) -> Any:
+            if self.reverse:
+                return tuple(backend.vjp(function, primals, cotangents)[1])
+            return tuple(backend.jvp(function, primals, tangents)[1])
+
+        primals = tuple(tensors[index] for index in self.active)
+        if self.trial.case.derivative == "backward":
+            scaled = backend.backward(
+                lambda p: backend.multiply(function(*p)[0], cotangents[0]), list(primals)
+            )
+            return scaled[1]
+        if not self.nested:
+            return first(*primals)
+        if self.reverse:
+            return backend.vjp(first, primals, tangents)[1]
+        return backend.jvp(first, primals, second_tangents)[1]
+
+    def judge(self, backend: Any) -> Outcome:
+        trial, expected = self.trial, self.expected
+        got, _ = state.run(trial, backend, lambda tensors: self.differentiate(backend, tensors))
+        if failure := malformed(expected, got):
+            return failure
+        complaint = wrong_dtype(expected, got)
+        excused = backend.mode == "raw" and complaint is not None and has_own_promotion(trial, expected)
+        if excused:
+            expected = list(map(in_precision_of, expected, got))
+        if self.corners is not None:
+            nearest = nearest_subgradient(self.corners, list(map(widened, got)), self.expected)
+            expected = [replace(want, value=value) for want, value in zip(expected, nearest, strict=True)]
+        comparisons: list[Comparison] = list(map(compare, expected, got))
+        for slot, (direction, want) in self.projections.items():
+            comparisons.append(compare(want, np.asarray(np.vdot(direction, widened(got[slot])).real)))
+        outcome = verdict(comparisons, self.bound, got, trial.wide if trial.case.spec.elementwise else ())
+        return with_dtype_verdict(outcome, complaint, excused)
+
+
+def _wide(operands: Sequence[Operand]) -> list[Array]:
+    return [widened(operand.array) for operand in operands]

@@ -1,0 +1,128 @@
+"""The invariance check: a sample has the same bits alone, in other batches and beside other neighbours."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._dtypes import INEXACT, Array, eps, widened
+from .._nests import leaves
+from .._trial import Trial, generator
+from .compare import Outcome, bits, fetch
+from .correctness import Correctness
+from .differences import rms
+
+INVARIANT_MODES = ("invariant", "reproducible")
+
+
+class Batch(NamedTuple):
+    """Another batch, whose positions `here` hold the samples that the whole one has at `there`."""
+
+    description: str
+    trial: Trial
+    here: Array
+    there: Array
+
+
+def selections(count: int, rng: np.random.Generator, prefixes: bool = False) -> Iterator[tuple[str, Array]]:
+    """Which samples to run again. Kernels switch at 1, at small sizes, and in the tail after a vector loop."""
+    every = np.arange(count)
+    if prefixes:
+        for length in sorted({1, 2, count // 2, count - 1} & set(range(1, count))):
+            yield f"as the first {length}", every[:length]
+        return
+    for index in sorted({0, count // 2, count - 1}):
+        yield "alone", every[index : index + 1]
+    for size in sorted({2, 3, 8, count // 2, count - 1} & set(range(2, count))):
+        yield f"in a batch of {size}", every[count - size :]
+    yield "at other positions", rng.permutation(count)
+
+
+def dependence(whole: Array, part: Array) -> tuple[int, float]:
+    """How many elements differ in their bits, and the largest gap in eps of a typical element."""
+    if bits(whole) == bits(part):
+        return 0, 0.0
+    a, b = widened(whole) * 1.0, widened(part) * 1.0
+    differing = (a != b) & ~(np.isnan(a) & np.isnan(b))
+    unit = (eps(whole.dtype.name) or 1) * (rms(a) or 1)
+    return max(int(differing.sum()), 1), float(abs(a - b)[differing].max(initial=0)) / unit
+
+
+def _observe(backend: Any, trial: Trial) -> list[Array]:
+    return fetch(backend, leaves(trial.call(backend, trial.tensors(backend))))
+
+
+class Invariance:
+    def __init__(self, trial: Trial) -> None:
+        self.trial, case = trial, trial.case
+        self.whole = Correctness(trial)
+        self.axes = [self._axis(operand.source.shape) for operand in trial.operands]
+        self.result_axis = case.spec.independent.get(case.along or "", self.axes[0] or 0)
+        lengths = {x.shape[axis] for x, axis in zip(trial.wide, self.axes, strict=True) if axis is not None}
+        if len(lengths) != 1 or min(lengths) < 2:
+            raise ValueError(f"{case.id}: invariance needs one batch length above 1, not {sorted(lengths)}")
+        self.batches = list(self._batches(lengths.pop()))
+
+    def _axis(self, shape: Any) -> int | None:
+        along = self.trial.case.along
+        if along is not None:
+            return shape.index(along) if along in shape else None
+        first = self.trial.operands[0].source.shape
+        return 0 if shape and shape[0] == first[0] and len(shape) > (len(first) > 1) else None
+
+    def _batches(self, count: int) -> Iterator[Batch]:
+        trial, case = self.trial, self.trial.case
+        arrays = [operand.array for operand in trial.operands]
+        for description, chosen in selections(count, generator(case, trial.seed, "batches"), case.prefixes):
+            taken = [
+                x if axis is None else x.take(chosen, axis) for x, axis in zip(arrays, self.axes, strict=True)
+            ]
+            yield Batch(description, trial.with_arrays(taken), np.arange(len(chosen)), chosen)
+        kept = np.arange(count // 2) if case.prefixes else np.arange(0, count, 2)
+        mixed = []
+        for x, other, axis in zip(arrays, Trial.draw(case, trial.seed + 1).operands, self.axes, strict=True):
+            if axis is not None:
+                # Larger neighbours expose a maximum or a scale that is shared across the batch.
+                louder = other.dtype in INEXACT and not case.spec.elementwise
+                neighbours = (widened(other.array) * (4 if louder else 1)).astype(x.dtype)
+                np.moveaxis(neighbours, axis, 0)[kept] = np.moveaxis(x, axis, 0)[kept]
+                x = neighbours
+            mixed.append(x)
+        yield Batch("beside other neighbours", trial.with_arrays(mixed), kept, kept)
+
+    def judge(self, backend: Any) -> Outcome:
+        raw = backend.mode == "raw"
+        whole = _observe(backend, self.trial)
+        outcome = self.whole.judge_arrays(whole, raw=raw)
+        if outcome.status == "fail":
+            return outcome
+        worst, message = -1.0, ""
+        for batch in self.batches:
+            part = _observe(backend, batch.trial)
+            differing, total, size = self._dependence(whole, part, batch)
+            if not differing:
+                continue
+            # Other bits may still be right ones; a sample that takes from its neighbours is not.
+            alone = Correctness(batch.trial).judge_arrays(part, raw=raw)
+            if alone.status == "fail":
+                return alone._replace(message=f"{batch.description}: {alone.message}", output=outcome.output)
+            if size > worst:
+                worst = size
+                message = (
+                    f"{batch.description}, {differing} of {total} elements change, by up to {size:.2g} eps"
+                )
+        if not message:
+            return Outcome("pass", 0.0, 0.0, "", outcome.output)
+        status = "fail" if backend.mode in INVARIANT_MODES else "differs"
+        return Outcome(status, float(f"{worst:.3g}"), 0.0, message, outcome.output)
+
+    def _dependence(self, whole: list[Array], part: list[Array], batch: Batch) -> tuple[int, int, float]:
+        differing, total, size = 0, 0, 0.0
+        for a, b in zip(whole, part, strict=True):
+            a = a.take(batch.there, self.result_axis)
+            if b.ndim != a.ndim or b.shape[self.result_axis] <= batch.here[-1]:
+                return a.size, a.size, np.inf
+            b = b.take(batch.here, self.result_axis)
+            count, gap = dependence(a, b) if a.shape == b.shape else (a.size, np.inf)
+            differing, total, size = differing + count, total + a.size, max(size, gap)
+        return differing, total, size

@@ -1,0 +1,36 @@
+"""Cases whose right result is one of the contract's errors."""
+
+import builtins
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+
+from .._dtypes import widened
+from .._nests import leaves
+from .._trial import Trial
+from .compare import Outcome, fetch
+
+
+class Refusal:
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
+        name = str(trial.case.raises)
+        self.expected: type[Exception] = getattr(builtins, name, None) or getattr(xb, name)
+
+    def judge(self, backend: Any) -> Outcome:
+        raw, name = backend.mode == "raw", self.expected.__name__
+        tensors = self.trial.tensors(backend)
+        try:
+            got = fetch(backend, leaves(self.trial.call(backend, tensors)))
+        except xb.Unsupported:
+            raise
+        except Exception as error:
+            # A framework need only refuse: the classes are the library's.
+            if raw or isinstance(error, self.expected):
+                return Outcome("pass")
+            return Outcome("fail", message=f"raises {type(error).__name__}, not {name}")
+        if name == "LinAlgError" and not all(np.isfinite(widened(array)).all() for array in got):
+            return Outcome("differs" if raw else "fail", message=f"gives NaN or inf, not {name}")
+        return Outcome("fail", message=f"gives an answer, expected {name}")

@@ -1,0 +1,88 @@
+"""The size against which each element's error is measured."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from .._dtypes import Array
+from .._trial import Trial, generator
+from .bounds import VALUE
+
+# Small enough to stay linear, large enough to stand clear of float64's rounding.
+_NUDGE = 2.0**-30
+# With this many random probes, an estimate is ten times too small once in ten million.
+_PROBES = 8
+
+Reference = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+def finite(array: Array) -> Array:
+    return np.where(np.isfinite(array), array, 0)
+
+
+def nudged(array: Array, amount: float, rng: np.random.Generator | None = None) -> Array:
+    """Each part of each element moved by about `amount` of itself. Zeros stay, and so branch cuts' sides."""
+    if array.dtype.kind not in "fc":
+        return array
+    parts = np.array(array, order="C").reshape(-1).view(np.float64)
+    parts *= 1 - amount * (1 if rng is None else rng.uniform(-1.7, 1.7, parts.shape))
+    return parts.view(array.dtype).reshape(array.shape)
+
+
+def _movement(function: Reference, arrays: Sequence[Array], results: Sequence[Array]) -> list[Array]:
+    pairs = zip(function(arrays), results, strict=True)
+    return [finite(abs(moved * 1.0 - result) / _NUDGE) for moved, result in pairs]
+
+
+def elementwise_sensitivity(
+    function: Reference, arrays: Sequence[Array], results: Sequence[Array]
+) -> list[Array]:
+    """Σ |x ∂f/∂x| over the operands."""
+    total = [np.zeros(result.shape) for result in results]
+    for index, array in enumerate(arrays):
+        moved = [*arrays[:index], nudged(array, _NUDGE), *arrays[index + 1 :]]
+        total = [a + b for a, b in zip(total, _movement(function, moved, results), strict=True)]
+    return total
+
+
+def sensitivity(trial: Trial, results: Sequence[Array]) -> list[Array]:
+    """How far each result moves, per unit of relative noise in the inputs: √Σ (x ∂f/∂x)², estimated."""
+    arrays = [
+        array if operand.source.auxiliary else array * 1.0
+        for operand, array in zip(trial.operands, trial.wide, strict=True)
+    ]
+    if trial.case.spec.elementwise:
+        return elementwise_sensitivity(trial.reference, arrays, results)
+    rng = generator(trial.case, trial.seed, "sensitivity")
+    total = [np.zeros(result.shape) for result in results]
+    for _ in range(_PROBES):
+        moved = _movement(trial.reference, [nudged(array, _NUDGE, rng) for array in arrays], results)
+        total = [np.hypot(a, b) for a, b in zip(total, moved, strict=True)]
+    return [scale / np.sqrt(_PROBES) for scale in total]
+
+
+def scales(trial: Trial, results: Sequence[Array]) -> list[Array]:
+    spec = trial.case.spec
+    kind = spec.scale
+    if kind in ("rounded", "relative") and any(array.dtype.kind == "c" for array in (*results, *trial.wide)):
+        kind = "conditioned"  # complex arithmetic is several real operations
+    sizes = [finite(np.maximum(abs(result.real * 1.0), abs(result.imag * 1.0))) for result in results]
+    if kind == "rounded":
+        # The hundredth allows for rounding twice, through float32.
+        return [size * (0.505 / VALUE) for size in sizes]
+    if kind != "relative":
+        sizes = [size + moved for size, moved in zip(sizes, sensitivity(trial, results), strict=True)]
+    if spec.cancellation is not None:
+        sizes = [size + finite(abs(trial.apply(spec.cancellation))) for size in sizes]
+    if kind == "normwise":
+        batch = max(trial.wide[0].ndim - 2, 0)
+        sizes = [size.max(tuple(range(batch, size.ndim)), keepdims=True, initial=0) for size in sizes]
+    return [np.minimum(size, np.finfo(np.float64).max) for size in sizes]
+
+
+def terms(trial: Trial, results: Sequence[Array]) -> float:
+    """How many terms are summed for one result."""
+    spec = trial.case.spec
+    if spec.terms is not None:
+        return float(trial.apply(spec.terms))
+    return max((array.size for array in trial.wide), default=1) / max(results[0].size, 1)

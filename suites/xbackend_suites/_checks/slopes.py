@@ -1,0 +1,62 @@
+"""Derivatives of elementwise ops from their closed forms, judged element by element.
+
+Differences are poor at zeros and at huge or tiny arguments, which is where frameworks go wrong.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._dtypes import Array, limits
+from .._inputs import Input
+from .._nests import leaves
+from .._trial import Trial
+from .scales import elementwise_sensitivity, finite
+
+
+class Slope(NamedTuple):
+    # NaN where there is no derivative, or the dtype can't hold it or the op's result.
+    value: Array
+    scale: Array
+
+
+def partial_derivatives(trial: Trial, arrays: Sequence[Array]) -> list[Array]:
+    """One for each operand, in the result's shape."""
+    args, kwargs = trial.arguments(arrays)
+    spec = trial.case.spec
+    assert spec.slopes is not None
+    slopes = leaves(spec.slopes(*[arg if arg is None else np.asarray(arg) * 1.0 for arg in args], **kwargs))
+    shape = np.broadcast_shapes(*[array.shape for array in arrays])
+    pairs = zip(trial.case.arguments[0], slopes, strict=False)
+    return [np.broadcast_to(slope, shape) * 1.0 for arg, slope in pairs if isinstance(arg, Input)]
+
+
+def slopes(trial: Trial, result: Array, dtype: str) -> list[Slope]:
+    values = partial_derivatives(trial, trial.wide)
+    moved = elementwise_sensitivity(lambda arrays: partial_derivatives(trial, arrays), trial.wide, values)
+    cancelled = np.minimum(finite(abs(result)), 16) if trial.case.spec.slope_cancels else 0
+    if trial.case.spec.cancellation is not None:
+        cancelled = cancelled + 1
+    largest = float(limits(dtype).max)
+    return [
+        Slope(
+            np.where((abs(value) < largest / 8) & (abs(result) < largest), value, np.nan),
+            finite(abs(value)) + shift + cancelled,
+        )
+        for value, shift in zip(values, moved, strict=True)
+    ]
+
+
+def sum_to(array: Array, shape: tuple[int, ...]) -> Array:
+    """Undoes broadcasting."""
+    array = np.sum(array, axis=tuple(range(array.ndim - len(shape))))
+    return np.asarray(np.sum(array, axis=tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True))
+
+
+def pull_back(slope: Slope, cotangent: Array, operand: Array) -> Slope:
+    value = sum_to(np.conj(slope.value) * cotangent, operand.shape)
+    terms = slope.scale * abs(cotangent)
+    if terms.size > operand.size:
+        terms = finite(abs(value)) + np.sqrt(sum_to(terms**2, operand.shape))
+    return Slope(value if operand.dtype.kind == "c" else value.real, terms.reshape(operand.shape))

@@ -1,0 +1,156 @@
+"""The smallest inputs on which a framework is known to go wrong, each with its right result.
+
+The generators find these kinds too. These cases stay put, so that a repair can cite one.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+
+from ._case import Case
+from ._inputs import Input, given, given_indices, indices
+from ._op import Op
+from ._values import constant, normal, with_entries
+from ._views import to_backend
+
+NAN, INF = np.nan, np.inf
+FRAMEWORKS = ("torch", "mlx", "paddle")
+
+
+def _wrong_answers() -> Iterator[Case]:
+    ones = Input((), constant(1))
+    yield Case(
+        "eigh",
+        [given([np.diag([1.0, 2.0])] * 2)],
+        name="batch-of-eigenvalues",
+        check="gradient",
+        used=(0,),
+        cotangent=Input((), [[1, 2], [30, 40]]),
+    )
+    yield Case(
+        "cross_entropy",
+        [np.zeros((2, 3)), np.array([0, -1])],
+        {"ignore_index": -1},
+        name="mean-over-kept-rows",
+    )
+    for op in ("log_softmax", "softmax"):
+        yield Case(
+            op,
+            [np.array([0.0, -200.0])],
+            name="gap-of-200",
+            dtype="float64" if op == "softmax" else "float32",
+        )
+    yield Case("cross_entropy", [np.array([[0.0, -200.0]]), np.array([1])], name="gap-of-200")
+    yield Case("pinv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="rank-one")
+    yield Case("bmm", [Input((3, 4, 0)), Input((3, 0, 5))], name="nothing-to-sum", state="repeated")
+    yield Case("matmul", [Input((2, 3, 4, 5)), Input((3, 5, 2))], name="ranks-4-and-3", check="gradient")
+    yield Case("softmax", [np.zeros(4096)], name="4096-zeros", dtype="bfloat16")
+    yield Case("cholesky", [np.array([[1.0, 2.0], [2.0, 1.0]])], name="indefinite", raises="LinAlgError")
+    for op, shape, kwargs in (("embedding", (2, 3), {}), ("take", (2, 3), {"axis": 0})):
+        args = [Input(shape), indices((2048,), constant(1))]
+        yield Case(
+            op, args, kwargs, name="one-id-2048-times", check="gradient", dtype="bfloat16", cotangent=ones
+        )
+    args = ["Adam", np.ones(2), [np.array([0, 0.001])]]  # type: ignore[list-item]
+    yield Case("optimizer_step", args, {"lr": 0.125}, name="adam-squares-underflow", dtype="float16")
+    yield Case(
+        "take",
+        [Input((2, 3, 4), view="rotated"), given_indices([1, 0, 1])],
+        {"axis": 0},
+        name="from-transposed",
+    )
+    yield Case("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
+
+
+def _process_enders() -> Iterator[Case]:
+    # A framework that hangs costs a whole time limit, so these stay out of the quick profile.
+    refused: dict[str, Any] = {"raises": "LinAlgError", "profile": "full"}
+    yield Case("svd", [Input((3, 3), with_entries(normal, [1, INF]))], name="small-with-inf", **refused)
+    yield Case("inv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="singular", **refused)
+    yield Case("inv", [np.zeros((3, 3))], name="singular-again", call=_invert_repeatedly, **refused)
+
+    def gradient_of_take(b: Any, x: Any, ids: Any) -> Any:
+        return b.backward(lambda x: b.sum(b.take(x, ids, axis=0)), x)[1]
+
+    args = [Input((5, 2)), given_indices([0, 5])]
+    yield Case(
+        "take", args, name="past-the-end", check="gradient", call=gradient_of_take, raises="IndexError"
+    )
+
+
+def _invert_repeatedly(b: Any, a: Any) -> Any:
+    for _ in range(3):
+        try:
+            b.to_numpy(b.inv(a))
+        except Exception:  # the last call's error is the one that is judged
+            continue
+    return b.inv(a)
+
+
+def _between_frameworks() -> Iterator[Case]:
+    layouts = (
+        ("offset", "float32"),
+        ("transposed", "bfloat16"),
+        ("conjugated", "complex64"),
+        ("broadcast", "int64"),
+    )
+    for framework in FRAMEWORKS:
+        for op in ("asarray", "from_dlpack"):
+            for view, dtype in layouts:
+
+                def call(b: Any, x: Any, op: str = op, framework: str = framework, view: str = view) -> Any:
+                    source = xb.get_backend(f"{framework}-cpu")
+                    return getattr(b, op)(to_backend(source, b.to_numpy(x), view))
+
+                x = Input((4, 3), view="broadcast" if view == "broadcast" else None)
+                yield Case(
+                    op,
+                    [x],
+                    name=f"from-{framework}-{view}",
+                    dtype=dtype,
+                    call=call,
+                    requires=(framework,),
+                    profile="full",
+                )
+
+
+def _huge() -> Iterator[Case]:
+    """Past 2^31 elements, where 32-bit offsets wrap. Built in the framework: 2 to 6 GiB each."""
+    count = 2**31 + 8
+
+    def long(b: Any, tail: Any) -> Any:
+        return b.concat([b.zeros((count - 8,), dtype=b.dtype(tail)), tail])
+
+    programs = {
+        "concat": (lambda tail: tail, lambda b, tail: long(b, tail)[-8:]),
+        "add": (lambda tail: tail + 1, lambda b, tail: b.add(long(b, tail), 1)[-8:]),
+        "max": (np.max, lambda b, tail: b.max(long(b, tail))),
+        "argmax": (lambda tail: count - 8 + np.argmax(tail), lambda b, tail: b.argmax(long(b, tail))),
+        "flip": (np.flip, lambda b, tail: b.flip(long(b, tail))[:8]),
+        "take": (lambda tail: tail[-1:], lambda b, tail: b.take(long(b, tail), b.asarray([count - 1]))),
+        "any": (np.any, lambda b, tail: b.any(b.reshape(long(b, tail), (8, -1)), axis=1)[-1]),
+    }
+    for op, (reference, call) in programs.items():
+        result = (lambda _: "int64") if op == "argmax" else None
+        declaration = Op(op, reference, call=call, scale="exact", result=result)
+        tail = given([3, 1, 4, 1, 5, 9, 2, 6])
+        yield Case(op, [tail], name="2^31-elements", dtype="uint8", declaration=declaration, profile="huge")
+
+
+def _decoding() -> Iterator[Case]:
+    """A position's result must not depend on what comes after it."""
+    sizes = {"t": 37, "d": 16}
+    for dtype in ("float32", "float16", "bfloat16"):
+        common: dict[str, Any] = {"name": "prefixes", "check": "invariance", "dtype": dtype, "sizes": sizes}
+        common |= {"along": "t", "prefixes": True}
+        yield Case("attention", [Input("bhtd")] * 3, {"causal": True}, **common)
+        yield Case("rope", [Input("bhtd")], **common)
+        yield Case("cumulative_sum", [Input("bht")], {"axis": 2}, **common)
+
+
+def known_faults() -> Iterator[Case]:
+    for group in (_wrong_answers, _process_enders, _between_frameworks, _huge, _decoding):
+        yield from group()

@@ -1,0 +1,41 @@
+"""Each kind of input that triggers real bugs, built once and applied to every op that it fits."""
+
+from collections.abc import Iterator
+
+from .._case import Case
+from .._op import Op
+from . import arguments, derivatives, layouts, precision, shapes, state, values
+from .base import Base
+
+# An op's `without` names these.
+GENERATORS = {
+    "views": layouts.views,
+    "lengths": shapes.lengths,
+    "ranks": shapes.ranks,
+    "long-axes": shapes.long_axes,
+    "broadcasting": shapes.broadcasting,
+    "long-sums": precision.long_sums,
+    "mixed-dtypes": precision.mixed_dtypes,
+    "scalars": precision.scalars,
+    "integer-range": precision.integer_range,
+    "special-values": values.special_values,
+    "signed-zeros": values.signed_zeros,
+    "magnitudes": values.magnitudes,
+    "ties": values.ties,
+    "matrices": values.matrices,
+    "modes": derivatives.modes,
+    "partial": derivatives.partial,
+    "bad-arguments": arguments.bad_arguments,
+    "state": state.call_state,
+    "invariance": state.invariance,
+}
+
+
+def generate(op: Op) -> Iterator[Case]:
+    for index, (name, sample) in enumerate(op.samples.items()):
+        base = Base(op, name, sample, primary=index == 0)
+        varied = base.primary or name in op.varied
+        yield from arguments.as_declared(base, every_dtype=varied)
+        for kind, generator in GENERATORS.items():
+            if varied and base.operands and kind not in op.without:
+                yield from generator(base)

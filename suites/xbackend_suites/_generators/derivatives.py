@@ -1,0 +1,28 @@
+"""Differentiation: forward mode, second order, frozen inputs and unused results."""
+
+from collections.abc import Iterator
+
+from .._case import Case
+from .._inputs import Input
+from .base import Base
+
+
+def modes(base: Base) -> Iterator[Case]:
+    forward = ("float32", "bfloat16", "float64", "complex64") if base.primary else ("float32", "complex64")
+    yield from base.gradients("jvp", forward, None, ("float32",), derivative="jvp")
+    for derivative in ("vjp-of-vjp", "jvp-of-jvp"):
+        dtypes = ("float32", "complex64") if base.primary else ("float32",)
+        yield from base.gradients(derivative, dtypes, None, ("float32",), derivative=derivative)
+    if base.primary:
+        tangent = Input((), view="view-of-view")
+        yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)
+
+
+def partial(base: Base) -> Iterator[Case]:
+    """Rules index their operands and results, and go wrong when some are left out."""
+    for index, source in enumerate(base.operands if len(base.operands) > 1 else ()):
+        arguments = base.having([other for other in base.operands if other is not source], frozen=True)
+        yield from base.gradients(f"only-input-{index}", ("float32",), arguments, ("float32",))
+        yield from base.gradients(f"only-input-{index}-jvp", arguments=arguments, derivative="jvp")
+    for index in range(base.op.outputs if base.op.outputs > 1 else 0):
+        yield from base.gradients(f"only-result-{index}", ("float32",), used=(index,))

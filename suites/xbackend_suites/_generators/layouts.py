@@ -1,0 +1,50 @@
+"""Views made inside the framework, as inputs and as cotangents."""
+
+from collections.abc import Iterator
+
+from .._case import Case
+from .._inputs import Input
+from .._views import VIEWS
+from .base import Base
+
+_COMPLEX_ONLY = ("conjugated", "adjoint")
+_QUICK = ("transposed", "view-of-view", "conjugated")
+
+
+def _dtypes(base: Base, view: str) -> tuple[str, ...]:
+    return ("complex64",) if view in _COMPLEX_ONLY else (base.usual,)
+
+
+def _viewable(base: Base, view: str) -> list[Input]:
+    """Repeating the first row would make a single matrix singular."""
+    return [
+        source for source in base.inputs if view != "broadcast" or not base.op.nonempty or "b" in source.shape
+    ]
+
+
+def views(base: Base) -> Iterator[Case]:
+    for view in VIEWS if base.primary else ("rotated", "strided", "reversed", "broadcast"):
+        dtypes = _dtypes(base, view)
+        quick = dtypes if view in _QUICK else ()
+        arguments = base.having(_viewable(base, view), view=view)
+        yield from base.values(view, dtypes, arguments, quick)
+        if not base.primary:
+            continue
+        if view in ("transposed", "view-of-view", "conjugated") or (
+            view == "broadcast" and not base.op.kinked
+        ):
+            yield from base.gradients(view, dtypes, arguments)
+        if view in ("transposed", "view-of-view", "reversed", "broadcast", "conjugated"):
+            yield from base.gradients(
+                f"cotangent-{view}", dtypes, None, quick, cotangent=Input((), view=view)
+            )
+        if len(base.inputs) > 1 and view in ("rotated", "strided", "broadcast", "adjoint"):
+            # Kernels often choose their path by one operand's layout and apply it to all.
+            for place, source in (("first", base.inputs[0]), ("last", base.inputs[-1])):
+                yield from base.values(f"{place}-{view}", dtypes, base.having([source], view=view))
+    if base.primary and base.axes:
+        last = base.axes[-1]
+        wide = base.having(base.inputs, view="inner")
+        yield from base.values("inner-wide", (base.usual, "bfloat16"), wide, sizes={last: 35})
+        thin = base.having(base.inputs, view="transposed")
+        yield from base.values(f"transposed-{last}=1", None, thin, sizes={last: 1})

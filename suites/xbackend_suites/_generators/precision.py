@@ -1,0 +1,117 @@
+"""Precision: long 16-bit sums, mixed dtypes, 0-d operands, Python scalars and the ends of the integers."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from .. import _values
+from .._case import Case
+from .._dtypes import HALVES, INTEGERS
+from .._inputs import Input
+from .base import Base
+from .shapes import stretched
+
+# A 16-bit running sum of ones stops growing at 256 in bfloat16, and at 2048 in float16.
+_LONG = 4100
+
+_PAIRS = (
+    ("bfloat16", "float32"),
+    ("float32", "float16"),
+    ("float16", "bfloat16"),
+    ("float32", "float64"),
+    ("int32", "float32"),
+    ("float16", "int64"),
+    ("uint8", "int8"),
+    ("int64", "int16"),
+    ("bool", "int32"),
+    ("float32", "complex64"),
+    ("complex64", "float64"),
+)
+_ZERO_DIM_PAIRS = (("bfloat16", "float32"), ("float32", "float64"), ("int8", "int64"), ("int32", "float32"))
+
+# All but float64's are exact in their dtype, so it doesn't matter whether a framework rounds them first.
+_SCALARS: tuple[tuple[str, str, Any], ...] = (
+    ("float32", "float", 1.75),
+    ("float32", "int", 2),
+    ("float32", "big-int", 2**40),
+    ("bfloat16", "float", 1.75),
+    ("float64", "float", 0.1234567890123456),
+    ("int8", "int", 3),
+    ("int32", "float", 1.75),
+    ("int64", "big-int", 2**40 + 1),
+    ("complex64", "complex", 0.5 - 2j),
+    ("complex128", "complex", 0.1234567890123456 + 0.7j),
+    ("bool", "bool", True),
+)
+
+
+def _unstructured(base: Base) -> list[Input]:
+    return [source for source in base.operands if source.values in (_values.normal, _values.distinct)]
+
+
+def long_sums(base: Base) -> Iterator[Case]:
+    """Terms of one sign, so that nothing cancels and a stalled sum shows."""
+    op, cotangent = base.op, Input((), _values.positive)
+    if op.elementwise:
+        if base.primary and len(base.operands) > 1:
+            for place, source in (("first", base.operands[0]), ("last", base.operands[-1])):
+                arguments = base.changed(
+                    lambda x, small=source: replace(
+                        x, shape="n" if x is small else "bmn", values=_values.positive
+                    )  # type: ignore[misc]
+                )
+                sizes = {"b": 1, "m": _LONG, "n": 2}
+                name = f"long-broadcast-{place}"
+                yield from base.gradients(
+                    name, HALVES, arguments, HALVES[1:], sizes=sizes, cotangent=cotangent
+                )
+        return
+    arguments = base.having(_unstructured(base), values=_values.positive)
+    for axis in base.axes:
+        if sizes := stretched(base, axis, _LONG):
+            dtypes = HALVES if base.primary else HALVES[1:]
+            if op.scale != "exact":
+                yield from base.values(f"long-{axis}", dtypes, arguments, HALVES[1:], sizes=sizes)
+            if op.scale != "exact" or len(base.inputs) > 1:
+                yield from base.gradients(f"long-{axis}", dtypes, arguments, sizes=sizes, cotangent=cotangent)
+
+
+def mixed_dtypes(base: Base) -> Iterator[Case]:
+    if not (base.op.promotes and base.primary and len(base.operands) > 1):
+        return
+    rest = base.operands[1:]
+    for dtype, other in _PAIRS:
+        if other in base.dtypes:
+            arguments = base.having(rest, dtype=other)
+            quick = ("bfloat16", "int32", "uint8")
+            yield from base.values(f"with-{other}", [dtype], arguments, quick)
+            if dtype in ("bfloat16", "float32"):
+                yield from base.gradients(f"with-{other}", [dtype], arguments)
+    for dtype, other in _ZERO_DIM_PAIRS if base.op.elementwise else ():
+        if other in base.dtypes:
+            arguments = base.having(rest, dtype=other, shape=(), values=_values.constant(2.75))
+            yield from base.values(f"with-0-d-{other}", [dtype], arguments, ("bfloat16",))
+            if dtype == "bfloat16":
+                yield from base.gradients(f"with-0-d-{other}", [dtype], arguments)
+
+
+def scalars(base: Base) -> Iterator[Case]:
+    if not (base.op.promotes and base.op.elementwise and base.primary and len(base.operands) == 2):
+        return
+    for dtype, kind, scalar in _SCALARS:
+        if kind == "float" and "float32" not in base.dtypes:
+            continue
+        for side, source in zip(("left", "right"), base.operands, strict=True):
+            arguments = base.changed(lambda _, number=scalar: number, [source])  # type: ignore[misc]
+            name = f"{kind}-on-{side}"
+            yield from base.values(name, [dtype], arguments, ("float64", "bfloat16", "int8"))
+            if kind == "float" and dtype != "bfloat16":
+                yield from base.gradients(name, [dtype], arguments)
+
+
+def integer_range(base: Base) -> Iterator[Case]:
+    """Integers that wrap, and that a detour through floats would round."""
+    if sources := _unstructured(base):
+        dtypes = INTEGERS if base.primary else ("int8", "int64")
+        arguments = base.having(sources, values=_values.full_range)
+        yield from base.values("full-range", dtypes, arguments, ("int8", "int64"))

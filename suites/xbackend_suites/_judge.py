@@ -1,0 +1,97 @@
+"""Judging one backend on one case."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+
+from ._case import Case
+from ._checks.compare import Outcome
+from ._checks.correctness import Correctness, PlainValue
+from ._checks.gradient import Gradient
+from ._checks.invariance import INVARIANT_MODES, Invariance
+from ._checks.refusal import Refusal
+from ._dtypes import INEXACT
+from ._trial import Trial
+
+__all__ = ["Outcome", "check", "evaluate", "pose"]
+
+Problem = Correctness | PlainValue | Refusal | Gradient | Invariance
+
+_MESSAGE_LIMIT = 240
+
+
+def pose(trial: Trial) -> Problem:
+    """Works out what is expected. The result's `judge(backend)` gives an `Outcome`."""
+    case = trial.case
+    if case.raises is not None:
+        return Refusal(trial)
+    if case.spec.plain:
+        return PlainValue(trial)
+    with np.errstate(all="ignore"):
+        if case.check == "correctness":
+            return Correctness(trial)
+        return Gradient(trial) if case.check == "gradient" else Invariance(trial)
+
+
+@lru_cache(maxsize=1)
+def _posed(case: Case, seed: int) -> Problem:
+    """Keeps the last one: a run judges the framework and then the adapter on it."""
+    return pose(Trial.draw(case, seed))
+
+
+def _brief(error: BaseException) -> str:
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    return text if len(text) <= _MESSAGE_LIMIT else text[: _MESSAGE_LIMIT - 1] + "…"
+
+
+def _judge(backend: Any, case: Case, seed: int) -> Outcome:
+    problem = _posed(case, seed)
+    for dtype in (case.dtype, *[operand.dtype for operand in problem.trial.operands]):
+        if dtype not in backend.dtypes:
+            return Outcome("unsupported", message=f"the device has no {dtype}")
+    try:
+        with np.errstate(all="ignore"):
+            return problem.judge(backend)
+    except xb.Unsupported as error:
+        return Outcome("unsupported", message=_brief(error).removeprefix("Unsupported: "))
+    except ValueError as error:
+        # How the modes decline a matrix product of integers.
+        if (
+            backend.mode in INVARIANT_MODES
+            and case.dtype not in INEXACT
+            and "Unsupported dtype" in str(error)
+        ):
+            return Outcome("unsupported", message=str(error))
+        raise
+
+
+def _allowing_convention(outcome: Outcome, backend: Any, case: Case) -> Outcome:
+    if case.convention and backend.mode == "raw" and outcome.status in ("fail", "error"):
+        return outcome._replace(status="differs", message=f"{case.convention}: {outcome.message}")
+    return outcome
+
+
+def evaluate(backend: Any, case: Case, seed: int = 0) -> Outcome:
+    """Never raises: an exception is the status `error`."""
+    try:
+        outcome = _judge(backend, case, seed)
+    except Exception as error:
+        outcome = Outcome("error", message=_brief(error))
+    return _allowing_convention(outcome, backend, case)
+
+
+def check(backend: Any, case: Case, *, seed: int = 0) -> None:
+    """Raises AssertionError where `backend` gets `case` wrong; its own exceptions pass through.
+
+    As for `xbackend run`, the statuses `differs` and `unsupported` are no failure.
+    """
+    __tracebackhide__ = True
+    if not isinstance(case, Case):
+        raise TypeError(f"check(backend, case) takes a Case, not {type(case).__name__}")
+    outcome = (evaluate if case.convention and backend.mode == "raw" else _judge)(backend, case, seed)
+    if outcome.status == "fail":
+        size = f" (error {outcome.error:g}, bound {outcome.bound:g})" if outcome.error is not None else ""
+        raise AssertionError(f"{case.id} on {backend.name}: {outcome.message}{size}")

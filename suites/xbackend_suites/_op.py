@@ -1,0 +1,127 @@
+"""How an op is declared: its reference, its inputs and its error scale. Every case derives from these."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ._dtypes import ALL
+from ._inputs import Input
+
+Function = Callable[..., Any]
+
+# What an element's error is measured against:
+#   exact        nothing: it must equal the rounded reference
+#   rounded      half a unit in its last place, as IEEE 754 asks of + − ×
+#   relative     its own size
+#   conditioned  that, plus how far it moves when each input moves by one rounding
+#   normwise     the largest such scale in its matrix, as for the results of LAPACK
+Scale = Literal["exact", "rounded", "relative", "conditioned", "normwise"]
+
+
+# As a sample's `dtype` argument: the dtype of the case.
+CASE_DTYPE = "the case's"
+
+
+class Sample:
+    """One call's arguments."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.args = args
+        self.kwargs = kwargs
+        self.dtypes: tuple[str, ...] | None = None
+        self.differentiable = True
+        self.settings: dict[str, Any] = {}
+
+    def only(self, *dtypes: str) -> "Sample":
+        self.dtypes = dtypes
+        return self
+
+    def value_only(self) -> "Sample":
+        self.differentiable = False
+        return self
+
+    def having(self, **settings: Any) -> "Sample":
+        """Sets fields of the cases made from this sample."""
+        self.settings.update(settings)
+        return self
+
+    def at_kink(self) -> "Sample":
+        return self.having(at_kink=True).only("float32", "bfloat16", "float64")
+
+    def raising(self, error: str) -> "Sample":
+        return self.having(raises=error).value_only()
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    # Takes the op's arguments, with tensors as float64, complex128, int64 or bool arrays.
+    reference: Function
+    # Generators vary the first sample, and those named in `varied`; the rest run as they stand.
+    samples: Mapping[str, Sample] = field(default_factory=dict)
+    varied: tuple[str, ...] = ()
+    dtypes: tuple[str, ...] = ALL
+    # `call(backend, *args, **kwargs)`, where that is more than the method of this name.
+    call: Function | None = None
+    # The results' dtypes from the promoted one, where the kinds of the reference's results don't tell.
+    result: Callable[[str], str | tuple[str, ...]] | None = None
+
+    scale: Scale = "conditioned"
+    # From the op's arguments: the size of terms that cancel inside any usual formula for it.
+    cancellation: Function | None = None
+    # From the op's arguments: how many terms are summed for one result. Default: inputs per output.
+    terms: Function | None = None
+    # From the op's arguments: where the contract leaves the result open.
+    unspecified: Function | None = None
+    # `properties(results, *args, **kwargs)` gives {label: (value, target, scale)}, for results that are
+    # not unique. The reference then only says what shapes and dtypes to expect.
+    properties: Function | None = None
+    # The properties are statistics, and their scales standard errors.
+    statistical: bool = False
+    # The results are Python values.
+    plain: bool = False
+    # The reference needs the operands in their own dtypes.
+    narrow: bool = False
+
+    elementwise: bool = False
+    # Its tensor operands may differ in dtype.
+    promotes: bool = False
+    differentiable: bool = True
+    # An elementwise op's partial derivatives, in closed form; NaN where there is none.
+    slopes: Function | None = None
+    # `pullback(cotangent, *args, **kwargs)`: the gradients in closed form, for inputs too large to difference.
+    pullback: Function | None = None
+    # Its derivative is usually formed from its rounded result, and so cancels to that result's size.
+    slope_cancels: bool = False
+    # Piecewise: differences need inputs that keep apart.
+    kinked: bool = False
+    # `observable(xp, results)`: smooth functions of the results that their free signs don't change.
+    observable: Function | None = None
+    # How many results have a gradient.
+    outputs: int = 1
+
+    # For each named axis along which samples are independent, the results' axis.
+    independent: Mapping[str, int] = field(default_factory=dict)
+    # Named axes that can't be empty.
+    nonempty: str = ""
+    # The longest that generators may make an axis.
+    longest: int = 2**17
+    # The batch axis `b` stands for any number of axes.
+    any_rank: bool = True
+    # Generators that don't fit it.
+    without: tuple[str, ...] = ()
+
+
+def fields(op: str, *names: str) -> Function:
+    """A `call` that reads a named tuple by its names."""
+
+    def call(backend: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        result = getattr(backend, op)(*args, **kwargs)
+        return tuple(getattr(result, name) for name in names)
+
+    return call
+
+
+def sample(*shapes: Any, **kwargs: Any) -> Sample:
+    """A sample whose positional strings are the shapes of standard normal tensors."""
+    return Sample(*[Input(shape) if isinstance(shape, str) else shape for shape in shapes], **kwargs)

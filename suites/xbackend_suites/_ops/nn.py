@@ -1,0 +1,249 @@
+"""Neural-network ops. The activations are among the elementwise ones."""
+
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import FLOATS, NUMBERS, Array
+from .._inputs import Input, given, given_indices, indices, mask
+from .._op import Op, Sample, sample
+from .._values import Draw, constant, ids, normal, positive, scaled
+from .products import last_length
+from .reductions import log_sum_exp
+
+INF = np.inf
+ROWS = {"b": 0, "m": 1}
+REAL = ("float32", "float16", "bfloat16")
+
+
+def log_softmax(x: Array, axis: int = -1) -> Array:
+    shifted = x - np.max(x, axis, keepdims=True, initial=-INF)
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+
+
+def softmax(x: Array, axis: int = -1) -> Array:
+    return np.exp(log_softmax(x, axis))
+
+
+def linear(x: Array, weight: Array, bias: Any = None) -> Array:
+    return x @ weight.T + (0 if bias is None else bias)
+
+
+def rms_norm(x: Array, weight: Any = None, eps: float = 1e-6) -> Array:
+    return (
+        x / np.sqrt(np.sum(x * x, -1, keepdims=True) / x.shape[-1] + eps) * (1 if weight is None else weight)
+    )
+
+
+def layer_norm(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
+    return rms_norm(x - np.sum(x, -1, keepdims=True) / x.shape[-1], weight, eps) + (
+        0 if bias is None else bias
+    )
+
+
+def _angles(x: Array, base: float, offset: Any) -> Array:
+    *_, length, width = x.shape
+    offset = np.reshape(offset, (-1, *[1] * (x.ndim - 1))) if np.ndim(offset) else offset
+    return (offset + np.arange(length)[:, None]) * base ** (-np.arange(0, width, 2) / width)
+
+
+def rope(x: Array, base: float = 10000.0, offset: Any = 0, interleaved: bool = False) -> Array:
+    half = x.shape[-1] // 2
+    first, second = (
+        (slice(0, None, 2), slice(1, None, 2)) if interleaved else (slice(half), slice(half, None))
+    )
+    turned = (x[..., first] + 1j * x[..., second]) * np.exp(1j * _angles(x, base, offset))
+    result = np.empty(x.shape)
+    result[..., first], result[..., second] = turned.real, turned.imag
+    return result
+
+
+def _rope_terms(x: Array, base: float = 10000.0, offset: Any = 0, interleaved: bool = False) -> float:
+    """An angle in float32 is off by eps times itself; `terms` counts in squares of that."""
+    return (x.shape[-2] + np.max(offset)) ** 2
+
+
+def attention(
+    q: Array, k: Array, v: Array, mask: Any = None, causal: bool = False, scale: Any = None
+) -> Array:
+    k, v = (np.repeat(x, q.shape[1] // max(x.shape[1], 1), 1) for x in (k, v))
+    scores = q @ np.swapaxes(k, -1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
+    if mask is not None:
+        scores = np.where(mask, scores, -INF) if mask.dtype == bool else scores + mask
+    if causal:
+        queries, keys = scores.shape[-2:]
+        scores = np.where(np.tri(queries, keys, keys - queries, bool), scores, -INF)
+    return np.where(np.all(scores == -INF, -1, keepdims=True), 0, softmax(scores)) @ v
+
+
+def cross_entropy(logits: Array, targets: Array, ignore_index: int = -100, reduction: str = "mean") -> Array:
+    kept = targets != ignore_index
+    chosen = np.take_along_axis(logits, np.where(kept, targets, 0)[..., None], -1)[..., 0]
+    losses = np.where(kept, log_sum_exp(logits, -1) - chosen, 0)
+    return (
+        losses if reduction == "none" else losses.sum() / (max(kept.sum(), 1) if reduction == "mean" else 1)
+    )
+
+
+def conv2d(
+    x: Array,
+    weight: Array,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Array:
+    stride, padding, dilation = (np.broadcast_to(option, 2) for option in (stride, padding, dilation))
+    padded = np.zeros((*x.shape[:2], *(x.shape[2:] + 2 * padding)), x.dtype)
+    padded[..., padding[0] : padding[0] + x.shape[2], padding[1] : padding[1] + x.shape[3]] = x
+    span = (np.array(weight.shape[2:]) - 1) * dilation + 1
+    windows = np.lib.stride_tricks.sliding_window_view(padded, tuple(span), (2, 3))
+    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
+    pairs = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
+    result = np.concatenate(
+        [np.tensordot(part, kernel, ((1, 4, 5), (1, 2, 3))) for part, kernel in pairs], -1
+    )
+    return np.moveaxis(result + (0 if bias is None else bias), -1, 1)
+
+
+def _some_kept(draw: Draw) -> Array:
+    kept = normal(draw)
+    kept[..., 0] = True
+    return kept
+
+
+def _some_ignored(value: int) -> Input:
+    return indices(
+        "bm", lambda draw: np.where(np.arange(draw.size).reshape(draw.shape) % 3 == 1, value, ids("n")(draw))
+    )
+
+
+def _heads(queries: int, keys: int, width: int, **options: Any) -> Sample:
+    shapes = [(1, 4, queries, width), (1, 2, keys, width), (1, 2, keys, width)]
+    return sample(*map(Input, shapes), **options).only(*REAL)
+
+
+SOFTMAX = {
+    "last-axis": sample("bmn", axis=-1),
+    "inner-axis": sample("bnm", axis=-2),
+    "first-axis": sample("bmn", axis=0),
+    "vector": sample("n"),
+    "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]])).only(*FLOATS),
+    "far-apart": sample(given([[0.0, -30, -70, -80], [-1000, -1010, -1075, -1200]])).only(*FLOATS),
+}
+NORMALIZING: dict[str, Any] = {"dtypes": FLOATS, "slope_cancels": True, "independent": ROWS}
+QKV = ("bhtd", "bhsd", "bhsd")
+TARGETS = indices("bm", ids("n"))
+NO_KEYS = "a fully masked row"
+
+# fmt: off
+OPS = [
+    Op("softmax", softmax, SOFTMAX, ("inner-axis",), terms=lambda x, axis=-1: x.shape[axis],
+       # The exponent, x − max, is rounded as a whole.
+       cancellation=lambda x, axis=-1: softmax(x, axis) * log_softmax(x, axis), **NORMALIZING),
+    Op("log_softmax", log_softmax, SOFTMAX, ("inner-axis",), terms=lambda x, axis=-1: x.shape[axis],
+       cancellation=lambda x, axis=-1: 1, **NORMALIZING),
+    Op("linear", linear, {
+        "bias": sample("bmk", "nk", "n"),
+        "no-bias": sample("mk", "nk"),
+        "vector": sample("k", "nk", "n"),
+        "bad-shapes": sample("mk", "kn").raising("ValueError"),
+    }, dtypes=NUMBERS, promotes=True, terms=last_length, independent=ROWS),
+    Op("rms_norm", rms_norm, {
+        "weight": sample("bmn", "n"),
+        "no-weight": sample("bmn"),
+        "eps": sample("bmn", "n", eps=0.5),
+        "near-eps": sample(Input("bmn", scaled(normal, 1e-3)), "n").only(*FLOATS),
+        "zero-rows": sample(Input("mn", constant(0)), "n").only(*FLOATS).value_only(),
+        "bad-weight": sample("mn", "k").raising("ValueError"),
+    }, promotes=True, terms=last_length, nonempty="n", **NORMALIZING),
+    Op("layer_norm", layer_norm, {
+        "weight-and-bias": sample("bmn", "n", "n"),
+        "neither": sample("bmn"),
+        "weight": sample("bmn", "n"),
+        "bias": sample("bmn", None, "n"),
+        "eps": sample("bmn", "n", "n", eps=0.5),
+        "near-eps": sample(Input("bmn", scaled(normal, 3e-3)), "n", "n").only(*FLOATS),
+        "constant-rows": sample(Input("mn", constant(0.75)), "n", "n").only(*FLOATS).value_only(),
+        "bad-weight": sample("mn", "k").raising("ValueError"),
+    }, promotes=True, terms=last_length, nonempty="n", **NORMALIZING),
+    Op("rope", rope, {
+        "plain": sample("bht8"),
+        "interleaved": sample("bht8", interleaved=True),
+        "base": sample("bht8", base=50.0),
+        "offset=7": sample("bht8", offset=7),
+        "offset-for-each": sample("bht8", offset=given_indices([3, 40])),
+        "one-position": sample("bh18", offset=5),
+        "one-position-for-each": sample("bh18", offset=given_indices([3, 40]), interleaved=True),
+        "far-offset": sample("1ht8", offset=3001).only(*FLOATS),
+        "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*REAL).value_only(),
+        "three-axes": sample("bt6"),
+        "two-axes": sample("t2"),
+        "wide-heads": sample(Input((1, 2, 3, 128))).only(*REAL),
+        "odd-width": sample("bht5").raising("ValueError"),
+    }, ("interleaved",), dtypes=FLOATS, terms=_rope_terms, cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
+       independent={"b": 0}, longest=4100, without=("special-values",)),
+    Op("attention", attention, {
+        "plain": sample(*QKV),
+        "causal": sample("bh5d", "bh5d", "bh5d", causal=True),
+        "causal-fewer-queries": sample(*QKV, causal=True),
+        "causal-one-query": sample("bh1d", "bhsd", "bhsd", causal=True),
+        "causal-more-queries": sample("bhsd", "bhtd", "bhtd", causal=True).having(convention=NO_KEYS),
+        "grouped": sample("b6td", "b2sd", "b2sd"),
+        "one-key-head": sample("b3td", "b1sd", "b1sd", causal=True),
+        "scale": sample(*QKV, scale=0.9),
+        "zero-scale": sample(*QKV, scale=0.0),
+        "wider-values": sample("bhtd", "bhsd", "bhsp"),
+        "boolean-mask": sample(*QKV, mask=mask("bhts", _some_kept)),
+        "shared-mask": sample(*QKV, mask=mask("ts", _some_kept)),
+        "padding-mask": sample(*QKV, mask=mask("b11s", _some_kept)),
+        "grouped-with-mask": sample("b4td", "b2sd", "b2sd", mask=mask("b4ts", _some_kept)),
+        "float-mask": sample(*QKV, mask=Input("b1ts")),
+        "infinite-mask": sample(*QKV, mask=Input("ts", lambda draw: np.where(np.tri(3, 5, 1), 0, -INF), frozen=True)),
+        "causal-and-mask": sample(*QKV, mask=mask("b1ts", _some_kept), causal=True),
+        "fully-masked-row": sample(*QKV, mask=mask("ts", np.tri(3, 5, -1))).having(convention=NO_KEYS),
+        "fully-masked-row-by-floats": sample(*QKV, mask=given(np.where(np.tri(3, 5, -1), 0, -INF), frozen=True)).having(convention=NO_KEYS),
+        "scores-overflow": sample(Input("bhtd", scaled(positive, 200)), Input("bhsd", constant(200)), "bhsd").only("float16").value_only(),
+        "sharp": sample(Input("bhtd", scaled(normal, 30)), "bhsd", "bhsd").only("float32"),
+        "head-64": _heads(17, 33, 64, causal=True),
+        "causal-off-tile": _heads(67, 67, 8, causal=True),
+        "head-80": _heads(9, 9, 80),
+        "head-128-decoding": _heads(1, 70, 128),
+        "1024-keys-decoding": _heads(1, 1030, 64).value_only(),
+        "bad-heads": sample("b3td", "b2sd", "b2sd").raising("ValueError"),
+    }, ("causal",), dtypes=FLOATS, promotes=True, slope_cancels=True, terms=lambda q, k, *_, **__: sum(k.shape[-2:]),
+       independent={"b": 0}, nonempty="hsd", any_rank=False, longest=4100, without=("special-values", "magnitudes")),
+    Op("cross_entropy", cross_entropy, {
+        "each": sample("bmn", TARGETS, reduction="none"),
+        "mean": sample("bmn", TARGETS),
+        "sum": sample("bmn", TARGETS, reduction="sum"),
+        "one-row": sample("n", indices("", ids("n"))),
+        "ignored": sample("bmn", _some_ignored(-100)),
+        "ignored-each": sample("bmn", _some_ignored(-1), ignore_index=-1, reduction="none"),
+        "ignored-sum": sample("bmn", _some_ignored(99), ignore_index=99, reduction="sum"),
+        "ignored-class": sample("bmn", _some_ignored(0), ignore_index=0),
+        "all-ignored": sample("mn", indices("m", constant(-100))).having(convention="the mean of no rows"),
+        "int32-targets": sample("mn", indices("m", ids("n"), "int32")).only("float32"),
+        "masked-logits": sample(given([[0.5, -INF, 2.0], [-INF, 0.0, 1.0]]), given_indices([0, 2])).only(*FLOATS),
+        "far-apart": sample(given([[0.0, -200.0], [90.0, -90.0]]), given_indices([1, 1])).only(*FLOATS),
+        "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
+        "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
+    }, ("mean",), dtypes=FLOATS, slope_cancels=True, cancellation=lambda *_, **__: 1, independent=ROWS, nonempty="n", without=("special-values",)),
+    Op("conv2d", conv2d, {
+        "plain": sample("bkpn", "mk32", "m", padding=1),
+        "no-bias": sample("b2pn", "m223"),
+        "stride": sample("b277", "m233", stride=2),
+        "stride-past-the-edge": sample("b286", "m232", stride=3, padding=1),
+        "wide-padding": sample("1233", "2222", padding=3),
+        "dilation": sample("b277", "m232", dilation=2),
+        "pairs": sample("b277", "m232", "m", stride=(2, 1), padding=(0, 2), dilation=(1, 2)),
+        "groups": sample("b4nn", "6233", "6", groups=2, padding=1),
+        "depthwise": sample("b3nn", "6133", groups=3, stride=2, dilation=2, padding=2),
+        "pointwise": sample("bkmn", "pk11"),
+        "many-channels": sample(Input((1, 33, 9, 9)), Input((17, 33, 3, 3)), padding=1).only(*REAL),
+        "bad-channels": sample("b3nn", "m433").raising("ValueError"),
+        "kernel-too-large": sample("1122", "1133").raising("ValueError"),
+    }, dtypes=FLOATS, promotes=True, terms=lambda x, weight, *_, **__: weight[0].size, independent={"b": 0}, nonempty="kpnm", any_rank=False, longest=4100),
+]
+# fmt: on

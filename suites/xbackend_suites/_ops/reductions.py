@@ -1,0 +1,208 @@
+"""Reductions and scans."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
+from .._inputs import Input, given
+from .._op import Function, Op, Sample, sample
+from .._values import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled
+
+INF = np.inf
+ROWS = {"b": 0, "m": 1}
+
+
+def reduction(
+    name: str,
+    reference: Function,
+    fill: Fill = normal,
+    more: Mapping[str, Sample] | None = None,
+    *,
+    several: bool = True,
+    **fields: Any,
+) -> Op:
+    x = Input("bmn", fill)
+    samples = {
+        "last-axis": sample(x, axis=-1),
+        # Reducing across rows takes another kernel than along them, and reducing everything a third.
+        "inner-axis": sample(Input("bnm", fill), axis=-2),
+        "all-axes": sample(Input("mn", fill)),
+        "first-axis": sample(x, axis=0),
+        "keepdims": sample(x, axis=1, keepdims=True),
+        "all-axes-keepdims": sample(x, keepdims=True),
+        "0-d": sample(Input((), fill)),
+    }
+    if several:
+        samples["two-axes"] = sample(x, axis=(0, 2))
+        samples["negative-axes"] = sample(Input("2bmn3", fill), axis=(-2, 0, -4), keepdims=True)
+        samples["no-axes"] = sample(x, axis=())
+    fields = {"varied": ("inner-axis", "all-axes"), "independent": ROWS, **fields}
+    return Op(name, reference, {**samples, **(more or {})}, **fields)
+
+
+def scan(
+    name: str, function: Function, start: int, fill: Fill, more: Mapping[str, Sample], **fields: Any
+) -> Op:
+    def reference(x: Array, axis: int = 0, dtype: str | None = None, include_initial: bool = False) -> Array:
+        result = function(x * 1.0 if dtype in INEXACT else x, axis)
+        return np.insert(result, 0, start, axis) if include_initial else result
+
+    samples = {
+        "last-axis": sample(Input("bmn", fill), axis=-1),
+        "inner-axis": sample(Input("bnm", fill), axis=-2),
+        "first-axis": sample(Input("bmn", fill), axis=0),
+        "vector": sample(Input("n", fill)),
+        "include-initial": sample(Input("bmn", fill), axis=1, include_initial=True),
+        "include-initial-empty": sample(Input("m0", fill), axis=1, include_initial=True),
+        **_accumulating_in(Input("bmn", fill)),
+        **more,
+    }
+    return Op(
+        name,
+        reference,
+        samples,
+        ("inner-axis",),
+        result=_widened,
+        terms=lambda x, axis=0, **_: x.shape[axis],
+        independent=ROWS,
+        **fields,
+    )
+
+
+def _widened(dtype: str) -> str:
+    return dtype if dtype in INEXACT else "int64"
+
+
+def _accumulating_in(x: Input) -> dict[str, Sample]:
+    return {
+        "as-float32": sample(x, axis=-1, dtype="float32").only(*HALVES, "int32"),
+        "as-float64": sample(x, axis=-1, dtype="float64").only("float32"),
+        "as-int16": sample(x, axis=-1, dtype="int16").only("int8"),
+    }
+
+
+def _total(function: Function) -> Function:
+    return lambda x, dtype=None, **kw: function(x * 1.0 if dtype in INEXACT else x, **kw)
+
+
+def _var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False) -> Array:
+    squares = (x - _mean(x, axis, keepdims=True)) ** 2
+    freedom = np.sum(np.ones(x.shape), axis, keepdims=keepdims) - correction
+    return np.where(freedom > 0, np.sum(squares, axis, keepdims=keepdims) / freedom, np.nan)
+
+
+def _mean(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+    return np.sum(x * 1.0, axis, keepdims=keepdims) / np.sum(np.ones(x.shape), axis, keepdims=keepdims)
+
+
+def log_sum_exp(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+    peak = np.max(x, axis, keepdims=True, initial=-INF)
+    peak = np.where(np.isfinite(peak), peak, 0)
+    result = np.log(np.sum(np.exp(x - peak), axis, keepdims=True)) + peak
+    return result if keepdims else np.squeeze(result, axis)
+
+
+def _vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
+    sizes = abs(x)
+    if ord in (INF, -INF):
+        return (np.max if ord > 0 else np.min)(sizes, axis, keepdims=keepdims)
+    if ord == 0:
+        return np.sum(sizes != 0, axis, keepdims=keepdims) * 1.0
+    return np.sum(sizes**ord, axis, keepdims=keepdims) ** (1 / ord)
+
+
+def _diff(x: Array, axis: int = -1, n: int = 1, **ends: Array) -> Array:
+    return np.diff(x, n, axis, **ends)
+
+
+def _mostly(value: bool) -> Fill:
+    """So that some rows hold nothing else, and others one exception."""
+
+    def fill(draw: Draw) -> Array:
+        odds = 0.7 / max(draw.shape, default=1) if draw.size else 0
+        usual = draw.rng.random(draw.shape) > odds
+        return (
+            (usual == value)
+            * draw.rng.choice([1, 2, -1, 4], draw.shape)
+            * (0.25 if draw.dtype in INEXACT else 1)
+        )
+
+    return fill
+
+
+TIES = {
+    "kink": sample(given([[2.0, 2.0, -1.0, -1.0], [0.0, 3.0, 3.0, -4.0]]), axis=-1).at_kink(),
+    "kink-of-all": sample(given([[1.0, 1.0], [1.0, 1.0]])).at_kink(),
+}
+ORDERED: dict[str, Any] = {
+    "fill": distinct,
+    "dtypes": REALS,
+    "scale": "exact",
+    "kinked": True,
+    "nonempty": "mn",
+}
+POSITION: dict[str, Any] = {**ORDERED, "several": False, "differentiable": False, "result": lambda _: "int64"}
+COUNTING: dict[str, Any] = {"scale": "exact", "differentiable": False}
+IMAGINARY = {"imaginary": sample(given([[1j, 2j], [0, 1j], [0, 0]]), axis=-1).only("complex64")}
+SPREAD = {
+    "correction": sample("bmn", axis=-1, correction=1),
+    "fractional-correction": sample("bmn", axis=(1, 2), correction=1.5),
+    "correction-of-all": sample("b1", axis=-1, correction=1).value_only().only("float32"),
+    "constant": sample(Input("mn", constant(0.75)), axis=-1).only(*FLOATS).value_only(),
+}
+ZEROS = given([[0.0, 2, 3, 0.5], [1.5, 0, 2, 0], [2, 3, 4, 0], [0, 0, 0, 0]])
+WITH_ZEROS = {
+    "zero-factors": sample(ZEROS, axis=-1).only(*FLOATS),
+    "zero-factors-down": sample(ZEROS, axis=0).only("float32"),
+    "past-int32": sample(Input("m4", among(100, -120, 127)), axis=-1).only("int8", "int32"),
+}
+# Their products would leave every dtype's range.
+PRODUCT: dict[str, Any] = {"without": ("magnitudes",)}
+
+# fmt: off
+OPS = [
+    reduction("sum", _total(np.sum), more={
+        **_accumulating_in(Input("bmn")),
+        "ones": sample(Input((70_000,), constant(1))).only("bool", "uint8", "int16", "bfloat16").value_only(),
+    }, result=_widened),
+    reduction("prod", _total(np.prod), near_one, {**_accumulating_in(Input("bmn", near_one)), **WITH_ZEROS}, result=_widened, **PRODUCT),
+    reduction("mean", _mean, more={
+        "sum-overflows": sample(Input((3, 300), scaled(positive, 2e4)), axis=-1).only("float16"),
+        "count-overflows": sample(Input((70_000,), positive)).only("float16").value_only(),
+    }),
+    reduction("var", _var, more=SPREAD, dtypes=FLOATS),
+    reduction("std", lambda x, **kw: np.sqrt(_var(x, **kw)), more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()}, dtypes=FLOATS),
+    reduction("max", np.max, more=TIES, **ORDERED),
+    reduction("min", np.min, more=TIES, **ORDERED),
+    reduction("argmax", np.argmax, **POSITION),
+    reduction("argmin", np.argmin, **POSITION),
+    reduction("all", np.all, _mostly(True), IMAGINARY, **COUNTING),
+    reduction("any", np.any, _mostly(False), IMAGINARY, **COUNTING),
+    reduction("count_nonzero", lambda x, **kw: np.sum(x != 0, **kw), among(0, 0, 1, -2), IMAGINARY, result=lambda _: "int64", **COUNTING),
+    reduction("logsumexp", log_sum_exp, more={
+        "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]]), axis=-1).only(*FLOATS),
+    }, dtypes=FLOATS, cancellation=lambda x, **_: 1),
+    reduction("vector_norm", _vector_norm, more={
+        **{f"ord={ord}": sample(Input("bmn", distinct), axis=-1, ord=ord) for ord in (1, 3, 0.5, -1, -2, INF, -INF)},
+        "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
+        "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
+        "ord=inf-all-axes": sample(Input("bmn", distinct), ord=INF, keepdims=True),
+        "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),
+        "kink": sample(given([0.0, 0.0])).at_kink(),
+        "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
+        "ord=inf-kink": sample(given([-2.0, 2.0, 1.0]), ord=INF).at_kink(),
+    }, dtypes=INEXACT),
+    scan("cumulative_sum", np.cumsum, 0, normal, {}),
+    scan("cumulative_prod", np.cumprod, 1, near_one, WITH_ZEROS, **PRODUCT),
+    Op("diff", _diff, {
+        "last-axis": sample("bmn", axis=-1),
+        "first-axis": sample("nm", axis=0),
+        "twice": sample("bmn", n=2),
+        "no-times": sample("mn", n=0),
+        "more-than-length": sample("m2", n=3),
+        "ends": sample("bmn", axis=1, prepend=Input("b2n"), append=Input("b1n")),
+    }, dtypes=NUMBERS, independent=ROWS),
+]
+# fmt: on
