@@ -9,6 +9,7 @@ from ._dtypes import ALL
 from ._faults import known_faults
 from ._generators import generate
 from ._ops import declared
+from ._transformer import element_by_element
 from ._workloads import WORKLOADS, workload_cases
 
 __all__ = ["PROFILES", "WORKLOADS", "cases"]
@@ -20,7 +21,7 @@ Filter = str | Iterable[str] | None
 
 @cache
 def _written_out() -> list[Case]:
-    return [*workload_cases(), *known_faults()]
+    return [*workload_cases(), *known_faults(), *element_by_element()]
 
 
 @cache

@@ -124,7 +124,7 @@ def _huge() -> Iterator[Case]:
     def long(b: Any, tail: Any) -> Any:
         return b.concat([b.zeros((count - 8,), dtype=b.dtype(tail)), tail])
 
-    programs = {
+    programs: dict[str, tuple[Any, Any]] = {
         "concat": (lambda tail: tail, lambda b, tail: long(b, tail)[-8:]),
         "add": (lambda tail: tail + 1, lambda b, tail: b.add(long(b, tail), 1)[-8:]),
         "max": (np.max, lambda b, tail: b.max(long(b, tail))),

@@ -69,6 +69,8 @@ class Op:
     scale: Scale = "conditioned"
     # From the op's arguments: the size of terms that cancel inside any usual formula for it.
     cancellation: Function | None = None
+    # From the op's arguments: by how much the result magnifies a factor that has underflowed.
+    underflow_gain: Function | None = None
     # From the op's arguments: how many terms are summed for one result. Default: inputs per output.
     terms: Function | None = None
     # From the op's arguments: where the contract leaves the result open.
@@ -91,8 +93,9 @@ class Op:
     slopes: Function | None = None
     # `pullback(cotangent, *args, **kwargs)`: the gradients in closed form, for inputs too large to difference.
     pullback: Function | None = None
-    # Its derivative is usually formed from its rounded result, and so cancels to that result's size.
-    slope_cancels: bool = False
+    # From the op's arguments: the size of terms that cancel in the usual formula for its derivative, such
+    # as the 1 of tanh's 1 − y². A tuple has one for each of the first inputs.
+    slope_cancellation: Function | None = None
     # Piecewise: differences need inputs that keep apart.
     kinked: bool = False
     # `observable(xp, results)`: smooth functions of the results that their free signs don't change.

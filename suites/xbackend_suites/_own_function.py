@@ -153,7 +153,7 @@ def check_gradient(b: Any, fn: Callable[[Any], Any], params: Any, *, seed: int =
     _require(sharp, "differences of fn are too noisy to judge its gradient: is it deterministic and smooth?")
 
 
-def _require(condition: bool, message: str) -> None:
+def _require(condition: object, message: str) -> None:
     """Also under `python -O`."""
     __tracebackhide__ = True
     if not condition:

@@ -58,25 +58,25 @@ def _loss(b: Any, p: dict[str, Any], tokens: Any, targets: Any) -> Any:
     return b.cross_entropy(logits, targets, ignore_index=-1)
 
 
-def cases() -> Iterator[Case]:
+def _model() -> Op:
     references = SimpleNamespace(**{name: op.reference for name, op in declared().items()})
-    model = Op("backward", lambda *args: _loss(references, *args), call=_loss, terms=lambda *_: WIDTH)
-    parameters = _parameters()
-    common: dict[str, Any] = {"declaration": model}
-    gradient = {"check": "gradient", "derivative": "backward", "cotangent": Input((), constant(1)), **common}
-    yield Case("backward", [parameters, TOKENS, TARGETS], name="transformer-loss", **common)
+    return Op("backward", lambda *args: _loss(references, *args), call=_loss, terms=lambda *_: WIDTH)
+
+
+def _gradient(name: str, parameters: dict[str, Input], **fields: Any) -> Case:
+    fields |= {"check": "gradient", "derivative": "backward", "cotangent": Input((), constant(1))}
+    return Case("backward", [parameters, TOKENS, TARGETS], name=name, declaration=_model(), **fields)
+
+
+def cases() -> Iterator[Case]:
+    """Every parameter at once: a dozen elements of each, and all of them along a random direction."""
+    yield Case("backward", [_parameters(), TOKENS, TARGETS], name="transformer-loss", declaration=_model())
     for dtype in ("float32", "bfloat16"):
-        yield Case(
-            "backward",
-            [parameters, TOKENS, TARGETS],
-            name="transformer",
-            dtype=dtype,
-            coordinates=6,
-            **gradient,
-        )
+        yield _gradient("transformer", _parameters(), dtype=dtype, coordinates=12)
+
+
+def element_by_element() -> Iterator[Case]:
+    parameters = _parameters()
     for name, source in parameters.items():
         one = {key: replace(other, frozen=key != name) for key, other in parameters.items()}
-        every = math.prod(source.lengths({}))
-        yield Case(
-            "backward", [one, TOKENS, TARGETS], name=f"transformer-{name}", coordinates=every, **gradient
-        )
+        yield _gradient(f"transformer-{name}", one, coordinates=math.prod(source.lengths({})), profile="full")

@@ -26,7 +26,7 @@ def expect(trial: Trial) -> list[Expected]:
             result = rounded(result, dtype)
         else:
             precision = bounds.precision(dtype, scales.terms(trial, results))
-            unit = precision * sizes[index] + bounds.underflow(dtype)
+            unit = precision * sizes[index] + scales.underflow_gain(trial) * bounds.underflow(dtype)
             result = result * 1.0 if result.dtype.kind in "biu" else result
             if dtype in COMPLEX:
                 # Which part of an overflowed complex number is inf, and which NaN, is left open.

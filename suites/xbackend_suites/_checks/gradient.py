@@ -102,7 +102,7 @@ class Gradient:
         terms = scales.terms(self.trial, self.results)
         if self.reverse:
             terms += sum(result.size for result in self.results) / max(value.size, 1)
-        floor = float(limits(self.coarsest).smallest_normal)
+        floor = float(limits(self.coarsest).smallest_normal) * scales.underflow_gain(self.trial)
         unit = bounds.precision(self.coarsest, terms) * scale + noise + floor
         label = f"gradient {self.active[slot]}" if self.reverse else f"tangent {self.used[slot]}"
         return Expected(
@@ -120,6 +120,7 @@ class Gradient:
             ]
         terms = list(zip(partials, _wide(self.tangents), strict=True))
         value = np.asarray(sum(slope.value * tangent for slope, tangent in terms))
+        value = value if self.results[0].dtype.kind == "c" else value.real
         return [self._expected(0, value, sum(slope.scale * abs(tangent) for slope, tangent in terms))]
 
     def _differences(self) -> Differences:
@@ -147,12 +148,16 @@ class Gradient:
         return second
 
     def _cancelled(self, slot: int) -> float:
-        """The size of terms that cancel in a derivative formed from the op's results, in its own units."""
-        if not (self.trial.case.spec.slope_cancels or self.nested):
-            return 0.0
-        lengths = [rms(x) or 1.0 for x in self.point]
-        size = rms(flat(self.results)) / (lengths[slot] if self.reverse else min(lengths))
-        return size / min(lengths) if self.nested else size
+        """The size of terms that may cancel inside a derivative."""
+        rule = self.trial.case.spec.slope_cancellation
+        sizes = dict(enumerate(leaves(self.trial.apply(rule)) if rule else ()))
+        inputs = [self.active[slot]] if self.reverse and not self.nested else self.active
+        size = max(float(scales.finite(np.asarray(sizes.get(i, 0))).max(initial=0)) for i in inputs)
+        if not self.nested:
+            return size
+        # A second derivative may vanish while its terms have the size of the result over two lengths.
+        length = min(rms(x) or 1.0 for x in self.point)
+        return (size + rms(flat(self.results)) / length) / length
 
     def _normwise(self, slot: int, estimate: Estimate) -> Expected:
         scale = estimate.scale + rms(estimate.scale) + self._cancelled(slot)

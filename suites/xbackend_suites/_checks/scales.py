@@ -1,6 +1,7 @@
 """The size against which each element's error is measured."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +30,14 @@ def nudged(array: Array, amount: float, rng: np.random.Generator | None = None) 
     return parts.view(array.dtype).reshape(array.shape)
 
 
+def _nudged_normwise(array: Array, amount: float, rng: np.random.Generator) -> Array:
+    """LAPACK's backward errors are small beside a matrix's largest element, not beside each one."""
+    if array.ndim < 2:
+        return nudged(array, amount, rng)
+    size = finite(abs(array)).max((-2, -1), keepdims=True, initial=0)
+    return array + amount * size * rng.uniform(-1, 1, array.shape)
+
+
 def _movement(function: Reference, arrays: Sequence[Array], results: Sequence[Array]) -> list[Array]:
     pairs = zip(function(arrays), results, strict=True)
     return [finite(abs(moved * 1.0 - result) / _NUDGE) for moved, result in pairs]
@@ -53,10 +62,11 @@ def sensitivity(trial: Trial, results: Sequence[Array]) -> list[Array]:
     ]
     if trial.case.spec.elementwise:
         return elementwise_sensitivity(trial.reference, arrays, results)
+    nudge = _nudged_normwise if trial.case.spec.scale == "normwise" else nudged
     rng = generator(trial.case, trial.seed, "sensitivity")
     total = [np.zeros(result.shape) for result in results]
     for _ in range(_PROBES):
-        moved = _movement(trial.reference, [nudged(array, _NUDGE, rng) for array in arrays], results)
+        moved = _movement(trial.reference, [nudge(array, _NUDGE, rng) for array in arrays], results)
         total = [np.hypot(a, b) for a, b in zip(total, moved, strict=True)]
     return [scale / np.sqrt(_PROBES) for scale in total]
 
@@ -78,6 +88,11 @@ def scales(trial: Trial, results: Sequence[Array]) -> list[Array]:
         batch = max(trial.wide[0].ndim - 2, 0)
         sizes = [size.max(tuple(range(batch, size.ndim)), keepdims=True, initial=0) for size in sizes]
     return [np.minimum(size, np.finfo(np.float64).max) for size in sizes]
+
+
+def underflow_gain(trial: Trial) -> Any:
+    rule = trial.case.spec.underflow_gain
+    return trial.apply(rule) if rule else 1
 
 
 def terms(trial: Trial, results: Sequence[Array]) -> float:

@@ -35,16 +35,21 @@ def partial_derivatives(trial: Trial, arrays: Sequence[Array]) -> list[Array]:
 def slopes(trial: Trial, result: Array, dtype: str) -> list[Slope]:
     values = partial_derivatives(trial, trial.wide)
     moved = elementwise_sensitivity(lambda arrays: partial_derivatives(trial, arrays), trial.wide, values)
-    cancelled = np.minimum(finite(abs(result)), 16) if trial.case.spec.slope_cancels else 0
-    if trial.case.spec.cancellation is not None:
-        cancelled = cancelled + 1
+    cancellation = trial.case.spec.slope_cancellation
+    cancelled = trial.apply(cancellation) if cancellation else 0
+    if not isinstance(cancelled, tuple):
+        cancelled = (cancelled,) * len(values)
+    elif trial.scalars:
+        cancelled = tuple(
+            x for x, arg in zip(cancelled, trial.case.args, strict=True) if isinstance(arg, Input)
+        )
     largest = float(limits(dtype).max)
     return [
         Slope(
             np.where((abs(value) < largest / 8) & (abs(result) < largest), value, np.nan),
-            finite(abs(value)) + shift + cancelled,
+            finite(abs(value)) + shift + finite(np.asarray(size)),
         )
-        for value, shift in zip(values, moved, strict=True)
+        for value, shift, size in zip(values, moved, cancelled, strict=True)
     ]
 
 

@@ -6,6 +6,7 @@ from .._case import Case
 from .base import Base
 
 _ONE_OF_EACH_KIND = ("float32", "bfloat16", "int32", "complex64")
+_ALSO_QUICK = ("float16", "float64")
 
 
 def as_declared(base: Base, every_dtype: bool) -> Iterator[Case]:
@@ -14,12 +15,16 @@ def as_declared(base: Base, every_dtype: bool) -> Iterator[Case]:
         yield from base.values("", chosen, quick=base.dtypes)
         return
     dtypes = chosen or (base.dtypes if every_dtype else (base.usual, *_ONE_OF_EACH_KIND))
-    quick = base.dtypes if base.primary else (base.usual, *dtypes[:1]) if chosen else (base.usual,)
+    quick = (base.usual, *(_ONE_OF_EACH_KIND + _ALSO_QUICK if base.primary else dtypes[:1] if chosen else ()))
     yield from base.values("", dtypes, quick=quick)
     dtypes = chosen or (base.dtypes if every_dtype else ("float32", "complex64"))
     yield from base.gradients("", dtypes, quick=quick)
     if not every_dtype:
         yield from base.gradients("jvp", derivative="jvp")
+        if not base.sample.settings and base.operands:
+            yield from base.values(
+                "view-of-view", dtypes[:1] if chosen else None, base.having(base.inputs, view="view-of-view")
+            )
 
 
 def bad_arguments(base: Base) -> Iterator[Case]:

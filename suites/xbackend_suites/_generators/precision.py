@@ -60,10 +60,10 @@ def long_sums(base: Base) -> Iterator[Case]:
                         x, shape="n" if x is small else "bmn", values=_values.positive
                     )  # type: ignore[misc]
                 )
-                sizes = {"b": 1, "m": _LONG, "n": 2}
+                tall = {"b": 1, "m": _LONG, "n": 2}
                 name = f"long-broadcast-{place}"
                 yield from base.gradients(
-                    name, HALVES, arguments, HALVES[1:], sizes=sizes, cotangent=cotangent
+                    name, HALVES, arguments, HALVES[1:], sizes=tall, cotangent=cotangent
                 )
         return
     arguments = base.having(_unstructured(base), values=_values.positive)

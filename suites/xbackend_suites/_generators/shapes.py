@@ -24,7 +24,7 @@ def lengths(base: Base) -> Iterator[Case]:
     if not base.axes:
         return
     sizes = dict(zip(reversed(base.axes), _OFF_TILE, strict=False))
-    dtypes = (base.usual, "float16", "bfloat16", "float64", "int8", "complex64")
+    dtypes: tuple[str, ...] = (base.usual, "float16", "bfloat16", "float64", "int8", "complex64")
     if op.nonempty and op.longest < 1025:
         dtypes = (base.usual, "float64", "complex64")  # in 16 bits, n eps would be most of the result
     yield from base.values("off-tile", dtypes if base.primary else None, None, quick, sizes=sizes)
@@ -49,8 +49,10 @@ def stretched(base: Base, axis: str, length: int) -> dict[str, int] | None:
     """Sizes with one long axis and the others short, if that is affordable."""
     if length > (max(base.op.longest, 1025) if axis == "b" else base.op.longest):
         return None
+    # Rows of two elements would be degenerate for a norm, so `n` keeps its length while that is cheap.
+    short = [other for other in base.axes if other != "n" or length > 2**13]
     for others in (2, 1):
-        sizes = dict.fromkeys(base.axes, others) | {axis: length}
+        sizes = dict.fromkeys(short, others) | {axis: length}
         if base.elements(sizes) <= _MOST_ELEMENTS:
             return sizes
     return None

@@ -19,7 +19,7 @@ _GRIDS = {
     "round-numbers": (0, 1, -1, 0.5, -0.5, 2, -2, 1.5, 2.5, -2.5, 3, -3),
 }
 _SIGNED_ZEROS = (0.0, -0.0, 1, -1, 0.25, -0.25, _INF, -_INF)
-_ON_THE_AXES = (0, 1, -1, 2, -2, 0.5, -0.5, 1j, -1j, 2j, -2j, 0.5j)
+_ON_THE_AXES = (0, 1, -1, 2, -2, 0.5, -0.5, 1j, 0 - 1j, 2j, 0 - 2j, 0.5j)
 
 # Squares of these overflow and underflow float16, whose sums must be kept in float32, and no other dtype.
 _LARGE = {"float16": 2.0**8, "bfloat16": 2.0**40, "float32": 2.0**40, "float64": 2.0**200}

@@ -85,38 +85,92 @@ def _call_clip_grad_norm(b: Any, grads: list[Any], max_norm: float) -> Any:
 THREE, FOUR = ("bmn",) * 3, ("bmn",) * 4
 GRADS = [Input("bmn"), Input("k")]
 
-# fmt: off
 OPS = [
-    op("backward",
-       nest=(sample(*THREE), lambda x, y, z: (np.sum(x * x * y), 2 * x * y, x * x, 0 * z), _backward_of_nest),
-       aux=(sample("mn", "mn"), lambda x, y: (np.sum(x * x * y), 2 * x, 2 * x * y), _backward_with_aux),
-       same_tensor_twice=(sample("mn"), lambda x: (2 * x * x, x * x), lambda b, x: b.backward(lambda p: _loss(b, *p), [x, x])[1]),
-       complex=(sample("mn").only("complex64", "complex128"), lambda z: 2 * z, lambda b, z: b.backward(lambda p: b.sum(b.square(b.abs(p))), z)[1]),
-       not_a_scalar=(sample("mn").raising("ValueError"), np.square, lambda b, x: b.backward(b.square, x))),
-    op("vjp",
-       two_results=(sample(*FOUR), lambda x, y, c, d: (x * y, x + y, c * y + d, c * x + d), lambda b, x, y, c, d: b.vjp(_product_and_sum(b), (x, y), (c, d))),
-       identity=(sample("mn", "mn"), lambda x, c: (x, c), lambda b, x, c: b.vjp(lambda x: x, (x,), c)),
-       unused_primal=(sample(*THREE), lambda x, y, c: (2 * x * c, 0 * y), lambda b, x, y, c: b.vjp(lambda x, y: b.square(x), (x, y), c)[1]),
-       same_result_twice=(sample(*THREE), lambda x, c, d: 2 * x * (c + d), lambda b, x, c, d: b.vjp(lambda x: (b.square(x),) * 2, (x,), (c, d))[1]),
-       through_dropout=(sample("bmn"), lambda x: 0 * x, _dropout_gradient)),
-    op("jvp",
-       two_results=(sample(*FOUR), lambda x, y, s, t: (x * y, x + y, s * y + x * t, s + t), lambda b, x, y, s, t: b.jvp(_product_and_sum(b), (x, y), (s, t))),
-       identity=(sample("mn", "mn"), lambda x, t: (x, t), lambda b, x, t: b.jvp(lambda x: x, (x,), (t,))),
-       constant_result=(sample(*THREE), lambda x, y, t: 0 * y, lambda b, x, y, t: b.jvp(lambda x: b.square(y), (x,), (t,))[1]),
-       of_vjp=(sample(*THREE), lambda x, c, t: 6 * x * c * t, lambda b, x, c, t: b.jvp(lambda x: b.vjp(lambda x: b.multiply(x, b.square(x)), (x,), c)[1][0], (x,), (t,))[1])),
-    op("custom_vjp",
-       rule=(sample(*THREE), lambda x, y, c: (x * y, c * x * y + y, 0 * y), _with_rule),
-       unused_result=(sample(*THREE), lambda x, y, c: (c, 0 * c), _with_unused_result),
-       second_order=(sample("mn", "mn"), lambda x, c: 2 * x * c * c, _through_rule)),
-    op("stop_gradient",
-       vjp=(sample("bmn", "bmn"), lambda x, c: (x * x, x * c), lambda b, x, c: b.vjp(_stopped(b), (x,), c)),
-       jvp=(sample("mn", "mn"), lambda x, t: x * t, lambda b, x, t: b.jvp(_stopped(b), (x,), (t,))[1])),
-    Op("clip_grad_norm", _clip_grad_norm, {
-        "clipped": sample(GRADS, 2.0),
-        "within": sample(GRADS, 100.0),
-        "zeros": sample([given([0.0, 0.0])], 1.0),
-        "squares-overflow": sample([Input("bmn", scaled(positive, 1000))], 1.0).only(*HALVES),
-    }, call=_call_clip_grad_norm, dtypes=INEXACT, differentiable=False, terms=lambda grads, _: 64 + sum(grad.size for grad in grads),
-       without=("special-values", "magnitudes", "lengths")),
+    op(
+        "backward",
+        nest=(
+            sample(*THREE),
+            lambda x, y, z: (np.sum(x * x * y), 2 * x * y, x * x, 0 * z),
+            _backward_of_nest,
+        ),
+        aux=(sample("mn", "mn"), lambda x, y: (np.sum(x * x * y), 2 * x, 2 * x * y), _backward_with_aux),
+        same_tensor_twice=(
+            sample("mn"),
+            lambda x: (2 * x * x, x * x),
+            lambda b, x: b.backward(lambda p: _loss(b, *p), [x, x])[1],
+        ),
+        complex=(
+            sample("mn").only("complex64", "complex128"),
+            lambda z: 2 * z,
+            lambda b, z: b.backward(lambda p: b.sum(b.square(b.abs(p))), z)[1],
+        ),
+        not_a_scalar=(sample("mn").raising("ValueError"), np.square, lambda b, x: b.backward(b.square, x)),
+    ),
+    op(
+        "vjp",
+        two_results=(
+            sample(*FOUR),
+            lambda x, y, c, d: (x * y, x + y, c * y + d, c * x + d),
+            lambda b, x, y, c, d: b.vjp(_product_and_sum(b), (x, y), (c, d)),
+        ),
+        identity=(sample("mn", "mn"), lambda x, c: (x, c), lambda b, x, c: b.vjp(lambda x: x, (x,), c)),
+        unused_primal=(
+            sample(*THREE),
+            lambda x, y, c: (2 * x * c, 0 * y),
+            lambda b, x, y, c: b.vjp(lambda x, y: b.square(x), (x, y), c)[1],
+        ),
+        same_result_twice=(
+            sample(*THREE),
+            lambda x, c, d: 2 * x * (c + d),
+            lambda b, x, c, d: b.vjp(lambda x: (b.square(x),) * 2, (x,), (c, d))[1],
+        ),
+        through_dropout=(sample("bmn"), lambda x: 0 * x, _dropout_gradient),
+    ),
+    op(
+        "jvp",
+        two_results=(
+            sample(*FOUR),
+            lambda x, y, s, t: (x * y, x + y, s * y + x * t, s + t),
+            lambda b, x, y, s, t: b.jvp(_product_and_sum(b), (x, y), (s, t)),
+        ),
+        identity=(sample("mn", "mn"), lambda x, t: (x, t), lambda b, x, t: b.jvp(lambda x: x, (x,), (t,))),
+        constant_result=(
+            sample(*THREE),
+            lambda x, y, t: 0 * y,
+            lambda b, x, y, t: b.jvp(lambda x: b.square(y), (x,), (t,))[1],
+        ),
+        of_vjp=(
+            sample(*THREE),
+            lambda x, c, t: 6 * x * c * t,
+            lambda b, x, c, t: b.jvp(
+                lambda x: b.vjp(lambda x: b.multiply(x, b.square(x)), (x,), c)[1][0], (x,), (t,)
+            )[1],
+        ),
+    ),
+    op(
+        "custom_vjp",
+        rule=(sample(*THREE), lambda x, y, c: (x * y, c * x * y + y, 0 * y), _with_rule),
+        unused_result=(sample(*THREE), lambda x, y, c: (c, 0 * c), _with_unused_result),
+        second_order=(sample("mn", "mn"), lambda x, c: 2 * x * c * c, _through_rule),
+    ),
+    op(
+        "stop_gradient",
+        vjp=(sample("bmn", "bmn"), lambda x, c: (x * x, x * c), lambda b, x, c: b.vjp(_stopped(b), (x,), c)),
+        jvp=(sample("mn", "mn"), lambda x, t: x * t, lambda b, x, t: b.jvp(_stopped(b), (x,), (t,))[1]),
+    ),
+    Op(
+        "clip_grad_norm",
+        _clip_grad_norm,
+        {
+            "clipped": sample(GRADS, 2.0),
+            "within": sample(GRADS, 100.0),
+            "zeros": sample([given([0.0, 0.0])], 1.0),
+            "squares-overflow": sample([Input("bmn", scaled(positive, 1000))], 1.0).only(*HALVES),
+        },
+        call=_call_clip_grad_norm,
+        dtypes=INEXACT,
+        differentiable=False,
+        terms=lambda grads, _: 64 + sum(grad.size for grad in grads),
+        without=("special-values", "magnitudes", "lengths"),
+    ),
 ]
-# fmt: on

@@ -58,7 +58,7 @@ def _like(
         "0-d": sample("", *args),
         "as-int16": sample("mn", *args, dtype="int16"),
     }
-    without = ("long-axes", "integer-range", "state")
+    without = ("long-axes", "integer-range", "state", "long-sums", "ranks")
     return op(
         name,
         _undtyped(reference),
@@ -156,97 +156,199 @@ FAMILIES = (BOOL, INTEGERS, INEXACT)
 UNSET: dict[str, Any] = {"unspecified": lambda *_, **__: True}
 FINE = 0.1234567890123456
 
-# fmt: off
 OPS = [
-    op("asarray", lambda x, dtype=None, copy=None: np.asarray(x), {
-        "tensor": sample("bmn"),
-        "copy": sample("mn", copy=True),
-        "as-float32": sample("mn", dtype="float32").only("bfloat16", "float64", "int32"),
-        **_host_layouts("asarray", ALL),
-        "numpy-read-only": sample("mn").having(call=_from_host(_read_only)).only("float32"),
-        "floats": _default("float32", [[0.5, 2], [-1.25, 3]]),
-        "ints": _default("int64", [1, 2**40 + 1, -(2**62) - 1]),
-        "bools": _default("bool", [True, False]),
-        "complex-numbers": _default("complex64", [1 + 2j, 3]),
-        "number": _default("float32", 2.5),
-        "empty-list": _default("float32", [[], []]),
-        "list-with-dtype": sample([FINE, 1e-3, 3], dtype=CASE_DTYPE).only(*INEXACT),
-    }, without=("long-axes", "state")),
-    op("from_dlpack", np.asarray, {
-        "tensor": sample("bmn"), **_host_layouts("from_dlpack", tuple(name for name in ALL if name != "bfloat16")),
-    }, without=("long-axes", "state")),
-    op("astype", _astype, {
-        **{f"to-{target}": _converting(target) for target in sorted(ALL, key=lambda name: name != "float32")},
-        "no-copy": sample("mn", dtype=CASE_DTYPE, copy=False),
-        "wrapping": sample(Input("bmn", full_range), dtype="int8").only("int32", "int64", "uint8"),
-        "large-integers": sample(Input("bmn", full_range), dtype="float64").only("int32", "int64"),
-        "large-floats": sample(given([2.0**40, -(2.0**62), 2.0**31]), dtype="int64").only("float32", "bfloat16", "float64").value_only(),
-        "nan-to-bool": sample(given([NAN, INF, -0.0, 1e-30]), dtype="bool").only("float32").value_only(),
-        "imaginary-to-bool": sample(given([1j, 0, 2]), dtype="bool").only(*COMPLEX).value_only(),
-        **{f"halfway-to-{half}": sample(given(1 + np.arange(1, 8) * float(limits(half).eps) / 2), dtype=half).only("float32").value_only().having(scale="exact") for half in HALVES},
-        **{f"range-of-{half}": sample(given([NAN, INF, -INF, 65504, 65519, 65520, -1e38, 6e-8, 1e-5]), dtype=half).only("float32").value_only() for half in HALVES},
-    }, call=_call_astype, scale="rounded", differentiable=True, terms=lambda *_, **__: 1, without=("long-sums", "magnitudes", "long-axes")),
+    op(
+        "asarray",
+        lambda x, dtype=None, copy=None: np.asarray(x),
+        {
+            "tensor": sample("bmn"),
+            "copy": sample("mn", copy=True),
+            "as-float32": sample("mn", dtype="float32").only("bfloat16", "float64", "int32"),
+            **_host_layouts("asarray", ALL),
+            "numpy-read-only": sample("mn").having(call=_from_host(_read_only)).only("float32"),
+            "floats": _default("float32", [[0.5, 2], [-1.25, 3]]),
+            "ints": _default("int64", [1, 2**40 + 1, -(2**62) - 1]),
+            "bools": _default("bool", [True, False]),
+            "complex-numbers": _default("complex64", [1 + 2j, 3]),
+            "number": _default("float32", 2.5),
+            "empty-list": _default("float32", [[], []]),
+            "list-with-dtype": sample([FINE, 1e-3, 3], dtype=CASE_DTYPE).only(*INEXACT),
+        },
+        without=("long-axes", "state"),
+    ),
+    op(
+        "from_dlpack",
+        np.asarray,
+        {
+            "tensor": sample("bmn"),
+            **_host_layouts("from_dlpack", tuple(name for name in ALL if name != "bfloat16")),
+        },
+        without=("long-axes", "state"),
+    ),
+    op(
+        "astype",
+        _astype,
+        {
+            **{
+                f"to-{target}": _converting(target)
+                for target in sorted(ALL, key=lambda name: name != "float32")
+            },
+            "no-copy": sample("mn", dtype=CASE_DTYPE, copy=False),
+            "wrapping": sample(Input("bmn", full_range), dtype="int8").only("int32", "int64", "uint8"),
+            "large-integers": sample(Input("bmn", full_range), dtype="float64").only("int32", "int64"),
+            "large-floats": sample(given([2.0**40, -(2.0**62), 2.0**31]), dtype="int64")
+            .only("float32", "bfloat16", "float64")
+            .value_only(),
+            "nan-to-bool": sample(given([NAN, INF, -0.0, 1e-30]), dtype="bool").only("float32").value_only(),
+            "imaginary-to-bool": sample(given([1j, 0, 2]), dtype="bool").only(*COMPLEX).value_only(),
+            **{
+                f"halfway-to-{half}": sample(
+                    given(1 + np.arange(1, 8) * float(limits(half).eps) / 2), dtype=half
+                )
+                .only("float32")
+                .value_only()
+                .having(scale="exact")
+                for half in HALVES
+            },
+            **{
+                f"range-of-{half}": sample(
+                    given([NAN, INF, -INF, 65504, 65519, 65520, -1e38, 6e-8, 1e-5]), dtype=half
+                )
+                .only("float32")
+                .value_only()
+                for half in HALVES
+            },
+        },
+        call=_call_astype,
+        scale="rounded",
+        differentiable=True,
+        terms=lambda *_, **__: 1,
+        without=("long-sums", "magnitudes", "long-axes"),
+    ),
     _shaped("zeros", np.zeros),
     _shaped("ones", np.ones),
     _shaped("empty", np.zeros, **UNSET),
     _like("zeros_like", np.zeros_like),
     _like("ones_like", np.ones_like),
     _like("empty_like", np.zeros_like, **UNSET),
-    _like("full_like", np.full_like, 1, more={
-        "fine": sample("mn", FINE).only(*INEXACT), "large-integer": sample("mn", 2**53 + 1).only("int64"),
-    }),
-    op("full", _undtyped(np.full), {
-        "plain": sample((2, 3), 1, dtype=CASE_DTYPE),
-        "fine": sample((2,), FINE, dtype=CASE_DTYPE).only(*INEXACT),
-        "large-integer": sample((2,), 2**53 + 1, dtype=CASE_DTYPE).only("int64"),
-        "minus-inf": sample((2,), -INF, dtype=CASE_DTYPE).only(*FLOATS),
-        "nan": sample((), NAN, dtype=CASE_DTYPE).only(*FLOATS),
-        "minus-zero": sample(3, -0.0, dtype=CASE_DTYPE).only("float32").having(signed_zeros=True),
-        "of-float": _default("float32", (2,), 2.5),
-        "of-int": _default("int64", (2,), -7),
-        "of-bool": _default("bool", (2,), True),
-        "of-complex": _default("complex64", (2,), 1 - 2j),
-    }),
-    op("eye", _undtyped(np.eye), {
-        "plain": sample(3, dtype=CASE_DTYPE),
-        "default": _default("float32", 4),
-        "empty": sample(0, 3, dtype=CASE_DTYPE),
-        **{f"{m}x{n}-k={k}": sample(m, n, k=k, dtype=CASE_DTYPE).only("float32", "int64") for m, n in ((3, 5), (5, 3)) for k in (0, 1, -2, 4, -4, 6)},
-    }),
-    op("arange", _undtyped(np.arange), {
-        "plain": sample(2, 40, 3, dtype=CASE_DTYPE),
-        "of-int": _default("int64", 5),
-        "of-floats": _default("float32", 0.5, 3.0, 0.25),
-        "downwards": sample(7, -3, -2, dtype=CASE_DTYPE).only("int32", "float32"),
-        "empty": sample(3, 1, dtype=CASE_DTYPE),
-        "tenths": sample(0, 9.95, 0.1, dtype=CASE_DTYPE).only(*FLOATS),
-        "long": sample(5000, dtype=CASE_DTYPE).only(*FLOATS, "int16"),
-        "long-tenths": sample(0, 3999.95, 0.1, dtype=CASE_DTYPE).only("float32"),
-        "large-integers": _default("int64", 2**53 + 1, 2**53 + 6),
-        "large-step": _default("int64", 0, 2**42, 2**40 + 1),
-        "zero-step": sample(0, 3, 0).raising("ValueError"),
-    }, dtypes=REALS, scale="relative"),
-    op("linspace", _linspace, {
-        "plain": sample(-1, 2.5, 8, dtype=CASE_DTYPE),
-        "default": _default("float32", 0, 10, 5),
-        "no-endpoint": sample(0, 1, 7, endpoint=False, dtype=CASE_DTYPE),
-        "one": sample(3, 5, 1, dtype=CASE_DTYPE),
-        "none": sample(3, 5, 0, dtype=CASE_DTYPE),
-        "downwards": sample(FINE, -7, 11, dtype=CASE_DTYPE).only(*FLOATS),
-        "long": sample(0, 1, 5000, dtype=CASE_DTYPE).only(*FLOATS),
-        "complex-ends": sample(1j, 2 - 1j, 5, dtype=CASE_DTYPE).only(*COMPLEX),
-    }, dtypes=INEXACT, scale="relative", cancellation=lambda start, stop, *_, **__: max(abs(start), abs(stop)) / 2),
-    op("meshgrid", np.meshgrid, {
-        "plain": sample("m", "n"), "ij": sample("m", "n", indexing="ij"), "three": sample("m", "n", "k"), "one": sample("m"),
-    }, dtypes=NUMBERS, differentiable=True, outputs=2),
+    _like(
+        "full_like",
+        np.full_like,
+        1,
+        more={
+            "fine": sample("mn", FINE).only(*INEXACT),
+            "large-integer": sample("mn", 2**53 + 1).only("int64"),
+        },
+    ),
+    op(
+        "full",
+        _undtyped(np.full),
+        {
+            "plain": sample((2, 3), 1, dtype=CASE_DTYPE),
+            "fine": sample((2,), FINE, dtype=CASE_DTYPE).only(*INEXACT),
+            "large-integer": sample((2,), 2**53 + 1, dtype=CASE_DTYPE).only("int64"),
+            "minus-inf": sample((2,), -INF, dtype=CASE_DTYPE).only(*FLOATS),
+            "nan": sample((), NAN, dtype=CASE_DTYPE).only(*FLOATS),
+            "minus-zero": sample(3, -0.0, dtype=CASE_DTYPE).only("float32").having(signed_zeros=True),
+            "of-float": _default("float32", (2,), 2.5),
+            "of-int": _default("int64", (2,), -7),
+            "of-bool": _default("bool", (2,), True),
+            "of-complex": _default("complex64", (2,), 1 - 2j),
+        },
+    ),
+    op(
+        "eye",
+        _undtyped(np.eye),
+        {
+            "plain": sample(3, dtype=CASE_DTYPE),
+            "default": _default("float32", 4),
+            "empty": sample(0, 3, dtype=CASE_DTYPE),
+            **{
+                f"{m}x{n}-k={k}": sample(m, n, k=k, dtype=CASE_DTYPE).only("float32", "int64")
+                for m, n in ((3, 5), (5, 3))
+                for k in (0, 1, -2, 4, -4, 6)
+            },
+        },
+    ),
+    op(
+        "arange",
+        _undtyped(np.arange),
+        {
+            "plain": sample(2, 40, 3, dtype=CASE_DTYPE),
+            "of-int": _default("int64", 5),
+            "of-floats": _default("float32", 0.5, 3.0, 0.25),
+            "downwards": sample(7, -3, -2, dtype=CASE_DTYPE).only("int32", "float32"),
+            "empty": sample(3, 1, dtype=CASE_DTYPE),
+            "tenths": sample(0, 9.95, 0.1, dtype=CASE_DTYPE).only(*FLOATS),
+            "long": sample(5000, dtype=CASE_DTYPE).only(*FLOATS, "int16"),
+            "long-tenths": sample(0, 3999.95, 0.1, dtype=CASE_DTYPE).only("float32"),
+            "large-integers": _default("int64", 2**53 + 1, 2**53 + 6),
+            "large-step": _default("int64", 0, 2**42, 2**40 + 1),
+            "zero-step": sample(0, 3, 0).raising("ValueError"),
+        },
+        dtypes=REALS,
+        scale="relative",
+    ),
+    op(
+        "linspace",
+        _linspace,
+        {
+            "plain": sample(-1, 2.5, 8, dtype=CASE_DTYPE),
+            "default": _default("float32", 0, 10, 5),
+            "no-endpoint": sample(0, 1, 7, endpoint=False, dtype=CASE_DTYPE),
+            "one": sample(3, 5, 1, dtype=CASE_DTYPE),
+            "none": sample(3, 5, 0, dtype=CASE_DTYPE),
+            "downwards": sample(FINE, -7, 11, dtype=CASE_DTYPE).only(*FLOATS),
+            "long": sample(0, 1, 5000, dtype=CASE_DTYPE).only(*FLOATS),
+            "complex-ends": sample(1j, 2 - 1j, 5, dtype=CASE_DTYPE).only(*COMPLEX),
+        },
+        dtypes=INEXACT,
+        scale="relative",
+        cancellation=lambda start, stop, *_, **__: max(abs(start), abs(stop)) / 2,
+    ),
+    op(
+        "meshgrid",
+        np.meshgrid,
+        {
+            "plain": sample("m", "n"),
+            "ij": sample("m", "n", indexing="ij"),
+            "three": sample("m", "n", "k"),
+            "one": sample("m"),
+        },
+        dtypes=NUMBERS,
+        differentiable=True,
+        outputs=2,
+    ),
     _about_dtypes("finfo", _finfo, _info("finfo", FINFO, float), INEXACT),
-    _about_dtypes("iinfo", lambda dtype: {name: int(getattr(limits(dtype), name)) for name in IINFO} | {"dtype": dtype}, _info("iinfo", IINFO, int), INTEGERS),
-    _about_dtypes("isdtype", lambda dtype: {kind: dtype in names for kind, names in KINDS.items()}, lambda b, dtype: {kind: b.isdtype(dtype, kind) for kind in KINDS}),
-    _about_dtypes("can_cast",
-        lambda dtype: {to: promote_pair(dtype, to) == to for family in FAMILIES if dtype in family for to in family},
-        lambda b, dtype: {to: b.can_cast(dtype, to) for family in FAMILIES if dtype in family for to in family}),
-    _about_dtypes("result_type",
-        lambda dtype: {other: promote_pair(dtype, other) for other in ALL} | {str(x): promote([dtype], scalars=[x]) for x in (True, 1, 1.0, 1j)},
-        lambda b, dtype: {other: b.result_type(dtype, other) for other in ALL} | {str(x): b.result_type(dtype, x) for x in (True, 1, 1.0, 1j)}),
+    _about_dtypes(
+        "iinfo",
+        lambda dtype: {name: int(getattr(limits(dtype), name)) for name in IINFO} | {"dtype": dtype},
+        _info("iinfo", IINFO, int),
+        INTEGERS,
+    ),
+    _about_dtypes(
+        "isdtype",
+        lambda dtype: {kind: dtype in names for kind, names in KINDS.items()},
+        lambda b, dtype: {kind: b.isdtype(dtype, kind) for kind in KINDS},
+    ),
+    _about_dtypes(
+        "can_cast",
+        lambda dtype: {
+            to: promote_pair(dtype, to) == to for family in FAMILIES if dtype in family for to in family
+        },
+        lambda b, dtype: {
+            to: b.can_cast(dtype, to) for family in FAMILIES if dtype in family for to in family
+        },
+    ),
+    _about_dtypes(
+        "result_type",
+        lambda dtype: (
+            {other: promote_pair(dtype, other) for other in ALL}
+            | {str(x): promote([dtype], scalars=[x]) for x in (True, 1, 1.0, 1j)}
+        ),
+        lambda b, dtype: (
+            {other: b.result_type(dtype, other) for other in ALL}
+            | {str(x): b.result_type(dtype, x) for x in (True, 1, 1.0, 1j)}
+        ),
+    ),
 ]
-# fmt: on

@@ -53,7 +53,7 @@ def _whole(x: Array) -> Array:
     return x == np.round(x)
 
 
-def _step(condition: Array, tie: Array) -> Array:
+def _step(condition: Any, tie: Array) -> Array:
     return np.where(tie, NAN, condition * 1.0)
 
 
@@ -80,6 +80,11 @@ def _pow(x: Any, y: Any) -> Array:
 def _pow_slopes(x: Array, y: Array) -> tuple[Array, Array]:
     by_base = np.where(y == 0, 0, y * _pow(x, y - 1))
     return by_base, np.where((x == 0) & (y.real > 0), 0, _pow(x, y) * log(x))
+
+
+def _rounded_exponent(x: Any, y: Any) -> tuple[Array, float]:
+    """The y − 1 of y xʸ⁻¹ is rounded, and log x magnifies that."""
+    return abs(y * _pow(x, y - 1) * log(abs(x))) / 2, 0
 
 
 def _floor_divide(x: Any, y: Any) -> Array:
@@ -137,11 +142,12 @@ COMPARED = (among(-2, -1, 0, 1, 1.5, 3),) * 2
 UNIT, POSITIVE = (between(-0.9, 0.9),), (between(0.2, 4),)
 APART = (distinct, scaled(distinct, 1.0, 1 / 16))
 ORDERED: dict[str, Any] = {"dtypes": REALS, "kinked": True, "without": ("signed-zeros",)}
+# Forward mode may choose between two tangents as s + (t − s).
+BLENDED: dict[str, Any] = {**ORDERED, "slope_cancellation": lambda x, y: 0.25}
 ROUNDING: dict[str, Any] = {"inputs": (scaled(distinct, 3),), "kinked": True}
 ACTIVATION: dict[str, Any] = {
     "dtypes": FLOATS,
     "scale": "conditioned",
-    "slope_cancels": True,
     "without": ("signed-zeros",),
 }
 NOT_FINITE = {
@@ -164,44 +170,95 @@ SHIFT: dict[str, Any] = {
     "more": {"far": sample(Input("bmn", full_range), Input("bmn", between(30, 62))).only("int64")},
 }
 
-# fmt: off
 OPS = [
     op("add", np.add, lambda x, y: (1, 1), PAIR, scale="rounded"),
     op("subtract", np.subtract, lambda x, y: (1, -1), PAIR, scale="rounded"),
     op("multiply", np.multiply, lambda x, y: (y, x), PAIR, scale="rounded"),
     floating("divide", np.divide, lambda x, y: (1 / y, -x / y / y), (normal, nonzero)),
-    op("floor_divide", _floor_divide, None, (quarters, quarters), DIVISION, dtypes=REALS,
-       # The standard allows Python's answers at infinities, and a quotient may round up to an integer.
-       unspecified=lambda x, y: np.isinf(x) | np.isinf(y), without=("magnitudes",)),
-    op("remainder", np.remainder, lambda x, y: (_step(1.0, _whole(x / y)), np.where(_whole(x / y), NAN, -(x // y))),
-       (scaled(quarters, 1.0, 1 / 32), quarters), DIVISION, dtypes=REALS, kinked=True),
-    op("pow", _pow, _pow_slopes, (between(0.3, 3), between(0, 3)), {
-        "negative-base": sample(Input("bmn", between(-3, -0.5)), Input("bmn", among(0, 1, 2, 3, 5), frozen=True)).only("float32", "int8", "int32"),
-        "negative-exponent": sample(given([1, -1, -1, 2, -3]), given([-2, -2, -3, -1, -2])).only("int32").having(convention="a negative integer power"),
-        "large-integers": sample(given([3, 7, -5, 10]), given([39, 22, 27, 18])).only("int64"),
-        **{f"exponent={y}": sample(Input("bmn", between(0.3, 3)), y).only("float32") for y in (0, 1, 3, -1, -2, 0.5, -0.5)},
-        **{f"zero-to-{y}": sample(given([0.0, -2.0]), y).only("float32") for y in (0, 1, 2)},
-    }, scale="conditioned"),
+    op(
+        "floor_divide",
+        _floor_divide,
+        None,
+        (quarters, quarters),
+        DIVISION,
+        dtypes=REALS,
+        # The standard allows Python's answers at infinities, and a quotient may round up to an integer.
+        unspecified=lambda x, y: np.isinf(x) | np.isinf(y),
+        without=("magnitudes",),
+    ),
+    op(
+        "remainder",
+        np.remainder,
+        lambda x, y: (_step(1.0, _whole(x / y)), np.where(_whole(x / y), NAN, -(x // y))),
+        (scaled(quarters, 1.0, 1 / 32), quarters),
+        DIVISION,
+        dtypes=REALS,
+        kinked=True,
+    ),
+    op(
+        "pow",
+        _pow,
+        _pow_slopes,
+        (between(0.3, 3), between(0, 3)),
+        {
+            "negative-base": sample(
+                Input("bmn", between(-3, -0.5)), Input("bmn", among(0, 1, 2, 3, 5), frozen=True)
+            ).only("float32", "int8", "int32"),
+            "negative-exponent": sample(given([1, -1, -1, 2, -3]), given([-2, -2, -3, -1, -2]))
+            .only("int32")
+            .having(convention="a negative integer power"),
+            "large-integers": sample(given([3, 7, -5, 10]), given([39, 22, 27, 18])).only("int64"),
+            **{
+                f"exponent={y}": sample(Input("bmn", between(0.3, 3)), y).only("float32")
+                for y in (0, 1, 3, -1, -2, 0.5, -0.5)
+            },
+            **{f"zero-to-{y}": sample(given([0.0, -2.0]), y).only("float32") for y in (0, 1, 2)},
+        },
+        scale="conditioned",
+        slope_cancellation=_rounded_exponent,
+    ),
     op("square", np.square, lambda x: 2 * x, scale="rounded"),
     floating("reciprocal", np.reciprocal, lambda x: -1 / x / x, (nonzero,)),
     floating("sqrt", sqrt, lambda x: 0.5 / sqrt(x), POSITIVE),
     exact("negative", np.negative, lambda x: -1),
     exact("positive", np.positive, lambda x: 1),
-    op("abs", np.abs, lambda x: np.where(x == 0, NAN, np.conj(x) / abs(x)), (distinct,),
-       {**_kink([0.0, -0.0, 1.5]), "complex-kink": sample(given([0j, 3 + 4j])).at_kink().only("complex64")}, kinked=True),
-    op("sign", _sign, None, (distinct,), differentiable=True, kinked=True, slope_cancels=True, without=("signed-zeros",)),
+    op(
+        "abs",
+        np.abs,
+        lambda x: np.where(x == 0, NAN, np.conj(x) / abs(x)),
+        (distinct,),
+        {**_kink([0.0, -0.0, 1.5]), "complex-kink": sample(given([0j, 3 + 4j])).at_kink().only("complex64")},
+        kinked=True,
+    ),
+    op(
+        "sign",
+        _sign,
+        None,
+        (distinct,),
+        differentiable=True,
+        kinked=True,
+        slope_cancellation=lambda x: 1 / abs(x),
+        without=("signed-zeros",),
+    ),
     exact("real", np.real, None, dtypes=INEXACT, differentiable=True),
     exact("imag", np.imag, None, dtypes=COMPLEX, differentiable=True),
     exact("conj", np.conj, None, differentiable=True),
-
     floating("exp", exp, exp, scale="conditioned"),
-    floating("expm1", np.expm1, exp, scale="conditioned", slope_cancels=True),
+    floating("expm1", np.expm1, exp, scale="conditioned", slope_cancellation=lambda x: 1),
     floating("log", log, lambda x: 1 / x, POSITIVE),
     floating("log1p", _log1p, lambda x: 1 / (1 + x), (between(-0.8, 4),)),
     floating("log2", np.log2, lambda x: 1 / x / log(2), POSITIVE),
     floating("log10", np.log10, lambda x: 1 / x / log(10), POSITIVE),
-    floating("logaddexp", np.logaddexp, lambda x, y: (special.expit(x - y), special.expit(y - x)), PAIR,
-             dtypes=REALS, scale="conditioned", cancellation=lambda x, y: np.log1p(exp(-abs(x * 1.0 - y))), without=("signed-zeros",)),
+    floating(
+        "logaddexp",
+        np.logaddexp,
+        lambda x, y: (special.expit(x - y), special.expit(y - x)),
+        PAIR,
+        dtypes=REALS,
+        scale="conditioned",
+        cancellation=lambda x, y: np.log1p(exp(-abs(x * 1.0 - y))),
+        without=("signed-zeros",),
+    ),
     floating("sin", sin, cos),
     floating("cos", cos, lambda x: -sin(x)),
     floating("tan", np.tan, lambda x: 1 / cos(x) ** 2, (between(-1.3, 1.3),)),
@@ -211,40 +268,92 @@ OPS = [
     floating("atan2", np.arctan2, _atan2_slopes, (nonzero, nonzero), dtypes=REALS),
     floating("sinh", sinh, cosh, scale="conditioned"),
     floating("cosh", cosh, sinh, scale="conditioned"),
-    floating("tanh", np.tanh, lambda x: 1 / cosh(x) ** 2, UNIT, slope_cancels=True),
-    floating("asinh", np.arcsinh, lambda x: 1 / (sqrt(1 + x * x) if x.dtype.kind == "c" else hypot(1, x)), UNIT),
+    floating("tanh", np.tanh, lambda x: 1 / cosh(x) ** 2, UNIT, slope_cancellation=lambda x: 1),
+    floating(
+        "asinh", np.arcsinh, lambda x: 1 / (sqrt(1 + x * x) if x.dtype.kind == "c" else hypot(1, x)), UNIT
+    ),
     floating("acosh", np.arccosh, lambda x: 1 / sqrt(x - 1) / sqrt(x + 1), (between(1.2, 5),)),
     floating("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)), UNIT),
-    floating("hypot", hypot, lambda x, y: (x / hypot(x, y), y / hypot(x, y)), (nonzero, nonzero), _kink([0.0], [0.0]), dtypes=REALS),
-
+    floating(
+        "hypot",
+        hypot,
+        lambda x, y: (x / hypot(x, y), y / hypot(x, y)),
+        (nonzero, nonzero),
+        _kink([0.0], [0.0]),
+        dtypes=REALS,
+    ),
     exact("floor", _steps(np.floor), _flat_between(_whole), dtypes=REALS, **ROUNDING),
     exact("ceil", _steps(np.ceil), _flat_between(_whole), dtypes=REALS, **ROUNDING),
     exact("trunc", _steps(np.trunc), _flat_between(_whole), dtypes=REALS, **ROUNDING),
-    exact("round", _steps(np.rint), _flat_between(lambda x: _whole(x - 0.5)), more={
-        "just-off-half": sample(given([0.5 - 2**-25, 2**-25 - 0.5, 2**23 + 1, -(2**23) - 1, 2**22 + 0.5])).only("float32").value_only(),
-    }, **ROUNDING),
-    exact("copysign", lambda x, y: np.copysign(x * 1.0, y), lambda x, y: (np.where(x * y == 0, NAN, np.sign(x * y)), np.where(y == 0, NAN, 0)),
-          (nonzero, nonzero), _kink([0.0, 0.0], [2.0, -1.0]), dtypes=FLOATS, unspecified=lambda x, y: np.isnan(y)),
+    exact(
+        "round",
+        _steps(np.rint),
+        _flat_between(lambda x: _whole(x - 0.5)),
+        more={
+            "just-off-half": sample(given([0.5 - 2**-25, 2**-25 - 0.5, 2**23 + 1, -(2**23) - 1, 2**22 + 0.5]))
+            .only("float32")
+            .value_only(),
+        },
+        **ROUNDING,
+    ),
+    exact(
+        "copysign",
+        lambda x, y: np.copysign(x * 1.0, y),
+        lambda x, y: (np.where(x * y == 0, NAN, np.sign(x * y)), np.where(y == 0, NAN, 0)),
+        (nonzero, nonzero),
+        _kink([0.0, 0.0], [2.0, -1.0]),
+        dtypes=FLOATS,
+        unspecified=lambda x, y: np.isnan(y),
+    ),
     exact("nextafter", np.nextafter, None, PAIR, dtypes=FLOATS, narrow=True, promotes=False),
-    exact("maximum", np.maximum, lambda x, y: (_step(x > y, x == y), _step(y > x, x == y)), APART, _kink([1.0, -2.0], [1.0, -2.0]), **ORDERED),
-    exact("minimum", np.minimum, lambda x, y: (_step(x < y, x == y), _step(y < x, x == y)), APART, _kink([1.0, -2.0], [1.0, -2.0]), **ORDERED),
-    exact("clip", _clip, _clip_slopes, (distinct, among(-2, -1, 0), among(1, 2)), {
-        "numbers": sample(Input("bmn", distinct), min=-1, max=2).only("float32", "bfloat16", "int32"),
-        "min-only": sample(Input("bmn", distinct), min=0),
-        "max-only": sample(Input("bmn", distinct), max=1),
-        "no-bounds": sample("bmn"),
-        "fine-bounds": sample("bmn", min=-0.1234567890123456, max=0.7654321098765432).only("float64"),
-        "large-bounds": sample(Input("bmn", full_range), min=-(2**53) - 1, max=2**53 + 1).only("int64"),
-        "nan-in-x": sample(given([NAN, 3.0, -3.0]), min=-1.0, max=1.0).only(*FLOATS).value_only(),
-        "kink-of-numbers": sample(given([-1.0, 2.0, 0.5]), min=-1.0, max=2.0).at_kink(),
-        **_kink([-1.0, 2.0], [-1.0, 0.0], [3.0, 2.0]),
-    }, unspecified=lambda x, min=None, max=None: min is not None and max is not None and min > max, **ORDERED),
-    Op("where", np.where, {
-        "plain": sample(mask("bmn"), "bmn", "bmn"),
-        "broadcast-condition": sample(mask("m1"), "bmn", "n"),
-        "0-d-condition": sample(mask(()), "bmn", "bmn"),
-    }, slopes=lambda c, x, y: (0, c, 1 - c), scale="exact", elementwise=True, promotes=True),
-
+    exact(
+        "maximum",
+        np.maximum,
+        lambda x, y: (_step(x > y, x == y), _step(y > x, x == y)),
+        APART,
+        _kink([1.0, -2.0], [1.0, -2.0]),
+        **BLENDED,
+    ),
+    exact(
+        "minimum",
+        np.minimum,
+        lambda x, y: (_step(x < y, x == y), _step(y < x, x == y)),
+        APART,
+        _kink([1.0, -2.0], [1.0, -2.0]),
+        **BLENDED,
+    ),
+    exact(
+        "clip",
+        _clip,
+        _clip_slopes,
+        (distinct, among(-2, -1, 0), among(1, 2)),
+        {
+            "numbers": sample(Input("bmn", distinct), min=-1, max=2).only("float32", "bfloat16", "int32"),
+            "min-only": sample(Input("bmn", distinct), min=0),
+            "max-only": sample(Input("bmn", distinct), max=1),
+            "no-bounds": sample("bmn"),
+            "fine-bounds": sample("bmn", min=-0.1234567890123456, max=0.7654321098765432).only("float64"),
+            "large-bounds": sample(Input("bmn", full_range), min=-(2**53) - 1, max=2**53 + 1).only("int64"),
+            "nan-in-x": sample(given([NAN, 3.0, -3.0]), min=-1.0, max=1.0).only(*FLOATS).value_only(),
+            "kink-of-numbers": sample(given([-1.0, 2.0, 0.5]), min=-1.0, max=2.0).at_kink(),
+            **_kink([-1.0, 2.0], [-1.0, 0.0], [3.0, 2.0]),
+        },
+        unspecified=lambda x, min=None, max=None: min is not None and max is not None and min > max,
+        **ORDERED,
+    ),
+    Op(
+        "where",
+        np.where,
+        {
+            "plain": sample(mask("bmn"), "bmn", "bmn"),
+            "broadcast-condition": sample(mask("m1"), "bmn", "n"),
+            "0-d-condition": sample(mask(()), "bmn", "bmn"),
+        },
+        slopes=lambda c, x, y: (0, c, 1 - c),
+        scale="exact",
+        elementwise=True,
+        promotes=True,
+    ),
     exact("equal", np.equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
     exact("not_equal", np.not_equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
     exact("less", np.less, None, COMPARED, WIDE_PAIR, dtypes=REALS),
@@ -265,14 +374,38 @@ OPS = [
     exact("bitwise_invert", np.invert, dtypes=BOOL + INTEGERS),
     exact("bitwise_left_shift", _shift(np.left_shift), **SHIFT),
     exact("bitwise_right_shift", _shift(np.right_shift), **SHIFT),
-
-    exact("relu", lambda x: np.maximum(x, 0), lambda x: _step(x > 0, x == 0), (distinct,), _kink([0.0, -0.0, 1.5]), **ORDERED),
-    floating("sigmoid", special.expit, _sigmoid_slope, **ACTIVATION),
-    floating("silu", lambda x: x * special.expit(x), lambda x: special.expit(x) + x * _sigmoid_slope(x), unspecified=_infinite, **ACTIVATION),
+    exact(
+        "relu",
+        lambda x: np.maximum(x, 0),
+        lambda x: _step(x > 0, x == 0),
+        (distinct,),
+        _kink([0.0, -0.0, 1.5]),
+        **ORDERED,
+    ),
+    floating("sigmoid", special.expit, _sigmoid_slope, slope_cancellation=special.expit, **ACTIVATION),
+    floating(
+        "silu",
+        lambda x: x * special.expit(x),
+        lambda x: special.expit(x) + x * _sigmoid_slope(x),
+        unspecified=_infinite,
+        slope_cancellation=lambda x: special.expit(x) * np.clip(abs(x), 1, 40),
+        underflow_gain=lambda x: np.fmin(1 + abs(x), 800),
+        **ACTIVATION,
+    ),
     # torch's formula, x (1 + erf) / 2, cancels in the left tail.
-    floating("gelu", _gelu, _gelu_slope, more={
-        "approximate": sample(Input("bmn", scaled(normal, 2)), approximate=True).only(*FLOATS),
-        "approximate-large": sample(given([-300, -40, -9, 0, 9, 40, 300.0]), approximate=True).only(*FLOATS),
-    }, cancellation=lambda x, **_: x / 2, unspecified=_infinite, **ACTIVATION),
+    floating(
+        "gelu",
+        _gelu,
+        _gelu_slope,
+        more={
+            "approximate": sample(Input("bmn", scaled(normal, 2)), approximate=True).only(*FLOATS),
+            "approximate-large": sample(given([-300, -40, -9, 0, 9, 40, 300.0]), approximate=True).only(
+                *FLOATS
+            ),
+        },
+        cancellation=lambda x, **_: x / 2,
+        slope_cancellation=lambda x, **_: np.clip(abs(x), 1, 8),
+        unspecified=_infinite,
+        **ACTIVATION,
+    ),
 ]
-# fmt: on

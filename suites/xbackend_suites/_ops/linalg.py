@@ -55,9 +55,10 @@ def _qr_properties(results: list[Array], a: Array, mode: str = "reduced") -> Pro
 def _svd_properties(results: list[Array], a: Array, full_matrices: bool = True) -> Properties:
     u, s, vh = results
     rank, values = s.shape[-1], _svdvals(a)
+    size = values.max(-1, keepdims=True, initial=0)
     return {
-        "S": (s, values, values[..., :1]),
-        "U S Vh": ((u[..., :rank] * s[..., None, :]) @ vh[..., :rank, :], a, values[..., :1, None]),
+        "S": (s, values, size),
+        "U S Vh": ((u[..., :rank] * s[..., None, :]) @ vh[..., :rank, :], a, size[..., None]),
         "Uᴴ U": _orthonormal(u),
         "Vh Vhᴴ": _orthonormal(adjoint(vh)),
     }
@@ -110,7 +111,7 @@ def _solve(a: Array, b: Array) -> Array:
 
 def _cutoff(values: Array, rtol: Any) -> Array:
     """The inputs leave a wide gap around every dtype's default."""
-    return values[..., :1] * np.asarray(1e-9 if rtol is None else rtol)[..., None]
+    return values[..., :1] * np.asarray(1e-7 if rtol is None else rtol)[..., None]
 
 
 def _pinv(a: Array, rtol: Any = None) -> Array:
@@ -125,13 +126,6 @@ def _matrix_rank(a: Array, rtol: Any = None) -> Array:
 
 def _matrix_norm(a: Array, keepdims: bool = False, ord: Any = "fro") -> Array:
     return np.linalg.norm(a, ord, (-2, -1), keepdims)
-
-
-def _hadamard(a: Array) -> Array:
-    """A determinant is a sum of terms of up to this size."""
-    return np.prod(np.linalg.norm(a, axis=-1), -1) * (
-        abs(np.linalg.det(a)) < 1e-9 * _size(a)[..., 0, 0] ** a.shape[-1]
-    )
 
 
 def _dominant(draw: Draw) -> Array:
@@ -222,81 +216,192 @@ CUTOFFS = {
     .value_only(),
 }
 
-# fmt: off
 OPS = [
-    op("qr", np.linalg.qr, {
-        **_shapes(),
-        **{f"complete-{name}": one.value_only() for name, one in _shapes(mode="complete").items()},
-        **_degenerate(),
-    }, varied=("wide",), call=fields("qr", "Q", "R"), properties=_qr_properties, outputs=2,
-       observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _coupled(xp, *f))),
-    op("svd", np.linalg.svd, {
-        **_shapes(full_matrices=False),
-        **{f"full-{name}": one.value_only() for name, one in _shapes().items()},
-        **_degenerate(full_matrices=False),
-        "full-values-only": sample(general("bnm")).only(*WIDE).having(used=(1,)),
-        **_not_finite(normal),
-    }, varied=("wide",), call=fields("svd", "U", "S", "Vh"), properties=_svd_properties, outputs=3,
-       observable=lambda xp, f: (_columns(xp, f[0]), f[1], _rows(xp, f[2]), _coupled(xp, f[0][..., : f[1].shape[-1]], f[2][..., : f[1].shape[-1], :]))),
+    op(
+        "qr",
+        np.linalg.qr,
+        {
+            **_shapes(),
+            **{f"complete-{name}": one.value_only() for name, one in _shapes(mode="complete").items()},
+            **_degenerate(),
+        },
+        varied=("wide",),
+        call=fields("qr", "Q", "R"),
+        properties=_qr_properties,
+        outputs=2,
+        observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _coupled(xp, *f)),
+    ),
+    op(
+        "svd",
+        np.linalg.svd,
+        {
+            **_shapes(full_matrices=False),
+            **{f"full-{name}": one.value_only() for name, one in _shapes().items()},
+            **_degenerate(full_matrices=False),
+            "full-values-only": sample(general("bnm")).only(*WIDE).having(used=(1,)),
+            **_not_finite(normal),
+        },
+        varied=("wide",),
+        call=fields("svd", "U", "S", "Vh"),
+        properties=_svd_properties,
+        outputs=3,
+        observable=lambda xp, f: (
+            _columns(xp, f[0]),
+            f[1],
+            _rows(xp, f[2]),
+            _coupled(xp, f[0][..., : f[1].shape[-1]], f[2][..., : f[1].shape[-1], :]),
+        ),
+    ),
     op("svdvals", _svdvals, {**_shapes(), **_degenerate(), **_not_finite(normal)}, varied=("wide",)),
-    op("eigh", lambda a: np.linalg.eigh(hermitian_part(a)), {
-        "plain": sample(hermitian("bnn")), **REPEATED, **_lower_only(indefinite, np.linalg.eigh), **EMPTY, **NOT_SQUARE, **_not_finite(indefinite),
-    }, call=fields("eigh", "eigenvalues", "eigenvectors"), properties=_eigh_properties, outputs=2,
-       observable=lambda xp, f: (f[0], _columns(xp, f[1]))),
-    op("eigvalsh", lambda a: np.linalg.eigvalsh(hermitian_part(a)), {
-        "plain": sample(hermitian("bnn")), **REPEATED, **_lower_only(indefinite, np.linalg.eigvalsh), **EMPTY, **NOT_SQUARE, **_not_finite(indefinite),
-    }),
-    op("cholesky", _cholesky, {
-        "plain": sample(hermitian("bnn", definite)),
-        "upper": sample(hermitian("bnn", definite), upper=True),
-        **_lower_only(definite, np.linalg.cholesky), **EMPTY, **NOT_SQUARE, **_not_finite(definite),
-        "one-indefinite": sample(given([np.eye(2), [[1, 2], [2, 1]]])).only(*WIDE).raising("LinAlgError"),
-    }, varied=("upper",)),
-    op("solve", _solve, {
-        **_solves(well_conditioned),
-        "needs-pivoting": sample(*PIVOTING["needs-pivoting"].args, "32").only(*WIDE),
-        "singular": sample(SINGULAR, "22").raising("LinAlgError").having(profile="full"),
-        **_not_finite(well_conditioned, Input((40, 2))),
-    }, promotes=True),
-    op("solve_triangular", lambda a, b, upper: _solve(np.triu(a) if upper else np.tril(a), b), {
-        **_solves(_dominant, upper=False),
-        "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
-        "singular": sample(given([[1.0, 0.0], [2.0, 0.0]]), "22", upper=False).raising("LinAlgError").having(profile="full"),
-    }, varied=("upper",), promotes=True, without=("special-values",)),
-    op("inv", np.linalg.inv, {
-        "plain": sample(general("bnn")), **PIVOTING, **EMPTY, **NOT_SQUARE, **_not_finite(well_conditioned),
-    }),
+    op(
+        "eigh",
+        lambda a: np.linalg.eigh(hermitian_part(a)),
+        {
+            "plain": sample(hermitian("bnn")),
+            **REPEATED,
+            **_lower_only(indefinite, np.linalg.eigh),
+            **EMPTY,
+            **NOT_SQUARE,
+            **_not_finite(indefinite),
+        },
+        call=fields("eigh", "eigenvalues", "eigenvectors"),
+        properties=_eigh_properties,
+        outputs=2,
+        observable=lambda xp, f: (f[0], _columns(xp, f[1])),
+    ),
+    op(
+        "eigvalsh",
+        lambda a: np.linalg.eigvalsh(hermitian_part(a)),
+        {
+            "plain": sample(hermitian("bnn")),
+            **REPEATED,
+            **_lower_only(indefinite, np.linalg.eigvalsh),
+            **EMPTY,
+            **NOT_SQUARE,
+            **_not_finite(indefinite),
+        },
+    ),
+    op(
+        "cholesky",
+        _cholesky,
+        {
+            "plain": sample(hermitian("bnn", definite)),
+            "upper": sample(hermitian("bnn", definite), upper=True),
+            **_lower_only(definite, np.linalg.cholesky),
+            **EMPTY,
+            **NOT_SQUARE,
+            **_not_finite(definite),
+            "one-indefinite": sample(given([np.eye(2), [[1, 2], [2, 1]]])).only(*WIDE).raising("LinAlgError"),
+        },
+        varied=("upper",),
+    ),
+    op(
+        "solve",
+        _solve,
+        {
+            **_solves(well_conditioned),
+            "needs-pivoting": sample(*PIVOTING["needs-pivoting"].args, "32").only(*WIDE),
+            "singular": sample(SINGULAR, "22").raising("LinAlgError").having(profile="full"),
+            **_not_finite(well_conditioned, Input((40, 2))),
+        },
+        promotes=True,
+    ),
+    op(
+        "solve_triangular",
+        lambda a, b, upper: _solve(np.triu(a) if upper else np.tril(a), b),
+        {
+            **_solves(_dominant, upper=False),
+            "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
+            "singular": sample(given([[1.0, 0.0], [2.0, 0.0]]), "22", upper=False)
+            .raising("LinAlgError")
+            .having(profile="full"),
+        },
+        varied=("upper",),
+        promotes=True,
+        without=("special-values",),
+    ),
+    op(
+        "inv",
+        np.linalg.inv,
+        {
+            "plain": sample(general("bnn")),
+            **PIVOTING,
+            **EMPTY,
+            **NOT_SQUARE,
+            **_not_finite(well_conditioned),
+        },
+    ),
     op("pinv", _pinv, {**_shapes(), **_degenerate(), **CUTOFFS, **_not_finite(normal)}, varied=("wide",)),
-    op("matrix_rank", _matrix_rank, {**_shapes(), **_degenerate(), **CUTOFFS},
-       scale="exact", differentiable=False, result=lambda _: "int64", without=("matrices",)),
-    op("det", np.linalg.det, {
-        "plain": sample(general("bnn")),
-        **{f"order-{n}": sample(general(f"b{n}{n}")) for n in (2, 3, 4)},
-        **PIVOTING, **EMPTY, **NOT_SQUARE,
-        "singular": sample(SINGULAR).only(*WIDE),
-        "singular-order-3": sample(Input("bmm", _rank_two)).only(*WIDE),
-        "singular-order-4": sample(given([[1.0, 2, 0, 1], [0, 1, 3, 1], [2, 0, 1, 1], [1, 2, 0, 1]])).only(*WIDE),
-    }, cancellation=_hadamard, without=("magnitudes",)),
-    op("slogdet", np.linalg.slogdet, {
-        "plain": sample(general("bnn")),
-        **{f"order-{n}": sample(general(f"b{n}{n}")) for n in (2, 3)},
-        **PIVOTING, **EMPTY, **NOT_SQUARE,
-        "singular": sample(SINGULAR).only("float32").value_only(),
-        "overflowing-order-3": sample(Input("b33", lambda draw: 1e20 * well_conditioned(draw))).only("float32"),
-    }, call=fields("slogdet", "sign", "logabsdet"), cancellation=lambda a: 1),
-    op("matrix_power", np.linalg.matrix_power, {
-        "cube": sample(general("bnn"), 3),
-        **{f"power={n}": sample(general("bkk"), n) for n in (0, 1, 2, 6, -1, -3)},
-        "not-square": sample("mn", 2).raising("ValueError"),
-    }, without=("magnitudes",)),
-    op("matrix_norm", _matrix_norm, {
-        "frobenius": sample("bmn"),
-        "keepdims": sample("bmn", keepdims=True),
-        **{f"ord={ord}": sample(general("bmn"), ord=ord) for ord in ("nuc", 2, -2)},
-        **{f"ord={ord}": sample(Input("bmn", lambda draw: distinct(draw) * draw.rng.uniform(1, 1.1, draw.shape)), ord=ord).only(*WIDE) for ord in (1, -1, INF, -INF)},
-        "ord=nuc-keepdims": sample(general("2bnm"), ord="nuc", keepdims=True),
-        "ord=1-keepdims": sample("2bnm", ord=1, keepdims=True).value_only(),
-        "kink": sample(given([[0.0, 0.0]])).at_kink(),
-    }, longest=2**17),
+    op(
+        "matrix_rank",
+        _matrix_rank,
+        {**_shapes(), **_degenerate(), **CUTOFFS},
+        scale="exact",
+        differentiable=False,
+        result=lambda _: "int64",
+        without=("matrices",),
+    ),
+    op(
+        "det",
+        np.linalg.det,
+        {
+            "plain": sample(general("bnn")),
+            **{f"order-{n}": sample(general(f"b{n}{n}")) for n in (2, 3, 4)},
+            **PIVOTING,
+            **EMPTY,
+            **NOT_SQUARE,
+            "singular": sample(SINGULAR).only(*WIDE),
+            "singular-order-3": sample(Input("bmm", _rank_two)).only(*WIDE),
+            "singular-order-4": sample(
+                given([[1.0, 2, 0, 1], [0, 1, 3, 1], [2, 0, 1, 1], [1, 2, 0, 1]])
+            ).only(*WIDE),
+        },
+        without=("magnitudes",),
+    ),
+    op(
+        "slogdet",
+        np.linalg.slogdet,
+        {
+            "plain": sample(general("bnn")),
+            **{f"order-{n}": sample(general(f"b{n}{n}")) for n in (2, 3)},
+            **PIVOTING,
+            **EMPTY,
+            **NOT_SQUARE,
+            "singular": sample(SINGULAR).only("float32").value_only(),
+            "overflowing-order-3": sample(Input("b33", lambda draw: 1e20 * well_conditioned(draw))).only(
+                "float32"
+            ),
+        },
+        call=fields("slogdet", "sign", "logabsdet"),
+        cancellation=lambda a: 1,
+    ),
+    op(
+        "matrix_power",
+        np.linalg.matrix_power,
+        {
+            "cube": sample(general("bnn"), 3),
+            **{f"power={n}": sample(general("bkk"), n) for n in (0, 1, 2, 6, -1, -3)},
+            "not-square": sample("mn", 2).raising("ValueError"),
+        },
+        without=("magnitudes",),
+    ),
+    op(
+        "matrix_norm",
+        _matrix_norm,
+        {
+            "frobenius": sample("bmn"),
+            "keepdims": sample("bmn", keepdims=True),
+            **{f"ord={ord}": sample(general("bmn"), ord=ord) for ord in ("nuc", 2, -2)},
+            **{
+                f"ord={ord}": sample(
+                    Input("bmn", lambda draw: distinct(draw) * draw.rng.uniform(1, 1.1, draw.shape)), ord=ord
+                ).only(*WIDE)
+                for ord in (1, -1, INF, -INF)
+            },
+            "ord=nuc-keepdims": sample(general("2bnm"), ord="nuc", keepdims=True),
+            "ord=1-keepdims": sample("2bnm", ord=1, keepdims=True).value_only(),
+            "kink": sample(given([[0.0, 0.0]])).at_kink(),
+        },
+        longest=2**17,
+    ),
 ]
-# fmt: on

@@ -28,97 +28,171 @@ def _triangles(function: Function) -> Op:
     return op(function.__name__, function, {"plain": sample("bmn"), "tall": sample("nm"), **offsets})
 
 
-# fmt: off
 OPS = [
-    op("reshape", lambda x, shape, copy=None: x.reshape(shape), {
-        "flatten": sample("bmn", (-1,)),
-        "split": sample("bmn", (5, -1, 2)),
-        "copy": sample("bmn", (6, 5), copy=True),
-        "to-0-d": sample("11", ()),
-        "empty": sample("20n", (0, 7)),
-        "empty-last": sample("30", (5, 0)),
-        "bad-size": sample("bmn", (7, 4)).raising("ValueError"),
-    }),
-    op("permute_dims", np.transpose, {
-        "cycle": sample("bmn", (2, 0, 1)),
-        "rank-6": sample("2b1m2n", (4, 0, 5, 2, 1, 3)),
-        "0-d": sample("", ()),
-        "repeated-axis": sample("bmn", (0, 0, 1)).raising("ValueError"),
-    }, any_rank=False),
+    op(
+        "reshape",
+        lambda x, shape, copy=None: x.reshape(shape),
+        {
+            "flatten": sample("bmn", (-1,)),
+            "split": sample("bmn", (5, -1, 2)),
+            "copy": sample("bmn", (6, 5), copy=True),
+            "to-0-d": sample("11", ()),
+            "empty": sample("20n", (0, 7)),
+            "empty-last": sample("30", (5, 0)),
+            "bad-size": sample("bmn", (7, 4)).raising("ValueError"),
+        },
+    ),
+    op(
+        "permute_dims",
+        np.transpose,
+        {
+            "cycle": sample("bmn", (2, 0, 1)),
+            "rank-6": sample("2b1m2n", (4, 0, 5, 2, 1, 3)),
+            "0-d": sample("", ()),
+            "repeated-axis": sample("bmn", (0, 0, 1)).raising("ValueError"),
+        },
+        any_rank=False,
+    ),
     op("matrix_transpose", lambda x: np.swapaxes(x, -1, -2), {"plain": sample("bmn")}),
-    op("moveaxis", np.moveaxis, {
-        "last-to-first": sample("bmn", -1, 0),
-        "first-to-last": sample("bmn", 0, 2),
-        "several": sample("bmnk", (0, -1), (2, 0)),
-    }),
-    op("expand_dims", lambda x, axis=0: np.expand_dims(x, axis), {
-        "inner-axis": sample("bmn", axis=-2), "first": sample("mn", axis=0), "last": sample("mn", axis=2), "0-d": sample("", axis=-1),
-    }),
-    op("squeeze", np.squeeze, {
-        "inner-axis": sample("bm1n", axis=-2),
-        "several": sample("1m1n1", axis=(0, -1)),
-        "to-0-d": sample("1", axis=0),
-        "not-one": sample("mn", axis=0).raising("ValueError"),
-    }),
-    op("flip", np.flip, {
-        "last-axis": sample("bmn", axis=-1), "all-axes": sample("bmn"), "two-axes": sample("bmn", axis=(0, -2)), "0-d": sample(""),
-    }),
-    op("roll", np.roll, {
-        "last-axis": sample("bmn", 2, axis=-1),
-        "flat": sample("bmn", 7),
-        "backwards": sample("bmn", -1, axis=1),
-        "past-the-end": sample("bmn", -13, axis=2),
-        "two-axes": sample("bmn", (1, -2), axis=(0, -1)),
-        "one-shift-two-axes": sample("bmn", 1, axis=(1, 2)),
-        "no-shift": sample("bmn", 0, axis=0),
-    }),
-    op("broadcast_to", np.broadcast_to, {
-        "plain": sample("315", (2, 3, 4, 5)),
-        "0-d": sample("", (2, 3)),
-        "to-empty": sample("15", (0, 5)),
-        "long": _copies("2", (4100, 2)),
-        "bad-shape": sample("mn", (3, 4)).raising("ValueError"),
-    }),
-    op("broadcast_arrays", np.broadcast_arrays, {
-        "plain": sample("b1n", "m1"), "three": sample("n", "", "m1"), "one": sample("mn"),
-    }, outputs=2),
-    op("concat", lambda arrays, axis=0: np.concatenate(arrays, axis), {
-        "last-axis": sample([Input("bmn"), Input("bmk")], axis=-1),
-        "first-axis": sample([Input("mn"), Input("1n"), Input("kn")]),
-        "flat": sample([Input("mn"), Input("k")], axis=None),
-        "one": sample([Input("mn")], axis=1),
-        "bad-shapes": sample([Input("mn"), Input("mk")]).raising("ValueError"),
-    }, promotes=True),
-    op("stack", np.stack, {
-        "inner-axis": sample([Input("bmn"), Input("bmn")], axis=-2),
-        "first": sample([Input("mn"), Input("mn"), Input("mn")]),
-        "last": sample([Input("mn"), Input("mn")], axis=2),
-        "0-d": sample([Input(""), Input("")]),
-        "bad-shapes": sample([Input("mn"), Input("mk")]).raising("ValueError"),
-    }, promotes=True),
-    op("unstack", lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)), {
-        "inner-axis": sample("b3n", axis=-2), "first": sample("mn"), "vector": sample("m"),
-    }, outputs=3),
-    op("tile", np.tile, {
-        "plain": sample("bmn", (2, 1, 3)),
-        "fewer": sample("bmn", (2,)),
-        "more": sample("n", (2, 1, 2)),
-        "none": sample("mn", (0, 2)),
-        "long": _copies("2", (4100,)),
-    }),
-    op("repeat", np.repeat, {
-        "inner-axis": sample("bmn", 2, axis=-2),
-        "flat": sample("mn", 3),
-        "none": sample("mn", 0, axis=1),
-        "counts": sample("mn", given_indices([2, 0, 3]), axis=0),
-        "one-count": sample("mn", given_indices([2]), axis=-1),
-        "flat-counts": sample("22", given_indices([1, 2, 0, 3])),
-        "long": _copies("2", 4100),
-    }),
-    op("diagonal", _diagonal, {
-        "plain": sample("bmn"), **{f"offset={k}": sample("bmn", offset=k) for k in (1, 3, -1, 6, -4)},
-    }),
+    op(
+        "moveaxis",
+        np.moveaxis,
+        {
+            "last-to-first": sample("bmn", -1, 0),
+            "first-to-last": sample("bmn", 0, 2),
+            "several": sample("bmnk", (0, -1), (2, 0)),
+        },
+    ),
+    op(
+        "expand_dims",
+        lambda x, axis=0: np.expand_dims(x, axis),
+        {
+            "inner-axis": sample("bmn", axis=-2),
+            "first": sample("mn", axis=0),
+            "last": sample("mn", axis=2),
+            "0-d": sample("", axis=-1),
+        },
+    ),
+    op(
+        "squeeze",
+        np.squeeze,
+        {
+            "inner-axis": sample("bm1n", axis=-2),
+            "several": sample("1m1n1", axis=(0, -1)),
+            "to-0-d": sample("1", axis=0),
+            "not-one": sample("mn", axis=0).raising("ValueError"),
+        },
+    ),
+    op(
+        "flip",
+        np.flip,
+        {
+            "last-axis": sample("bmn", axis=-1),
+            "all-axes": sample("bmn"),
+            "two-axes": sample("bmn", axis=(0, -2)),
+            "0-d": sample(""),
+        },
+    ),
+    op(
+        "roll",
+        np.roll,
+        {
+            "last-axis": sample("bmn", 2, axis=-1),
+            "flat": sample("bmn", 7),
+            "backwards": sample("bmn", -1, axis=1),
+            "past-the-end": sample("bmn", -13, axis=2),
+            "two-axes": sample("bmn", (1, -2), axis=(0, -1)),
+            "one-shift-two-axes": sample("bmn", 1, axis=(1, 2)),
+            "no-shift": sample("bmn", 0, axis=0),
+        },
+    ),
+    op(
+        "broadcast_to",
+        np.broadcast_to,
+        {
+            "plain": sample("315", (2, 3, 4, 5)),
+            "0-d": sample("", (2, 3)),
+            "to-empty": sample("15", (0, 5)),
+            "long": _copies("2", (4100, 2)),
+            "bad-shape": sample("mn", (3, 4)).raising("ValueError"),
+        },
+    ),
+    op(
+        "broadcast_arrays",
+        np.broadcast_arrays,
+        {
+            "plain": sample("b1n", "m1"),
+            "three": sample("n", "", "m1"),
+            "one": sample("mn"),
+        },
+        outputs=2,
+    ),
+    op(
+        "concat",
+        lambda arrays, axis=0: np.concatenate(arrays, axis),
+        {
+            "last-axis": sample([Input("bmn"), Input("bmk")], axis=-1),
+            "first-axis": sample([Input("mn"), Input("1n"), Input("kn")]),
+            "flat": sample([Input("mn"), Input("k")], axis=None),
+            "one": sample([Input("mn")], axis=1),
+            "bad-shapes": sample([Input("mn"), Input("mk")]).raising("ValueError"),
+        },
+        promotes=True,
+    ),
+    op(
+        "stack",
+        np.stack,
+        {
+            "inner-axis": sample([Input("bmn"), Input("bmn")], axis=-2),
+            "first": sample([Input("mn"), Input("mn"), Input("mn")]),
+            "last": sample([Input("mn"), Input("mn")], axis=2),
+            "0-d": sample([Input(""), Input("")]),
+            "bad-shapes": sample([Input("mn"), Input("mk")]).raising("ValueError"),
+        },
+        promotes=True,
+    ),
+    op(
+        "unstack",
+        lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
+        {
+            "inner-axis": sample("b3n", axis=-2),
+            "first": sample("mn"),
+            "vector": sample("m"),
+        },
+        outputs=3,
+    ),
+    op(
+        "tile",
+        np.tile,
+        {
+            "plain": sample("bmn", (2, 1, 3)),
+            "fewer": sample("bmn", (2,)),
+            "more": sample("n", (2, 1, 2)),
+            "none": sample("mn", (0, 2)),
+            "long": _copies("2", (4100,)),
+        },
+    ),
+    op(
+        "repeat",
+        np.repeat,
+        {
+            "inner-axis": sample("bmn", 2, axis=-2),
+            "flat": sample("mn", 3),
+            "none": sample("mn", 0, axis=1),
+            "counts": sample("mn", given_indices([2, 0, 3]), axis=0),
+            "one-count": sample("mn", given_indices([2]), axis=-1),
+            "flat-counts": sample("22", given_indices([1, 2, 0, 3])),
+            "long": _copies("2", 4100),
+        },
+    ),
+    op(
+        "diagonal",
+        _diagonal,
+        {
+            "plain": sample("bmn"),
+            **{f"offset={k}": sample("bmn", offset=k) for k in (1, 3, -1, 6, -4)},
+        },
+    ),
     _triangles(np.tril),
     _triangles(np.triu),
 ]
-# fmt: on

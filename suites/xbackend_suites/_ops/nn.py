@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from .._checks.differences import rms
 from .._dtypes import FLOATS, NUMBERS, Array
 from .._inputs import Input, given, given_indices, indices, mask
-from .._op import Op, Sample, sample
+from .._op import Function, Op, Sample, sample
 from .._values import Draw, constant, ids, normal, positive, scaled
 from .products import last_length
-from .reductions import log_sum_exp
 
 INF = np.inf
 ROWS = {"b": 0, "m": 1}
@@ -19,6 +19,11 @@ REAL = ("float32", "float16", "bfloat16")
 def log_softmax(x: Array, axis: int = -1) -> Array:
     shifted = x - np.max(x, axis, keepdims=True, initial=-INF)
     return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+
+
+def _peak(x: Array, axis: int = -1) -> Array:
+    """x − logsumexp(x) rounds at the size of the largest logit, and the sum at 1."""
+    return 1 + abs(np.max(x, axis, keepdims=True, initial=-INF)) / 4
 
 
 def softmax(x: Array, axis: int = -1) -> Array:
@@ -39,6 +44,23 @@ def layer_norm(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5
     return rms_norm(x - np.sum(x, -1, keepdims=True) / x.shape[-1], weight, eps) + (
         0 if bias is None else bias
     )
+
+
+def _gain(x: Array, weight: Any = None, eps: float = 1e-6) -> Array:
+    """What a norm multiplies each element by."""
+    return (1 if weight is None else abs(weight)) / np.sqrt(np.mean(x * x, -1, keepdims=True) + eps)
+
+
+def _uncentred(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
+    """layer_norm is often computed as gain × x − gain × mean."""
+    return abs(x) * _gain(x - np.mean(x, -1, keepdims=True), weight, eps)
+
+
+def _uncentred_slope(
+    x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5
+) -> tuple[Array, Array]:
+    size = 1 + _uncentred(x, eps=eps)
+    return size * _gain(x - np.mean(x, -1, keepdims=True), weight, eps) / 4, size / 4
 
 
 def _angles(x: Array, base: float, offset: Any) -> Array:
@@ -76,10 +98,28 @@ def attention(
     return np.where(np.all(scores == -INF, -1, keepdims=True), 0, softmax(scores)) @ v
 
 
+def _attention_slope_terms(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -> tuple[float, float]:
+    """The scores' gradient is a difference of two sums over a value's width."""
+    sums = max(rms(v.sum(-1)), rms(v) * v.shape[-1] ** 0.5) * (
+        q.shape[-1] ** -0.5 if scale is None else scale
+    )
+    return sums * rms(k.mean(-2)), sums * rms(q) / k.shape[-2]
+
+
+def _loss_terms(logits: Array, targets: Array, reduction: str = "mean", **_: Any) -> Any:
+    peaks = _peak(logits)[..., 0]
+    return peaks if reduction == "none" else rms(peaks)
+
+
+def _row_weight(logits: Array, targets: Array, reduction: str = "mean", **_: Any) -> float:
+    """The 1 in softmax − 1."""
+    return 1 / max(targets.size, 1) if reduction == "mean" else 1
+
+
 def cross_entropy(logits: Array, targets: Array, ignore_index: int = -100, reduction: str = "mean") -> Array:
     kept = targets != ignore_index
-    chosen = np.take_along_axis(logits, np.where(kept, targets, 0)[..., None], -1)[..., 0]
-    losses = np.where(kept, log_sum_exp(logits, -1) - chosen, 0)
+    chosen = np.take_along_axis(log_softmax(logits), np.where(kept, targets, 0)[..., None], -1)[..., 0]
+    losses = np.where(kept, -chosen, 0)
     return (
         losses if reduction == "none" else losses.sum() / (max(kept.sum(), 1) if reduction == "mean" else 1)
     )
@@ -119,6 +159,13 @@ def _some_ignored(value: int) -> Input:
     )
 
 
+def _shift_free(name: str, reference: Function, *rest: Input) -> Sample:
+    """Equal logits are equally likely at any size, however ill-conditioned that is."""
+    logits = given([[2.0**30] * 3, [-(2.0**30)] * 3])
+    strict = Op(name, reference, scale="relative")
+    return sample(logits, *rest).only("float32", "bfloat16").value_only().having(declaration=strict)
+
+
 def _heads(queries: int, keys: int, width: int, **options: Any) -> Sample:
     shapes = [(1, 4, queries, width), (1, 2, keys, width), (1, 2, keys, width)]
     return sample(*map(Input, shapes), **options).only(*REAL)
@@ -129,121 +176,224 @@ SOFTMAX = {
     "inner-axis": sample("bnm", axis=-2),
     "first-axis": sample("bmn", axis=0),
     "vector": sample("n"),
-    "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]])).only(*FLOATS),
     "far-apart": sample(given([[0.0, -30, -70, -80], [-1000, -1010, -1075, -1200]])).only(*FLOATS),
 }
-NORMALIZING: dict[str, Any] = {"dtypes": FLOATS, "slope_cancels": True, "independent": ROWS}
+MASKED = given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]])
+NORMALIZING: dict[str, Any] = {"dtypes": FLOATS, "independent": ROWS}
 QKV = ("bhtd", "bhsd", "bhsd")
 TARGETS = indices("bm", ids("n"))
 NO_KEYS = "a fully masked row"
 
-# fmt: off
 OPS = [
-    Op("softmax", softmax, SOFTMAX, ("inner-axis",), terms=lambda x, axis=-1: x.shape[axis],
-       # The exponent, x − max, is rounded as a whole.
-       cancellation=lambda x, axis=-1: softmax(x, axis) * log_softmax(x, axis), **NORMALIZING),
-    Op("log_softmax", log_softmax, SOFTMAX, ("inner-axis",), terms=lambda x, axis=-1: x.shape[axis],
-       cancellation=lambda x, axis=-1: 1, **NORMALIZING),
-    Op("linear", linear, {
-        "bias": sample("bmk", "nk", "n"),
-        "no-bias": sample("mk", "nk"),
-        "vector": sample("k", "nk", "n"),
-        "bad-shapes": sample("mk", "kn").raising("ValueError"),
-    }, dtypes=NUMBERS, promotes=True, terms=last_length, independent=ROWS),
-    Op("rms_norm", rms_norm, {
-        "weight": sample("bmn", "n"),
-        "no-weight": sample("bmn"),
-        "eps": sample("bmn", "n", eps=0.5),
-        "near-eps": sample(Input("bmn", scaled(normal, 1e-3)), "n").only(*FLOATS),
-        "zero-rows": sample(Input("mn", constant(0)), "n").only(*FLOATS).value_only(),
-        "bad-weight": sample("mn", "k").raising("ValueError"),
-    }, promotes=True, terms=last_length, nonempty="n", **NORMALIZING),
-    Op("layer_norm", layer_norm, {
-        "weight-and-bias": sample("bmn", "n", "n"),
-        "neither": sample("bmn"),
-        "weight": sample("bmn", "n"),
-        "bias": sample("bmn", None, "n"),
-        "eps": sample("bmn", "n", "n", eps=0.5),
-        "near-eps": sample(Input("bmn", scaled(normal, 3e-3)), "n", "n").only(*FLOATS),
-        "constant-rows": sample(Input("mn", constant(0.75)), "n", "n").only(*FLOATS).value_only(),
-        "bad-weight": sample("mn", "k").raising("ValueError"),
-    }, promotes=True, terms=last_length, nonempty="n", **NORMALIZING),
-    Op("rope", rope, {
-        "plain": sample("bht8"),
-        "interleaved": sample("bht8", interleaved=True),
-        "base": sample("bht8", base=50.0),
-        "offset=7": sample("bht8", offset=7),
-        "offset-for-each": sample("bht8", offset=given_indices([3, 40])),
-        "one-position": sample("bh18", offset=5),
-        "one-position-for-each": sample("bh18", offset=given_indices([3, 40]), interleaved=True),
-        "far-offset": sample("1ht8", offset=3001).only(*FLOATS),
-        "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*REAL).value_only(),
-        "three-axes": sample("bt6"),
-        "two-axes": sample("t2"),
-        "wide-heads": sample(Input((1, 2, 3, 128))).only(*REAL),
-        "odd-width": sample("bht5").raising("ValueError"),
-    }, ("interleaved",), dtypes=FLOATS, terms=_rope_terms, cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
-       independent={"b": 0}, longest=4100, without=("special-values",)),
-    Op("attention", attention, {
-        "plain": sample(*QKV),
-        "causal": sample("bh5d", "bh5d", "bh5d", causal=True),
-        "causal-fewer-queries": sample(*QKV, causal=True),
-        "causal-one-query": sample("bh1d", "bhsd", "bhsd", causal=True),
-        "causal-more-queries": sample("bhsd", "bhtd", "bhtd", causal=True).having(convention=NO_KEYS),
-        "grouped": sample("b6td", "b2sd", "b2sd"),
-        "one-key-head": sample("b3td", "b1sd", "b1sd", causal=True),
-        "scale": sample(*QKV, scale=0.9),
-        "zero-scale": sample(*QKV, scale=0.0),
-        "wider-values": sample("bhtd", "bhsd", "bhsp"),
-        "boolean-mask": sample(*QKV, mask=mask("bhts", _some_kept)),
-        "shared-mask": sample(*QKV, mask=mask("ts", _some_kept)),
-        "padding-mask": sample(*QKV, mask=mask("b11s", _some_kept)),
-        "grouped-with-mask": sample("b4td", "b2sd", "b2sd", mask=mask("b4ts", _some_kept)),
-        "float-mask": sample(*QKV, mask=Input("b1ts")),
-        "infinite-mask": sample(*QKV, mask=Input("ts", lambda draw: np.where(np.tri(3, 5, 1), 0, -INF), frozen=True)),
-        "causal-and-mask": sample(*QKV, mask=mask("b1ts", _some_kept), causal=True),
-        "fully-masked-row": sample(*QKV, mask=mask("ts", np.tri(3, 5, -1))).having(convention=NO_KEYS),
-        "fully-masked-row-by-floats": sample(*QKV, mask=given(np.where(np.tri(3, 5, -1), 0, -INF), frozen=True)).having(convention=NO_KEYS),
-        "scores-overflow": sample(Input("bhtd", scaled(positive, 200)), Input("bhsd", constant(200)), "bhsd").only("float16").value_only(),
-        "sharp": sample(Input("bhtd", scaled(normal, 30)), "bhsd", "bhsd").only("float32"),
-        "head-64": _heads(17, 33, 64, causal=True),
-        "causal-off-tile": _heads(67, 67, 8, causal=True),
-        "head-80": _heads(9, 9, 80),
-        "head-128-decoding": _heads(1, 70, 128),
-        "1024-keys-decoding": _heads(1, 1030, 64).value_only(),
-        "bad-heads": sample("b3td", "b2sd", "b2sd").raising("ValueError"),
-    }, ("causal",), dtypes=FLOATS, promotes=True, slope_cancels=True, terms=lambda q, k, *_, **__: sum(k.shape[-2:]),
-       independent={"b": 0}, nonempty="hsd", any_rank=False, longest=4100, without=("special-values", "magnitudes")),
-    Op("cross_entropy", cross_entropy, {
-        "each": sample("bmn", TARGETS, reduction="none"),
-        "mean": sample("bmn", TARGETS),
-        "sum": sample("bmn", TARGETS, reduction="sum"),
-        "one-row": sample("n", indices("", ids("n"))),
-        "ignored": sample("bmn", _some_ignored(-100)),
-        "ignored-each": sample("bmn", _some_ignored(-1), ignore_index=-1, reduction="none"),
-        "ignored-sum": sample("bmn", _some_ignored(99), ignore_index=99, reduction="sum"),
-        "ignored-class": sample("bmn", _some_ignored(0), ignore_index=0),
-        "all-ignored": sample("mn", indices("m", constant(-100))).having(convention="the mean of no rows"),
-        "int32-targets": sample("mn", indices("m", ids("n"), "int32")).only("float32"),
-        "masked-logits": sample(given([[0.5, -INF, 2.0], [-INF, 0.0, 1.0]]), given_indices([0, 2])).only(*FLOATS),
-        "far-apart": sample(given([[0.0, -200.0], [90.0, -90.0]]), given_indices([1, 1])).only(*FLOATS),
-        "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
-        "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
-    }, ("mean",), dtypes=FLOATS, slope_cancels=True, cancellation=lambda *_, **__: 1, independent=ROWS, nonempty="n", without=("special-values",)),
-    Op("conv2d", conv2d, {
-        "plain": sample("bkpn", "mk32", "m", padding=1),
-        "no-bias": sample("b2pn", "m223"),
-        "stride": sample("b277", "m233", stride=2),
-        "stride-past-the-edge": sample("b286", "m232", stride=3, padding=1),
-        "wide-padding": sample("1233", "2222", padding=3),
-        "dilation": sample("b277", "m232", dilation=2),
-        "pairs": sample("b277", "m232", "m", stride=(2, 1), padding=(0, 2), dilation=(1, 2)),
-        "groups": sample("b4nn", "6233", "6", groups=2, padding=1),
-        "depthwise": sample("b3nn", "6133", groups=3, stride=2, dilation=2, padding=2),
-        "pointwise": sample("bkmn", "pk11"),
-        "many-channels": sample(Input((1, 33, 9, 9)), Input((17, 33, 3, 3)), padding=1).only(*REAL),
-        "bad-channels": sample("b3nn", "m433").raising("ValueError"),
-        "kernel-too-large": sample("1122", "1133").raising("ValueError"),
-    }, dtypes=FLOATS, promotes=True, terms=lambda x, weight, *_, **__: weight[0].size, independent={"b": 0}, nonempty="kpnm", any_rank=False, longest=4100),
+    Op(
+        "softmax",
+        softmax,
+        {**SOFTMAX, "masked": sample(MASKED).only(*FLOATS)},
+        ("inner-axis",),
+        terms=lambda x, axis=-1: x.shape[axis],
+        slope_cancellation=softmax,
+        # The exponent, x − max, is rounded as a whole.
+        cancellation=lambda x, axis=-1: softmax(x, axis) * log_softmax(x, axis),
+        **NORMALIZING,
+    ),
+    Op(
+        "log_softmax",
+        log_softmax,
+        {
+            **SOFTMAX,
+            "masked": sample(MASKED).only(*FLOATS).value_only(),
+            "huge-and-equal": _shift_free("log_softmax", log_softmax),
+        },
+        ("inner-axis",),
+        terms=lambda x, axis=-1: x.shape[axis],
+        slope_cancellation=lambda x, axis=-1: 1,
+        cancellation=_peak,
+        **NORMALIZING,
+    ),
+    Op(
+        "linear",
+        linear,
+        {
+            "bias": sample("bmk", "nk", "n"),
+            "no-bias": sample("mk", "nk"),
+            "vector": sample("k", "nk", "n"),
+            "bad-shapes": sample("mk", "kn").raising("ValueError"),
+        },
+        dtypes=NUMBERS,
+        promotes=True,
+        terms=last_length,
+        independent=ROWS,
+    ),
+    Op(
+        "rms_norm",
+        rms_norm,
+        {
+            "weight": sample("bmn", "n"),
+            "no-weight": sample("bmn"),
+            "eps": sample("bmn", "n", eps=0.5),
+            "near-eps": sample(Input("bmn", scaled(normal, 1e-3)), "n").only(*FLOATS),
+            "zero-rows": sample(Input("mn", constant(0)), "n").only(*FLOATS).value_only(),
+            "bad-weight": sample("mn", "k").raising("ValueError"),
+        },
+        promotes=True,
+        terms=last_length,
+        nonempty="n",
+        slope_cancellation=_gain,
+        **NORMALIZING,
+    ),
+    Op(
+        "layer_norm",
+        layer_norm,
+        {
+            "weight-and-bias": sample("bmn", "n", "n"),
+            "neither": sample("bmn"),
+            "weight": sample("bmn", "n"),
+            "bias": sample("bmn", None, "n"),
+            "eps": sample("bmn", "n", "n", eps=0.5),
+            "near-eps": sample(Input("bmn", scaled(normal, 3e-3)), "n", "n").only(*FLOATS),
+            "constant-rows": sample(Input("mn", constant(0.75)), "n", "n").only(*FLOATS).value_only(),
+            "bad-weight": sample("mn", "k").raising("ValueError"),
+        },
+        promotes=True,
+        terms=last_length,
+        nonempty="n",
+        cancellation=_uncentred,
+        slope_cancellation=_uncentred_slope,
+        **NORMALIZING,
+    ),
+    Op(
+        "rope",
+        rope,
+        {
+            "plain": sample("bht8"),
+            "interleaved": sample("bht8", interleaved=True),
+            "base": sample("bht8", base=50.0),
+            "offset=7": sample("bht8", offset=7),
+            "offset-for-each": sample("bht8", offset=given_indices([3, 40])),
+            "one-position": sample("bh18", offset=5),
+            "one-position-for-each": sample("bh18", offset=given_indices([3, 40]), interleaved=True),
+            "far-offset": sample("1ht8", offset=3001).only(*FLOATS),
+            "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*REAL).value_only(),
+            "three-axes": sample("bt6"),
+            "two-axes": sample("t2"),
+            "wide-heads": sample(Input((1, 2, 3, 128))).only(*REAL),
+            "odd-width": sample("bht5").raising("ValueError"),
+        },
+        ("interleaved",),
+        dtypes=FLOATS,
+        terms=_rope_terms,
+        cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
+        independent={"b": 0},
+        longest=4100,
+        without=("special-values",),
+    ),
+    Op(
+        "attention",
+        attention,
+        {
+            "plain": sample(*QKV),
+            "causal": sample("bh5d", "bh5d", "bh5d", causal=True),
+            "causal-fewer-queries": sample(*QKV, causal=True),
+            "causal-one-query": sample("bh1d", "bhsd", "bhsd", causal=True),
+            "causal-more-queries": sample("bhsd", "bhtd", "bhtd", causal=True).having(convention=NO_KEYS),
+            "grouped": sample("b6td", "b2sd", "b2sd"),
+            "one-key-head": sample("b3td", "b1sd", "b1sd", causal=True),
+            "scale": sample(*QKV, scale=0.9),
+            "zero-scale": sample(*QKV, scale=0.0),
+            "wider-values": sample("bhtd", "bhsd", "bhsp"),
+            "boolean-mask": sample(*QKV, mask=mask("bhts", _some_kept)),
+            "shared-mask": sample(*QKV, mask=mask("ts", _some_kept)),
+            "padding-mask": sample(*QKV, mask=mask("b11s", _some_kept)),
+            "grouped-with-mask": sample("b4td", "b2sd", "b2sd", mask=mask("b4ts", _some_kept)),
+            "float-mask": sample(*QKV, mask=Input("b1ts")),
+            "infinite-mask": sample(
+                *QKV, mask=Input("ts", lambda draw: np.where(np.tri(3, 5, 1), 0, -INF), frozen=True)
+            ),
+            "causal-and-mask": sample(*QKV, mask=mask("b1ts", _some_kept), causal=True),
+            "fully-masked-row": sample(*QKV, mask=mask("ts", np.tri(3, 5, -1))).having(convention=NO_KEYS),
+            "fully-masked-row-by-floats": sample(
+                *QKV, mask=given(np.where(np.tri(3, 5, -1), 0, -INF), frozen=True)
+            ).having(convention=NO_KEYS),
+            "scores-overflow": sample(
+                Input("bhtd", scaled(positive, 200)), Input("bhsd", constant(200)), "bhsd"
+            )
+            .only("float16")
+            .value_only(),
+            "sharp": sample(Input("bhtd", scaled(normal, 30)), "bhsd", "bhsd").only("float32"),
+            "head-64": _heads(17, 33, 64, causal=True),
+            "causal-off-tile": _heads(67, 67, 8, causal=True),
+            "head-80": _heads(9, 9, 80),
+            "head-128-decoding": _heads(1, 70, 128),
+            "1024-keys-decoding": _heads(1, 1030, 64).value_only(),
+            "bad-heads": sample("b3td", "b2sd", "b2sd").raising("ValueError"),
+        },
+        ("causal",),
+        dtypes=FLOATS,
+        promotes=True,
+        slope_cancellation=_attention_slope_terms,
+        terms=lambda q, k, *_, **__: sum(k.shape[-2:]),
+        independent={"b": 0},
+        nonempty="hsd",
+        any_rank=False,
+        longest=4100,
+        without=("special-values", "magnitudes"),
+    ),
+    Op(
+        "cross_entropy",
+        cross_entropy,
+        {
+            "each": sample("bmn", TARGETS, reduction="none"),
+            "mean": sample("bmn", TARGETS),
+            "sum": sample("bmn", TARGETS, reduction="sum"),
+            "one-row": sample("n", indices("", ids("n"))),
+            "ignored": sample("bmn", _some_ignored(-100)),
+            "ignored-each": sample("bmn", _some_ignored(-1), ignore_index=-1, reduction="none"),
+            "ignored-sum": sample("bmn", _some_ignored(99), ignore_index=99, reduction="sum"),
+            "ignored-class": sample("bmn", _some_ignored(0), ignore_index=0),
+            "all-ignored": sample("mn", indices("m", constant(-100))).having(
+                convention="the mean of no rows"
+            ),
+            "int32-targets": sample("mn", indices("m", ids("n"), "int32")).only("float32"),
+            "masked-logits": sample(given([[0.5, -INF, 2.0], [-INF, 0.0, 1.0]]), given_indices([0, 2])).only(
+                *FLOATS
+            ),
+            "far-apart": sample(given([[0.0, -200.0], [90.0, -90.0]]), given_indices([1, 1])).only(*FLOATS),
+            "huge-and-equal": _shift_free("cross_entropy", cross_entropy, given_indices([0, 1])),
+            "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
+            "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
+        },
+        ("mean",),
+        dtypes=FLOATS,
+        slope_cancellation=_row_weight,
+        cancellation=_loss_terms,
+        independent=ROWS,
+        nonempty="n",
+        without=("special-values",),
+    ),
+    Op(
+        "conv2d",
+        conv2d,
+        {
+            "plain": sample("bkpn", "mk32", "m", padding=1),
+            "no-bias": sample("b2pn", "m223"),
+            "stride": sample("b277", "m233", stride=2),
+            "stride-past-the-edge": sample("b286", "m232", stride=3, padding=1),
+            "wide-padding": sample("1233", "2222", padding=3),
+            "dilation": sample("b277", "m232", dilation=2),
+            "pairs": sample("b277", "m232", "m", stride=(2, 1), padding=(0, 2), dilation=(1, 2)),
+            "groups": sample("b4nn", "6233", "6", groups=2, padding=1),
+            "depthwise": sample("b3nn", "6133", groups=3, stride=2, dilation=2, padding=2),
+            "pointwise": sample("bkmn", "pk11"),
+            "many-channels": sample(Input((1, 33, 9, 9)), Input((17, 33, 3, 3)), padding=1).only(*REAL),
+            "bad-channels": sample("b3nn", "m433").raising("ValueError"),
+            "kernel-too-large": sample("1122", "1133").raising("ValueError"),
+        },
+        dtypes=FLOATS,
+        promotes=True,
+        terms=lambda x, weight, *_, **__: weight[0].size,
+        independent={"b": 0},
+        nonempty="kpnm",
+        any_rank=False,
+        longest=4100,
+    ),
 ]
-# fmt: on

@@ -105,7 +105,8 @@ def _call(
     donate: bool = False,
     **options: Any,
 ) -> Any:
-    params, state = {"w": b.concat([p]) if donate else p}, None
+    params = {"w": b.concat([p]) if donate else p}
+    state: Any = None
     for g in grads:
         params, state = b.optimizer_step(getattr(xb, kind)(**options), params, {"w": g}, state, donate=donate)
     return [params["w"], *[state[slot]["w"] for slot in slots]]
@@ -141,31 +142,48 @@ def _with_slots(kind: str, *slots: str, **options: Any) -> Sample:
 
 
 # Learning rates are large, so that a step is many units in the last place of a bfloat16 parameter.
-# fmt: off
 OPS = [
-    Op("optimizer_step", _reference, {
-        "adamw": steps("AdamW", "bmn", lr=0.25).only(*FLOATS),
-        "adamw-options": steps("AdamW", lr=0.25, betas=(0.5, 0.75), eps=0.125, weight_decay=0.5).only(*FLOATS),
-        "adamw-many-steps": steps("AdamW", count=20, lr=0.05).only("float32"),
-        "adamw-zero-lr": steps("AdamW", lr=0.0).only("float32"),
-        "adamw-donated": steps("AdamW", lr=0.25, donate=True).only("float32", "bfloat16"),
-        "adamw-0-d": steps("AdamW", "", lr=0.25).only("float32"),
-        "adamw-state": _with_slots("AdamW", "exp_avg", "exp_avg_sq"),
-        "adam": steps("Adam", lr=0.25).only(*INEXACT),
-        "adam-options": steps("Adam", lr=0.25, betas=(0.5, 0.75), eps=0.125, weight_decay=0.5).only(*FLOATS),
-        "adam-near-eps": steps("Adam", fill=scaled(normal, 1e-8), lr=0.25).only("float32", "bfloat16"),
-        "adam-large-gradients": steps("Adam", fill=scaled(normal, 1e4), lr=0.25).only("float16", "float32"),
-        "sgd": steps("SGD", lr=0.25).only(*INEXACT),
-        "sgd-momentum": steps("SGD", lr=0.25, momentum=0.9).only(*FLOATS, COMPLEX[0]),
-        "sgd-nesterov": steps("SGD", lr=0.25, momentum=0.5, nesterov=True, weight_decay=0.25).only(*FLOATS),
-        "sgd-tensor-lr": steps("SGD", lr=hyperparameter(0.3), momentum=hyperparameter(0.5)).only("float32", "bfloat16"),
-        "sgd-donated": steps("SGD", lr=0.25, momentum=0.9, donate=True).only("float32"),
-        "sgd-state": _with_slots("SGD", "momentum_buffer", momentum=0.9),
-        "muon-wide": _muon_steps("mn"),
-        "muon-tall": _muon_steps("pm"),
-        "muon-options": _muon_steps("pk", momentum=0.5, nesterov=False, weight_decay=0.5, ns_steps=3),
-        "negative-lr": steps("SGD", lr=-1.0).raising("ValueError"),
-    }, call=_call, dtypes=INEXACT, differentiable=False, cancellation=_travelled, terms=_terms,
-       without=("special-values", "magnitudes", "long-sums", "long-axes", "state")),
+    Op(
+        "optimizer_step",
+        _reference,
+        {
+            "adamw": steps("AdamW", "bmn", lr=0.25).only(*FLOATS),
+            "adamw-options": steps("AdamW", lr=0.25, betas=(0.5, 0.75), eps=0.125, weight_decay=0.5).only(
+                *FLOATS
+            ),
+            "adamw-many-steps": steps("AdamW", count=20, lr=0.05).only("float32"),
+            "adamw-zero-lr": steps("AdamW", lr=0.0).only("float32"),
+            "adamw-donated": steps("AdamW", lr=0.25, donate=True).only("float32", "bfloat16"),
+            "adamw-0-d": steps("AdamW", "", lr=0.25).only("float32"),
+            "adamw-state": _with_slots("AdamW", "exp_avg", "exp_avg_sq"),
+            "adam": steps("Adam", lr=0.25).only(*INEXACT),
+            "adam-options": steps("Adam", lr=0.25, betas=(0.5, 0.75), eps=0.125, weight_decay=0.5).only(
+                *FLOATS
+            ),
+            "adam-near-eps": steps("Adam", fill=scaled(normal, 1e-8), lr=0.25).only("float32", "bfloat16"),
+            "adam-large-gradients": steps("Adam", fill=scaled(normal, 1e4), lr=0.25).only(
+                "float16", "float32"
+            ),
+            "sgd": steps("SGD", lr=0.25).only(*INEXACT),
+            "sgd-momentum": steps("SGD", lr=0.25, momentum=0.9).only(*FLOATS, COMPLEX[0]),
+            "sgd-nesterov": steps("SGD", lr=0.25, momentum=0.5, nesterov=True, weight_decay=0.25).only(
+                *FLOATS
+            ),
+            "sgd-tensor-lr": steps("SGD", lr=hyperparameter(0.3), momentum=hyperparameter(0.5)).only(
+                "float32", "bfloat16"
+            ),
+            "sgd-donated": steps("SGD", lr=0.25, momentum=0.9, donate=True).only("float32"),
+            "sgd-state": _with_slots("SGD", "momentum_buffer", momentum=0.9),
+            "muon-wide": _muon_steps("mn"),
+            "muon-tall": _muon_steps("pm"),
+            "muon-options": _muon_steps("pk", momentum=0.5, nesterov=False, weight_decay=0.5, ns_steps=3),
+            "negative-lr": steps("SGD", lr=-1.0).raising("ValueError"),
+        },
+        call=_call,
+        dtypes=INEXACT,
+        differentiable=False,
+        cancellation=_travelled,
+        terms=_terms,
+        without=("special-values", "magnitudes", "long-sums", "long-axes", "state"),
+    ),
 ]
-# fmt: on

@@ -115,27 +115,45 @@ def _blank(shape: Any) -> Array:
 # The generators' inputs are too small for statistics.
 FIXED = ("views", "lengths", "ranks", "long-axes", "long-sums", "special-values", "magnitudes", "state")
 
-# fmt: off
 OPS = [
     op("normal", _blank, _normal, _drawn("float32"), dtypes=INEXACT),
     op("uniform", _blank, _uniform, _drawn("float32"), dtypes=FLOATS),
-    op("randint", _blank, _randint, {
-        **_drawn("int64", low=3, high=10),
-        "negative": sample(SHAPE, low=-5, high=2, seed=1, dtype=CASE_DTYPE).only("int8", "int64"),
-        "wide": sample(SHAPE, low=0, high=2**50, seed=1, dtype=CASE_DTYPE).only("int64"),
-    }, dtypes=INTEGERS),
-    op("categorical", lambda logits: np.zeros(logits.shape[:-1], int), _categorical, {
-        "plain": sample(_logits(0, 1, -1, 0.5), seed=3),
-        "masked": sample(_logits(-np.inf, 0, -np.inf, 1, -np.inf), seed=(4, 5)),
-        "large": sample(_logits(1000, 1000, 0), seed=3),
-    }, dtypes=FLOATS, without=FIXED),
+    op(
+        "randint",
+        _blank,
+        _randint,
+        {
+            **_drawn("int64", low=3, high=10),
+            "negative": sample(SHAPE, low=-5, high=2, seed=1, dtype=CASE_DTYPE).only("int8", "int64"),
+            "wide": sample(SHAPE, low=0, high=2**50, seed=1, dtype=CASE_DTYPE).only("int64"),
+        },
+        dtypes=INTEGERS,
+    ),
+    op(
+        "categorical",
+        lambda logits: np.zeros(logits.shape[:-1], int),
+        _categorical,
+        {
+            "plain": sample(_logits(0, 1, -1, 0.5), seed=3),
+            "masked": sample(_logits(-np.inf, 0, -np.inf, 1, -np.inf), seed=(4, 5)),
+            "large": sample(_logits(1000, 1000, 0), seed=3),
+        },
+        dtypes=FLOATS,
+        without=FIXED,
+    ),
     # With 1 − p a power of two, what is kept is exact.
-    op("dropout", lambda x, p: x, _dropout, {
-        "plain": sample(Input(SHAPE, positive), 0.75, seed=3),
-        "half": sample(Input(SHAPE, constant(-3)), 0.5, seed=(1, 2)),
-        "none": sample(Input(SHAPE, positive), 0.0, seed=3),
-        "all": sample(Input(SHAPE, positive), 1.0, seed=3),
-        "bad-share": sample("mn", 1.5, seed=0).raising("ValueError"),
-    }, dtypes=FLOATS, without=FIXED),
+    op(
+        "dropout",
+        lambda x, p: x,
+        _dropout,
+        {
+            "plain": sample(Input(SHAPE, positive), 0.75, seed=3),
+            "half": sample(Input(SHAPE, constant(-3)), 0.5, seed=(1, 2)),
+            "none": sample(Input(SHAPE, positive), 0.0, seed=3),
+            "all": sample(Input(SHAPE, positive), 1.0, seed=3),
+            "bad-share": sample("mn", 1.5, seed=0).raising("ValueError"),
+        },
+        dtypes=FLOATS,
+        without=FIXED,
+    ),
 ]
-# fmt: on

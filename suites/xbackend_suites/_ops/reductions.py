@@ -161,48 +161,96 @@ WITH_ZEROS = {
 # Their products would leave every dtype's range.
 PRODUCT: dict[str, Any] = {"without": ("magnitudes",)}
 
-# fmt: off
 OPS = [
-    reduction("sum", _total(np.sum), more={
-        **_accumulating_in(Input("bmn")),
-        "ones": sample(Input((70_000,), constant(1))).only("bool", "uint8", "int16", "bfloat16").value_only(),
-    }, result=_widened),
-    reduction("prod", _total(np.prod), near_one, {**_accumulating_in(Input("bmn", near_one)), **WITH_ZEROS}, result=_widened, **PRODUCT),
-    reduction("mean", _mean, more={
-        "sum-overflows": sample(Input((3, 300), scaled(positive, 2e4)), axis=-1).only("float16"),
-        "count-overflows": sample(Input((70_000,), positive)).only("float16").value_only(),
-    }),
+    reduction(
+        "sum",
+        _total(np.sum),
+        more={
+            **_accumulating_in(Input("bmn")),
+            "ones": sample(Input((70_000,), constant(1)))
+            .only("bool", "uint8", "int16", "bfloat16")
+            .value_only(),
+        },
+        result=_widened,
+    ),
+    reduction(
+        "prod",
+        _total(np.prod),
+        near_one,
+        {**_accumulating_in(Input("bmn", near_one)), **WITH_ZEROS},
+        result=_widened,
+        **PRODUCT,
+    ),
+    reduction(
+        "mean",
+        _mean,
+        more={
+            "sum-overflows": sample(Input((3, 300), scaled(positive, 2e4)), axis=-1).only("float16"),
+            "count-overflows": sample(Input((70_000,), positive)).only("float16").value_only(),
+        },
+    ),
     reduction("var", _var, more=SPREAD, dtypes=FLOATS),
-    reduction("std", lambda x, **kw: np.sqrt(_var(x, **kw)), more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()}, dtypes=FLOATS),
+    reduction(
+        "std",
+        lambda x, **kw: np.sqrt(_var(x, **kw)),
+        more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()},
+        dtypes=FLOATS,
+    ),
     reduction("max", np.max, more=TIES, **ORDERED),
     reduction("min", np.min, more=TIES, **ORDERED),
     reduction("argmax", np.argmax, **POSITION),
     reduction("argmin", np.argmin, **POSITION),
     reduction("all", np.all, _mostly(True), IMAGINARY, **COUNTING),
     reduction("any", np.any, _mostly(False), IMAGINARY, **COUNTING),
-    reduction("count_nonzero", lambda x, **kw: np.sum(x != 0, **kw), among(0, 0, 1, -2), IMAGINARY, result=lambda _: "int64", **COUNTING),
-    reduction("logsumexp", log_sum_exp, more={
-        "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]]), axis=-1).only(*FLOATS),
-    }, dtypes=FLOATS, cancellation=lambda x, **_: 1),
-    reduction("vector_norm", _vector_norm, more={
-        **{f"ord={ord}": sample(Input("bmn", distinct), axis=-1, ord=ord) for ord in (1, 3, 0.5, -1, -2, INF, -INF)},
-        "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
-        "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
-        "ord=inf-all-axes": sample(Input("bmn", distinct), ord=INF, keepdims=True),
-        "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),
-        "kink": sample(given([0.0, 0.0])).at_kink(),
-        "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
-        "ord=inf-kink": sample(given([-2.0, 2.0, 1.0]), ord=INF).at_kink(),
-    }, dtypes=INEXACT),
+    reduction(
+        "count_nonzero",
+        lambda x, **kw: np.sum(x != 0, **kw),
+        among(0, 0, 1, -2),
+        IMAGINARY,
+        result=lambda _: "int64",
+        **COUNTING,
+    ),
+    reduction(
+        "logsumexp",
+        log_sum_exp,
+        more={
+            "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]]), axis=-1).only(*FLOATS),
+        },
+        dtypes=FLOATS,
+        cancellation=lambda x, **_: 1,
+    ),
+    reduction(
+        "vector_norm",
+        _vector_norm,
+        more={
+            **{
+                f"ord={ord}": sample(Input("bmn", distinct), axis=-1, ord=ord)
+                for ord in (1, 3, 0.5, -1, -2, INF, -INF)
+            },
+            "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
+            "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
+            "ord=inf-all-axes": sample(Input("bmn", distinct), ord=INF, keepdims=True),
+            "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),
+            "kink": sample(given([0.0, 0.0])).at_kink(),
+            "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
+            "ord=inf-kink": sample(given([-2.0, 2.0, 1.0]), ord=INF).at_kink(),
+        },
+        dtypes=INEXACT,
+    ),
     scan("cumulative_sum", np.cumsum, 0, normal, {}),
     scan("cumulative_prod", np.cumprod, 1, near_one, WITH_ZEROS, **PRODUCT),
-    Op("diff", _diff, {
-        "last-axis": sample("bmn", axis=-1),
-        "first-axis": sample("nm", axis=0),
-        "twice": sample("bmn", n=2),
-        "no-times": sample("mn", n=0),
-        "more-than-length": sample("m2", n=3),
-        "ends": sample("bmn", axis=1, prepend=Input("b2n"), append=Input("b1n")),
-    }, dtypes=NUMBERS, independent=ROWS),
+    Op(
+        "diff",
+        _diff,
+        {
+            "last-axis": sample("bmn", axis=-1),
+            "first-axis": sample("nm", axis=0),
+            "twice": sample("bmn", n=2),
+            "no-times": sample("mn", n=0),
+            "more-than-length": sample("m2", n=3),
+            "ends": sample("bmn", axis=1, prepend=Input("b2n"), append=Input("b1n")),
+        },
+        dtypes=NUMBERS,
+        independent=ROWS,
+    ),
 ]
-# fmt: on

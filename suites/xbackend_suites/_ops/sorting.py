@@ -7,7 +7,7 @@ import numpy as np
 from .._dtypes import REALS, Array
 from .._inputs import Input, given
 from .._op import Op, fields, sample
-from .._values import among, distinct, full_range
+from .._values import Draw, among, distinct, full_range
 
 ROWS = {"b": 0, "m": 1}
 TIED = among(-2, 0, 1, 1, 3)
@@ -26,6 +26,12 @@ def _sort(x: Array, axis: int = -1, **options: bool) -> Array:
 def _top_k(x: Array, k: int, axis: int = -1) -> tuple[Array, Array]:
     order = _argsort(x, axis, descending=True).take(np.arange(k), axis)
     return np.take_along_axis(x, order, axis), order
+
+
+def _distinct_in_rows(draw: Draw) -> Array:
+    """Free of ties even in int8 and bfloat16, however many rows there are."""
+    row = distinct(draw._replace(shape=draw.shape[-1:]))
+    return draw.rng.permuted(np.broadcast_to(row, draw.shape), axis=-1)
 
 
 def _unique(name: str, *parts: str) -> Op:
@@ -83,26 +89,40 @@ SORTS = {
 KINK = given([2.0, -1.0, 2.0, 2.0])
 ORDERED: dict[str, Any] = {"dtypes": REALS, "scale": "exact", "kinked": True, "independent": ROWS}
 
-# fmt: off
 OPS = [
     Op("sort", _sort, {**SORTS, "kink": sample(KINK).at_kink()}, ("inner-axis",), **ORDERED),
-    Op("argsort", _argsort, SORTS, ("inner-axis",), differentiable=False, result=lambda _: "int64", **ORDERED),
-    Op("top_k", _top_k, {
-        "last-axis": sample(Input("bmn", distinct), 1, axis=-1),
-        "three": sample(Input("bmn", distinct), 3),
-        "all": sample(Input("bmn", distinct), 5),
-        "none": sample(Input("bmn", distinct), 0).value_only(),
-        "first-axis": sample(Input("nm", distinct), 2, axis=0),
-        "many": sample(Input((2, 250), lambda draw: distinct(draw._replace(shape=(250,))) * [[1], [-1]]), 70).only("float32", "bfloat16"),
-        "full-range": sample(Input("bmn", full_range), 3).only("int8", "int64").having(convention="the order of ties"),
-        "three-with-nan": sample(given([1.0, np.nan, 3.0, -np.inf, np.inf]), 3).only("float32", "bfloat16").value_only(),
-        "three-of-ties": sample(Input((3, 40), TIED), 3).value_only().having(convention="the order of ties"),
-        "kink": sample(KINK, 2).at_kink().having(convention="the order of ties"),
-        "too-many": sample("mn", 6).raising("ValueError"),
-    }, result=lambda dtype: (dtype, "int64"), nonempty="n", without=("ties", "special-values", "integer-range"), **ORDERED),
+    Op(
+        "argsort", _argsort, SORTS, ("inner-axis",), differentiable=False, result=lambda _: "int64", **ORDERED
+    ),
+    Op(
+        "top_k",
+        _top_k,
+        {
+            "last-axis": sample(Input("bmn", _distinct_in_rows), 1, axis=-1),
+            "three": sample(Input("bmn", distinct), 3),
+            "all": sample(Input("bmn", distinct), 5),
+            "none": sample(Input("bmn", distinct), 0).value_only(),
+            "first-axis": sample(Input("nm", distinct), 2, axis=0),
+            "many": sample(Input((2, 250), _distinct_in_rows), 70).only("float32", "bfloat16"),
+            "full-range": sample(Input("bmn", full_range), 3)
+            .only("int8", "int64")
+            .having(convention="the order of ties"),
+            "three-with-nan": sample(given([1.0, np.nan, 3.0, -np.inf, np.inf]), 3)
+            .only("float32", "bfloat16")
+            .value_only(),
+            "three-of-ties": sample(Input((3, 40), TIED), 3)
+            .value_only()
+            .having(convention="the order of ties"),
+            "kink": sample(KINK, 2).at_kink().having(convention="the order of ties"),
+            "too-many": sample("mn", 6).raising("ValueError"),
+        },
+        result=lambda dtype: (dtype, "int64"),
+        nonempty="n",
+        without=("special-values",),
+        **ORDERED,
+    ),
     _unique("unique_values", "values"),
     _unique("unique_counts", "values", "counts"),
     _unique("unique_inverse", "values", "inverse_indices"),
     _unique("unique_all", "values", "indices", "inverse_indices", "counts"),
 ]
-# fmt: on
