@@ -1,0 +1,139 @@
+"""The interface."""
+
+from __future__ import annotations
+
+import copy
+import difflib
+from collections.abc import Callable
+from typing import Any
+
+from . import _dtypes
+from ._binding import Routes, bind_ops
+from ._hooks import Hooks
+from ._modes import MODES
+from ._op import DECLARED, Kernel
+from ._ops.arithmetic import Arithmetic
+from ._ops.attention import Attention
+from ._ops.autodiff import Autodiff
+from ._ops.conversion import Conversion
+from ._ops.convolution import Convolution
+from ._ops.creation import Creation
+from ._ops.datatypes import Datatypes
+from ._ops.indexing import Indexing
+from ._ops.linalg import Linalg, LinalgNamespace
+from ._ops.logic import Logic
+from ._ops.manipulation import Manipulation
+from ._ops.nn import NeuralNetwork
+from ._ops.products import Products
+from ._ops.random import Random
+from ._ops.searching import Searching
+from ._ops.statistics import Statistics
+from ._ops.storage import Storage
+from ._ops.training import Training
+from ._ops.transcendental import Transcendental
+
+
+class Backend(
+    Creation,
+    Conversion,
+    Datatypes,
+    Arithmetic,
+    Transcendental,
+    Logic,
+    Manipulation,
+    Indexing,
+    Searching,
+    Statistics,
+    Products,
+    Linalg,
+    NeuralNetwork,
+    Attention,
+    Convolution,
+    Random,
+    Autodiff,
+    Training,
+    Storage,
+    Hooks,
+):
+    """Every op, on one framework's own tensors and one device. `xbackend.get_backend` makes one."""
+
+    name: str
+    device: str
+    mode: str | None
+    _kernels: dict[str, dict[str, Kernel]]
+    _routes: dict[str, dict[str, Routes]]
+
+    def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
+        self.device, self.mode = device, mode
+        self.name = f"{self.framework}-{device}" + (f"+{mode}" if mode else "")
+        self._replaced: dict[str, Callable[..., Any]] = {}
+        self._bind()
+
+    def __repr__(self) -> str:
+        return f"<xbackend {self.name}, {self.framework} {self.version}>"
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Backend:
+        # A backend never changes, so a copy of a model that holds one shares it.
+        return self
+
+    def __copy__(self) -> Backend:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (type(self), self.device, self.mode, self.name, self._replaced)
+
+    @property
+    def raw(self) -> Backend:
+        """This framework and device under `+raw`, with no op replaced."""
+        return self._in_mode("raw")
+
+    def route(self, op: str, dtype: str) -> str:
+        """How `op` runs in `dtype`: native, composed, upcast, host, custom or missing."""
+        domain = DECLARED[_known_op(op)].domain
+        if _dtypes.known(dtype) in domain.converts:
+            dtype = domain.target
+        if dtype not in self.dtypes or dtype not in domain.dtypes:
+            return "missing"
+        return next(route for route, probe in reversed(self._routes[op][dtype]) if probe is None or probe())
+
+    def with_ops(self, name: str | None = None, **ops: Callable[..., Any]) -> Backend:
+        """A backend in which each given function is that op, inside composed ops too.
+
+        A function gets the caller's arguments as they came, and nothing is checked or repaired on top.
+        """
+        for op, fn in ops.items():
+            if not callable(fn):
+                raise TypeError(f"with_ops: {op} must be a function, not {type(fn).__name__}")
+            _known_op(op)
+        twin = copy.copy(self)
+        twin.name, twin._replaced = name or f"{self.name}+custom", self._replaced | ops
+        twin._bind()
+        return twin
+
+    def _bind(self) -> None:
+        self._twins: dict[str | None, Backend] = {} if self._replaced else {self.mode: self}
+        bind_ops(self, MODES[self.mode](self) if self.mode in MODES else ())
+        self.linalg = LinalgNamespace(self)
+
+    def _in_mode(self, mode: str | None) -> Backend:
+        """This framework and device in another mode (None for the ordinary one), with no op replaced."""
+        if mode not in self._twins:
+            self._twins[mode] = type(self)(self.device, mode)
+        return self._twins[mode]
+
+
+OPS = {name: op.family for name, op in DECLARED.items() if not name.startswith("_")}
+
+
+def _known_op(name: str) -> str:
+    if name not in OPS:
+        nearest = ", ".join(difflib.get_close_matches(str(name), OPS, cutoff=0.4))
+        raise ValueError(f"unknown op {name!r}" + (f"; the nearest are {nearest}" if nearest else ""))
+    return name
+
+
+def _restored(kind: type[Backend], device: str, mode: str | None, name: str, ops: dict[str, Any]) -> Backend:
+    backend = kind(device, mode)
+    return backend.with_ops(name, **ops) if ops else backend

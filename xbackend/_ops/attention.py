@@ -1,0 +1,134 @@
+"""Attention and rotary position embedding."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _dtypes
+from .._checks import (
+    broadcast_shapes,
+    require,
+)
+from .._dtypes import FLOATING
+from .._errors import DTypeError
+from .._op import Kernel, Tensor, op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def _rope(b: Backend, run: Kernel, x: Tensor, base: float, offset: Any, interleaved: bool) -> Tensor:
+    require(x.ndim >= 2 and x.shape[-1] % 2 == 0, "needs the shape (..., T, D) with an even D")
+    require(base > 0, "base must be positive")
+    if isinstance(offset, (list, tuple, np.ndarray)):
+        offset = b.asarray(offset)
+    elif isinstance(offset, np.generic):
+        offset = offset.item()
+    if not isinstance(offset, (int, float)):
+        b._require_tensor(offset, "offset")
+        per_row = x.ndim > 2 and tuple(offset.shape) == (x.shape[0],)
+        require(offset.ndim == 0 or per_row, "offset must be a number, or one per batch row")
+    return x if 0 in x.shape else run(x, base, offset, interleaved)
+
+
+def _attention(
+    b: Backend, run: Kernel, q: Tensor, k: Tensor, v: Tensor, mask: Tensor, causal: bool, scale: Any
+) -> Tensor:
+    require(q.ndim == k.ndim == v.ndim == 4, "q, k and v must have the shape (B, H, T, D)")
+    batch, heads, queries, width = q.shape
+    require(tuple(k.shape[:3]) == tuple(v.shape[:3]), "k and v must agree in batch, heads and length")
+    require(k.shape[0] == batch and k.shape[3] == width, "q and k must agree in batch and head size")
+    require(k.shape[1] > 0 and heads % k.shape[1] == 0, "the key heads must divide the query heads")
+    if mask is not None:
+        b._require_tensor(mask, "mask")
+        scores = (batch, heads, queries, k.shape[2])
+        require(broadcast_shapes(mask.shape, scores) == scores, f"mask must broadcast to {scores}")
+        if b.dtype(mask) not in _dtypes.BOOL + _dtypes.FLOATS:
+            raise DTypeError(f"mask must be bool or floating, not {b.dtype(mask)}")
+        mask = b.reshape(mask, (1,) * (4 - mask.ndim) + tuple(mask.shape))
+    scale = 1 / math.sqrt(max(width, 1)) if scale is None else float(scale)
+    if 0 in q.shape or 0 in v.shape:
+        return b.zeros((batch, heads, queries, v.shape[3]), dtype=b.dtype(q))
+    # A single query sees every key.
+    return run(q, k, v, mask, bool(causal) and queries > 1, scale)
+
+
+def causal_mask(b: Backend, queries: int, keys: int) -> Tensor:
+    """True where a query may see a key, with the last query at the last key."""
+    return b.tril(b.ones((queries, keys), dtype="bool"), k=keys - queries)
+
+
+def _angles(b: Backend, x: Tensor, base: float, offset: Any) -> Tensor:
+    dtype = b.dtype(x)
+    length, half = x.shape[-2], x.shape[-1] // 2
+    if b.is_tensor(offset):
+        offset = b.reshape(b.astype(offset, dtype), (-1,) + (1,) * (x.ndim - 1))
+    positions = b.add(b.reshape(b.astype(b.arange(length), dtype), (length, 1)), offset)
+    return b.multiply(positions, b.asarray([base ** (-pair / half) for pair in range(half)], dtype))
+
+
+class Attention:
+    @op(FLOATING, around=_rope)
+    def rope(
+        self: Backend, x: Tensor, base: float = 10000.0, offset: int | Tensor = 0, interleaved: bool = False
+    ) -> Tensor:
+        """`x` of shape (..., T, D) with pair i at position t turned by (t + offset) × base^(−2i/D).
+
+        The pairs are (i, i + D/2), or neighbours with `interleaved`. `offset` is a number, or one per batch
+        row. The angles are computed in float32 or better.
+        """
+        angles, half = _angles(self, x, base, offset), x.shape[-1] // 2
+        cos, sin = self.cos(angles), self.sin(angles)
+        if interleaved:
+            first, second = self._slice(x, -1, 0, None, 2), self._slice(x, -1, 1, None, 2)
+        else:
+            first, second = self._slice(x, -1, 0, half), self._slice(x, -1, half, None)
+        turned = [
+            self.subtract(self.multiply(first, cos), self.multiply(second, sin)),
+            self.add(self.multiply(first, sin), self.multiply(second, cos)),
+        ]
+        return (
+            self.reshape(self.stack(turned, axis=-1), tuple(x.shape))
+            if interleaved
+            else self.concat(turned, axis=-1)
+        )
+
+    @op(FLOATING, "q k v", around=_attention)
+    def attention(
+        self: Backend,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        mask: Tensor | None = None,
+        causal: bool = False,
+        scale: float | None = None,
+    ) -> Tensor:
+        """softmax(q kᵀ × scale + mask) v, for tensors of shape (B, H, T, D); `scale` is 1/√D by default.
+
+        k and v may have fewer heads. A boolean mask keeps where true, and a float mask adds. `causal`
+        aligns bottom right, as decoding needs, and combines with a mask. A fully masked row gives zeros.
+        """
+        (batch, heads, queries, width), (_, groups, keys, _) = q.shape, k.shape
+        # The query heads that share a key head become more rows of one product.
+        rows = (batch, groups, heads // groups * queries)
+        scores = self.matmul(self.reshape(self.multiply(q, scale), (*rows, width)), self.matrix_transpose(k))
+        scores = self.reshape(scores, (batch, heads, queries, keys))
+        allowed = causal_mask(self, queries, keys) if causal else None
+        if mask is not None:
+            if self.dtype(mask) != "bool":
+                scores = self.add(scores, self._cast(mask, self.dtype(scores)))
+                mask = self.not_equal(mask, -math.inf)
+            allowed = mask if allowed is None else self.logical_and(allowed, mask)
+        if allowed is not None:
+            scores = self.where(allowed, scores, -math.inf)
+        if mask is not None or (causal and queries > keys):
+            alive = self.any(allowed, axis=-1, keepdims=True)
+            weights = self.where(alive, self.softmax(self.where(alive, scores, 0)), 0)
+        else:
+            weights = self.softmax(scores)
+        return self.reshape(
+            self.matmul(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
+        )

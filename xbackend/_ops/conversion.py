@@ -1,0 +1,117 @@
+"""Into and out of a framework."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _dtypes
+from .._checks import (
+    require,
+)
+from .._errors import DTypeError
+from .._nest import Nest, tree_leaves
+from .._op import Kernel, Tensor, op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def _to_host(x: Any) -> Any:
+    """`x` with every tensor in it, of any framework, as a NumPy array."""
+    from .._registry import backend_of, framework_of
+
+    if isinstance(x, (list, tuple)):
+        return [part if isinstance(part, (int, float)) else _to_host(part) for part in x]
+    return backend_of(x).to_numpy(x) if framework_of(x) else x
+
+
+def _inferred_dtype(x: Any, array: np.ndarray) -> str:
+    first = x
+    while isinstance(first, list) and first:
+        first = first[0]
+    if isinstance(first, list) or type(first) in (bool, int, float, complex):
+        return {"f": "float32", "c": "complex64"}.get(array.dtype.kind, array.dtype.name)
+    return array.dtype.name
+
+
+def _host_array(x: Any, dtype: str | None) -> np.ndarray:
+    """A new, contiguous array of `x` in one of our dtypes."""
+    x = _to_host(x)
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise ValueError(f"asarray: the lists are ragged ({error})") from error
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
+        raise DTypeError(f"asarray: can't make a tensor of a {type(x).__name__} holding {array.dtype} values")
+    dtype = dtype or _inferred_dtype(x, array)
+    if dtype not in _dtypes.DTYPES:
+        raise DTypeError(f"asarray: no backend has {dtype}; pass dtype=, one of {', '.join(_dtypes.DTYPES)}")
+    if array.dtype.kind == "c" and dtype not in _dtypes.COMPLEXES + _dtypes.BOOL:
+        raise DTypeError(f"asarray: {dtype} would drop the imaginary parts")
+    if dtype in _dtypes.INTEGERS and array.size and not isinstance(x, np.ndarray):
+        low, high = _dtypes.INTEGER_RANGE[dtype]
+        require(low <= array.min() and array.max() <= high, f"asarray: a value doesn't fit in {dtype}")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return array.astype(_dtypes.NUMPY[dtype], order="C")
+
+
+def _astype(b: Backend, run: Kernel, x: Tensor, dtype: str, copy: bool) -> Tensor:
+    source = b.dtype(x)
+    if source == b._held(dtype):
+        return b._adopt(x, True) if copy else x
+    if source in _dtypes.COMPLEXES and dtype not in _dtypes.COMPLEXES:
+        if dtype != "bool":
+            raise DTypeError(f"{dtype} would drop the imaginary parts; take b.real or b.abs first")
+        return b.not_equal(x, 0)
+    return run(x, dtype, copy)
+
+
+class Conversion:
+    @op(plumbing=True)
+    def asarray(self: Backend, x: Any, /, dtype: str | None = None, *, copy: bool | None = None) -> Tensor:
+        """A tensor of a number, nested lists, a NumPy array or any framework's tensor.
+
+        Python floats give float32 and ints int64; arrays keep their dtype. A tensor of this framework
+        stays differentiable, and is returned as it is where nothing has to change. Anything else is
+        copied, since one side may later write to the memory that the other takes as constant.
+        """
+        if self.is_tensor(x):
+            source = self.dtype(x)
+            converts = self._held(dtype or source) != source
+            require(not (converts and copy is False), f"asarray: {source} to {dtype} needs a copy")
+            return self._adopt(self._cast(x, dtype or source), None if converts else copy)
+        require(copy is not False, f"asarray: converting a {type(x).__name__} needs a copy")
+        return self._from_data(x, dtype and self._held(dtype))
+
+    def _from_data(self: Backend, x: Any, dtype: str | None) -> Tensor:
+        array = _host_array(x, dtype)
+        self._held(array.dtype.name)
+        return self.from_host(array)
+
+    @op(plumbing=True)
+    def from_dlpack(self: Backend, x: Any, /, *, copy: bool | None = None) -> Tensor:
+        """A tensor of any object with `__dlpack__`, whatever its strides and offset. It is copied as in `asarray`."""
+        from .._registry import framework_of
+
+        if framework_of(x) is None and not isinstance(x, np.ndarray):
+            if not hasattr(x, "__dlpack__"):
+                raise TypeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; use b.asarray")
+            x = np.from_dlpack(x)
+        return self.asarray(x, copy=copy)
+
+    @op(plumbing=True)
+    def to_numpy(self: Backend, x: Tensor, /) -> np.ndarray:
+        """A new NumPy array with the bits of `x`; bfloat16 comes as ml_dtypes'."""
+        self._require_tensor(x, "to_numpy: x")
+        return self.to_host(x)
+
+    @op(composable=False, exact=True, around=_astype)
+    def astype(self: Backend, x: Tensor, dtype: str, /, *, copy: bool = True) -> Tensor:
+        """`x` in `dtype`. Floats are truncated to integers; complex converts only to complex or bool."""
+
+    @op(plumbing=True)
+    def synchronize(self: Backend, *nests: Nest) -> None:
+        """Return once every tensor in `nests` is computed."""
+        self._wait([leaf for leaf in tree_leaves(nests) if self.is_tensor(leaf)])

@@ -1,0 +1,130 @@
+"""Elementwise comparisons, tests, logic and bit operations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .. import _dtypes
+from .._dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED
+from .._op import Kernel, Tensor, op
+from .elementwise import Operand, binary, is_complex, only_for
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def _constant(value: bool) -> Callable[..., Tensor]:
+    return only_for(_dtypes.INEXACTS, lambda b, x: b.full(tuple(x.shape), value))
+
+
+def _either_part(b: Backend, test: Kernel, z: Tensor) -> Tensor:
+    return b.logical_or(test(b.real(z)), test(b.imag(z)))
+
+
+def _shift(beyond: Callable[[Backend, Tensor], Any]) -> Callable[..., Tensor]:
+    """Processors take a shift modulo the width, so counts outside it never reach a kernel."""
+
+    def around(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
+        within = b.logical_and(b.greater_equal(x2, 0), b.less(x2, _dtypes.BITS[b.dtype(x1)]))
+        return b.where(within, run(x1, b.where(within, x2, 0)), beyond(b, x1))
+
+    return around
+
+
+class Logic:
+    @binary(ANY, exact=True, composable=False)
+    def equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 == x2."""
+
+    @binary(ANY, exact=True)
+    def not_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 != x2."""
+        return self.logical_not(self.equal(x1, x2))
+
+    @binary(ORDERED, exact=True, composable=False)
+    def less(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 < x2."""
+
+    @binary(ORDERED, exact=True)
+    def less_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 <= x2."""
+        return self.logical_or(self.less(x1, x2), self.equal(x1, x2))
+
+    @binary(ORDERED, exact=True)
+    def greater(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 > x2."""
+        return self.less(x2, x1)
+
+    @binary(ORDERED, exact=True)
+    def greater_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 >= x2."""
+        return self.less_equal(x2, x1)
+
+    @op(exact=True, around=_constant(False))
+    def isnan(self: Backend, x: Tensor, /) -> Tensor:
+        """Whether x, or either part of it, is NaN."""
+        return _either_part(self, self.isnan, x) if is_complex(self, x) else self.not_equal(x, x)
+
+    @op(exact=True, around=_constant(False))
+    def isinf(self: Backend, x: Tensor, /) -> Tensor:
+        """Whether x, or either part of it, is infinite."""
+        return _either_part(self, self.isinf, x) if is_complex(self, x) else self.equal(self.abs(x), math.inf)
+
+    @op(exact=True, around=_constant(True))
+    def isfinite(self: Backend, x: Tensor, /) -> Tensor:
+        """Whether x is neither infinite nor NaN."""
+        return self.logical_not(self.logical_or(self.isnan(x), self.isinf(x)))
+
+    @op(FLOATING, exact=True)
+    def signbit(self: Backend, x: Tensor, /) -> Tensor:
+        """Whether the sign bit is set, as it is for −0.0."""
+        return self.less(self._bitcast(x, f"int{_dtypes.BITS[self.dtype(x)]}"), 0)
+
+    @op(LOGICAL)
+    def logical_not(self: Backend, x: Tensor, /) -> Tensor:
+        """Whether x is zero."""
+        return self.equal(x, False)
+
+    @binary(LOGICAL)
+    def logical_and(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """Whether both are nonzero."""
+        return self.where(x1, x2, False)
+
+    @binary(LOGICAL)
+    def logical_or(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """Whether either is nonzero."""
+        return self.where(x1, True, x2)
+
+    @binary(LOGICAL)
+    def logical_xor(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """Whether just one is nonzero."""
+        return self.not_equal(x1, x2)
+
+    @op(INTEGRAL)
+    def bitwise_invert(self: Backend, x: Tensor, /) -> Tensor:
+        """~x."""
+        return self.logical_not(x) if self.dtype(x) == "bool" else self.subtract(-1, x)
+
+    @binary(INTEGRAL, composable=False)
+    def bitwise_and(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 & x2."""
+
+    @binary(INTEGRAL)
+    def bitwise_or(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 | x2."""
+        return self.bitwise_invert(self.bitwise_and(self.bitwise_invert(x1), self.bitwise_invert(x2)))
+
+    @binary(INTEGRAL)
+    def bitwise_xor(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 ^ x2."""
+        return self.bitwise_and(self.bitwise_or(x1, x2), self.bitwise_invert(self.bitwise_and(x1, x2)))
+
+    @binary(INTEGER, composable=False, around=_shift(lambda b, x: 0))
+    def bitwise_left_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 << x2; 0 once every bit is shifted out."""
+
+    @binary(INTEGER, composable=False, around=_shift(lambda b, x: b.where(b.less(x, 0), -1, b.zeros_like(x))))
+    def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+        """x1 >> x2, keeping the sign; 0 or −1 once every bit is shifted out."""

@@ -1,0 +1,171 @@
+"""Activations, norms, embeddings and the loss."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+from .._checks import (
+    ids_in_range,
+    index_tensor,
+    integer,
+    one_axis,
+    poisoned,
+    require,
+)
+from .._dtypes import FLOATING, NUMERIC, REAL
+from .._op import Kernel, Tensor, op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def _softmax(b: Backend, run: Kernel, x: Tensor, axis: int) -> Tensor:
+    axis = one_axis(axis, x.ndim)
+    return x if 0 in x.shape else run(x, axis)
+
+
+def _linear(b: Backend, x: Tensor, weight: Tensor, bias: Tensor | None) -> None:
+    require(
+        x.ndim > 0 and weight.ndim == 2 and x.shape[-1] == weight.shape[1], "needs (..., in) and (out, in)"
+    )
+    require(bias is None or tuple(bias.shape) == (weight.shape[0],), "bias must have the shape (out,)")
+
+
+def _norm(b: Backend, x: Tensor, *rest: Any) -> None:
+    require(x.ndim > 0, "needs at least 1 dimension")
+    for vector in rest[:-1]:
+        require(
+            vector is None or tuple(vector.shape) == (x.shape[-1],),
+            "weight and bias must match the last axis",
+        )
+    require(rest[-1] >= 0, "eps must not be negative")
+
+
+def _embedding(b: Backend, run: Kernel, weight: Tensor, ids: Tensor) -> Tensor:
+    require(weight.ndim == 2, "weight must have the shape (rows, width)")
+    ids, valid = ids_in_range(b, ids, weight.shape[0], "ids")
+    return poisoned(b, run(weight, ids), None if valid is None else b.expand_dims(valid, -1))
+
+
+def _cross_entropy(
+    b: Backend, run: Kernel, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str
+) -> Tensor:
+    require(
+        reduction in ("mean", "sum", "none"), f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}"
+    )
+    targets = index_tensor(b, targets, "targets")
+    fits = logits.ndim > 0 and logits.shape[-1] > 0 and tuple(targets.shape) == tuple(logits.shape[:-1])
+    require(fits, f"needs logits (..., classes) for targets of shape {tuple(targets.shape)}")
+    ignored = b.equal(targets, integer(ignore_index, "ignore_index"))
+    ids, valid = ids_in_range(b, b.where(ignored, 0, targets), logits.shape[-1], "targets")
+    if valid is None:
+        return run(logits, targets, ignore_index, reduction)
+    loss = run(logits, b.where(ignored, targets, ids), ignore_index, reduction)
+    return poisoned(b, loss, valid if reduction == "none" else b.all(valid))
+
+
+def _less_peak(b: Backend, x: Tensor, axis: int) -> Tensor:
+    return b.subtract(x, b.max(b.stop_gradient(x), axis=axis, keepdims=True))
+
+
+def gelu_gate(b: Backend, x: Tensor, approximate: bool) -> Tensor:
+    """What gelu multiplies x by: the normal distribution function, or its stand-in."""
+    if not approximate:
+        return b.add(b.multiply(b._erf(b.multiply(x, math.sqrt(0.5))), 0.5), 0.5)
+    # The gate is 0 or 1 long before the cube could overflow.
+    x = b.clip(x, -30, 30)
+    return b.sigmoid(
+        b.multiply(x, b.multiply(b.add(b.multiply(b.square(x), 0.044715), 1), math.sqrt(8 / math.pi)))
+    )
+
+
+def _unit_rms(b: Backend, x: Tensor, eps: float) -> Tensor:
+    return b.divide(x, b.sqrt(b.add(b.mean(b.square(x), axis=-1, keepdims=True), eps)))
+
+
+def _affine(b: Backend, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    x = x if weight is None else b.multiply(x, weight)
+    return x if bias is None else b.add(x, bias)
+
+
+class NeuralNetwork:
+    @op(REAL, exact=True)
+    def relu(self: Backend, x: Tensor, /) -> Tensor:
+        """max(x, 0), and NaN for NaN."""
+        return self.where(self.less_equal(x, 0), 0, x)
+
+    @op(FLOATING)
+    def sigmoid(self: Backend, x: Tensor, /) -> Tensor:
+        """1 / (1 + exp(−x))."""
+        negative = self.less(x, 0)
+        decay = self.exp(self.where(negative, x, self.negative(x)))
+        small = self.divide(decay, self.add(decay, 1))
+        return self.where(negative, small, self.subtract(1, small))
+
+    @op(FLOATING)
+    def silu(self: Backend, x: Tensor, /) -> Tensor:
+        """x × sigmoid(x)."""
+        return self.multiply(x, self.sigmoid(x))
+
+    @op(FLOATING)
+    def gelu(self: Backend, x: Tensor, /, approximate: bool = False) -> Tensor:
+        """x × Φ(x), or with `approximate` the tanh formula that GPT-2 uses."""
+        return self.multiply(x, gelu_gate(self, x, approximate))
+
+    @op(FLOATING, around=_softmax)
+    def softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
+        """exp(x) over its sum along `axis`."""
+        weights = self.exp(_less_peak(self, x, axis))
+        return self.divide(weights, self.sum(weights, axis=axis, keepdims=True))
+
+    @op(FLOATING, around=_softmax)
+    def log_softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
+        """The logarithm of `softmax`, with nothing clipped."""
+        shifted = _less_peak(self, x, axis)
+        return self.subtract(shifted, self.log(self.sum(self.exp(shifted), axis=axis, keepdims=True)))
+
+    @op(NUMERIC, "x weight bias", check=_linear)
+    def linear(self: Backend, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        """x @ weightᵀ + bias, for a weight of shape (out, in)."""
+        return _affine(self, self.matmul(x, self.matrix_transpose(weight)), None, bias)
+
+    @op(FLOATING, "x weight", check=_norm)
+    def rms_norm(self: Backend, x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
+        """x / √(mean(x²) + eps) × weight, over the last axis."""
+        return _affine(self, _unit_rms(self, x, eps), weight, None)
+
+    @op(FLOATING, "x weight bias", check=_norm)
+    def layer_norm(
+        self: Backend, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
+    ) -> Tensor:
+        """(x − mean) / √(variance + eps) × weight + bias, over the last axis."""
+        centred = self.subtract(x, self.mean(x, axis=-1, keepdims=True))
+        return _affine(self, _unit_rms(self, centred, eps), weight, bias)
+
+    @op(operands="weight", exact=True, around=_embedding)
+    def embedding(self: Backend, weight: Tensor, ids: Tensor) -> Tensor:
+        """The rows of `weight` at `ids`. An id outside [0, rows) is an IndexError."""
+        rows = self._take(weight, self.reshape(ids, (math.prod(ids.shape),)), 0)
+        return self.reshape(rows, (*ids.shape, weight.shape[1]))
+
+    @op(FLOATING, "logits", around=_cross_entropy)
+    def cross_entropy(
+        self: Backend,
+        logits: Tensor,
+        targets: Tensor,
+        ignore_index: int = -100,
+        reduction: Literal["mean", "sum", "none"] = "mean",
+    ) -> Tensor:
+        """−log_softmax(logits) at `targets`, with classes last.
+
+        A row whose target is `ignore_index` counts for nothing; the mean is over the others, and 0 where
+        there are none. Any other target outside [0, classes) is an IndexError.
+        """
+        kept = self.not_equal(targets, ignore_index)
+        ids = self.expand_dims(self.where(kept, targets, 0), -1)
+        picked = self.squeeze(self._gather(self.log_softmax(logits), ids, -1), -1)
+        losses = self.where(kept, self.negative(picked), 0)
+        if reduction == "none":
+            return losses
+        return self.divide(self.sum(losses), self.maximum(self.sum(kept), 1) if reduction == "mean" else 1)

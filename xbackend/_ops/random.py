@@ -1,0 +1,140 @@
+"""Random draws. A seed gives the same numbers on every backend, and no framework's generator is touched."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from .. import _dtypes
+from .._checks import (
+    as_shape,
+    as_tuple,
+    integer,
+    require,
+)
+from .._dtypes import FLOATING, INEXACT, INTEGER
+from .._errors import DTypeError
+from .._op import Kernel, Shape, Tensor, op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+Seed: TypeAlias = int | tuple[int, ...]
+
+_WORD = 0xFFFFFFFF
+
+
+def _words(seed: Seed) -> list[int]:
+    """Two 32-bit words for each part of `seed`, and their count, so that (1,) and (1, 0) differ."""
+    parts = [integer(part, "seed") for part in as_tuple(seed)]
+    require(all(-(2**63) <= part < 2**64 for part in parts), "each part of a seed must fit in 64 bits")
+    return [len(parts), *[word for part in parts for word in (part % 2**32, part // 2**32 % 2**32)]]
+
+
+def _generator(seed: Seed) -> np.random.RandomState:
+    # RandomState's streams, unlike Generator's, are frozen across NumPy releases.
+    return np.random.RandomState(np.random.PCG64(_words(seed)))
+
+
+def _draw(b: Backend, run: Kernel, shape: Shape, *rest: Any) -> Tensor:
+    return run(as_shape(shape), *rest[:-1], _drawable(b, rest[-1] or "float32", _dtypes.INEXACTS))
+
+
+def _uniform(
+    b: Backend, run: Kernel, shape: Shape, low: float, high: float, seed: Seed, dtype: str
+) -> Tensor:
+    require(-math.inf < low < high < math.inf, f"low must be below high, not {low} and {high}")
+    return run(as_shape(shape), low, high, seed, _drawable(b, dtype or "float32", _dtypes.FLOATS))
+
+
+def _randint(b: Backend, run: Kernel, shape: Shape, low: int, high: int, seed: Seed, dtype: str) -> Tensor:
+    dtype = _drawable(b, dtype or "int64", _dtypes.INTEGERS)
+    least, most = _dtypes.INTEGER_RANGE[dtype]
+    require(
+        least <= integer(low, "low") < integer(high, "high") <= most + 1,
+        f"[{low}, {high}) is empty or beyond {dtype}",
+    )
+    return run(as_shape(shape), low, high, seed, dtype)
+
+
+def _drawable(b: Backend, dtype: str, among: tuple[str, ...]) -> str:
+    if b._held(dtype) not in among:
+        raise DTypeError(f"Unsupported dtype {dtype}; this op takes {', '.join(among)}")
+    return dtype
+
+
+def _hashed_positions(b: Backend, shape: tuple[int, ...], seed: Seed) -> Tensor:
+    """32 random bits an element, in integer ops on the device, so that a compiler can trace them."""
+    keys = [0x243F6A88, 0x13198A2E]
+    for word in _words(seed):
+        for _ in range(2):
+            keys = [keys[1], (keys[0] + word + keys[1] * 0x2C1B3C6D + keys[1] // 2**13) % 2**32]
+    bits = b.arange(math.prod(shape))
+    # Factors below 2³¹ keep each product within int64.
+    for key, factor in zip(keys, (0x21F0AAAD, 0x735A2D97), strict=True):
+        bits = b.bitwise_and(b.add(bits, key), _WORD)
+        bits = b.multiply(
+            b.bitwise_xor(bits, b._kernels["bitwise_right_shift"]["int64"](bits, b._scalar(15, "int64"))),
+            factor,
+        )
+    return b.reshape(b.bitwise_and(bits, _WORD), shape)
+
+
+class Random:
+    @op(INEXACT, around=_draw)
+    def normal(self: Backend, shape: Shape, *, seed: Seed, dtype: str = "float32") -> Tensor:
+        """Standard normal draws. Complex ones have variance 1 in all, half in each part."""
+        generator = _generator(seed)
+        draws: Any = generator.standard_normal(shape)
+        if dtype in _dtypes.COMPLEXES:
+            draws = (draws + 1j * generator.standard_normal(shape)) * math.sqrt(0.5)
+        return self.asarray(np.asarray(draws), dtype)
+
+    @op(FLOATING, around=_uniform)
+    def uniform(
+        self: Backend,
+        shape: Shape,
+        low: float = 0.0,
+        high: float = 1.0,
+        *,
+        seed: Seed,
+        dtype: str = "float32",
+    ) -> Tensor:
+        """Draws from [low, high), also after rounding to `dtype`."""
+        draws = np.asarray(_generator(seed).uniform(low, high, shape)).astype(_dtypes.NUMPY[dtype])
+        for outside, inward in (
+            (draws.astype(float) < low, math.inf),
+            (draws.astype(float) >= high, -math.inf),
+        ):
+            draws = np.where(outside, np.nextafter(draws, draws.dtype.type(inward)), draws)
+        return self.asarray(draws, dtype)
+
+    @op(INTEGER, around=_randint)
+    def randint(
+        self: Backend, shape: Shape, low: int, high: int, *, seed: Seed, dtype: str = "int64"
+    ) -> Tensor:
+        """Integers from [low, high)."""
+        return self.asarray(np.asarray(_generator(seed).randint(low, high, shape, dtype=np.int64)), dtype)
+
+    @op(
+        FLOATING,
+        "logits",
+        check=lambda b, logits, seed: require(logits.ndim > 0, "needs classes on the last axis"),
+    )
+    def categorical(self: Backend, logits: Tensor, *, seed: Seed) -> Tensor:
+        """A class for each row, drawn from softmax(logits) over the last axis."""
+        noise = self.asarray(_generator(seed).gumbel(size=tuple(logits.shape)), self.dtype(logits))
+        logits = self.stop_gradient(logits)
+        return self.argmax(
+            self.add(self.subtract(logits, self.max(logits, axis=-1, keepdims=True)), noise), axis=-1
+        )
+
+    @op(FLOATING, check=lambda b, x, p, seed: require(0 <= p <= 1, f"p must be from 0 to 1, not {p}"))
+    def dropout(self: Backend, x: Tensor, p: float, *, seed: Seed) -> Tensor:
+        """`x` with each element zeroed with probability `p`, and the others divided by 1 − p."""
+        if p == 0:
+            return x
+        kept = self.greater_equal(_hashed_positions(self, tuple(x.shape), seed), round(p * 2**32))
+        return self.where(kept, self.multiply(x, 1 / (1 - p) if p < 1 else 0.0), 0)

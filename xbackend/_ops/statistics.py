@@ -1,0 +1,207 @@
+"""Reductions and scans. 16-bit floats accumulate in float32, and integers in int64."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from .. import _dtypes
+from .._checks import (
+    as_tuple,
+    integer,
+    many_axes,
+    one_axis,
+    require,
+)
+from .._dtypes import FLOATING, INEXACT, LOGICAL, ORDERED
+from .._op import Axes, Kernel, Tensor, op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def _reduction(b: Backend, run: Kernel, x: Tensor, axis: Axes, *rest: Any) -> Tensor:
+    """Gives the kernel a sorted tuple of at least one axis. The last of `rest` is keepdims."""
+    axes = tuple(sorted(many_axes(axis, x.ndim)))
+    if not axes:
+        return run(b.expand_dims(x, x.ndim), (x.ndim,), *rest[:-1], False)
+    return run(x, axes, *rest[:-1], bool(rest[-1]))
+
+
+def _extreme(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
+    require(all(x.shape[at] for at in many_axes(axis, x.ndim)), "an empty axis has no extreme")
+    return _reduction(b, run, x, axis, keepdims)
+
+
+def _accumulated(b: Backend, x: Tensor, dtype: str | None, reduce: Kernel) -> Tensor:
+    x = x if dtype is None else b._cast(x, dtype)
+    out = reduce(x if b.dtype(x) in _dtypes.INEXACTS else b._cast(x, "int64"))
+    return out if dtype is None else b._cast(out, dtype)
+
+
+def _total(b: Backend, run: Kernel, x: Tensor, axis: Axes, dtype: str | None, keepdims: bool) -> Tensor:
+    return _accumulated(b, x, dtype, lambda wide: _reduction(b, run, wide, axis, None, keepdims))
+
+
+def _scan(initial: int) -> Callable[..., Tensor]:
+    def around(
+        b: Backend, run: Kernel, x: Tensor, axis: int | None, dtype: str | None, include_initial: bool
+    ) -> Tensor:
+        require(axis is not None or x.ndim == 1, "axis is needed unless x has one dimension")
+        at = one_axis(axis or 0, x.ndim)
+        out = _accumulated(b, x, dtype, lambda wide: wide if 0 in x.shape else run(wide, at, None, False))
+        return b._pad(out, at, 1, 0, initial) if include_initial else out
+
+    return around
+
+
+def _diff(b: Backend, run: Kernel, x: Tensor, axis: int, n: int, prepend: Tensor, append: Tensor) -> Tensor:
+    axis = one_axis(axis, x.ndim)
+    require(integer(n, "n") >= 0, "n must not be negative")
+    if prepend is not None or append is not None:
+        x = b.concat([part for part in (prepend, x, append) if part is not None], axis=axis)
+    return run(x, axis, n, None, None) if n else x
+
+
+def count_of(x: Tensor, axes: Any) -> int:
+    return math.prod([x.shape[axis] for axis in axes])
+
+
+def reduced_shape(x: Tensor, axes: Any, keepdims: bool) -> tuple[int, ...]:
+    return tuple(
+        1 if at in axes else length for at, length in enumerate(x.shape) if keepdims or at not in axes
+    )
+
+
+def _running(b: Backend, combine: Kernel, x: Tensor, axis: Any) -> Tensor:
+    """A scan in log₂(n) whole-tensor steps, each of which doubles the span that an element covers."""
+    length, span = x.shape[axis], 1
+    while span < length:
+        joined = combine(b._slice(x, axis, span, None), b._slice(x, axis, 0, length - span))
+        x, span = b.concat([b._slice(x, axis, 0, span), joined], axis=axis), 2 * span
+    return x
+
+
+class Statistics:
+    @op(composable=False, around=_total)
+    def sum(
+        self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
+    ) -> Tensor:
+        """The sum over `axis`, or over everything. Integers and bools give int64."""
+
+    @op(around=_total)
+    def prod(
+        self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
+    ) -> Tensor:
+        """The product over `axis`, or over everything. Integers and bools give int64."""
+        shape = reduced_shape(x, axis, keepdims)
+        for at in as_tuple(axis):
+            x = self._pad(x, at, 0, int(x.shape[at] == 0), 1)
+            while (length := x.shape[at]) > 1:
+                pairs = self.multiply(self._slice(x, at, 0, length - 1, 2), self._slice(x, at, 1, None, 2))
+                x = self.concat([pairs, self._slice(x, at, length - length % 2, None)], axis=at)
+        return self.reshape(x, shape)
+
+    @op(INEXACT, around=_reduction)
+    def mean(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """The mean over `axis`, or over everything; NaN for no elements."""
+        return self.divide(self.sum(x, axis=axis, keepdims=keepdims), count_of(x, axis))
+
+    @op(FLOATING, around=_reduction)
+    def var(
+        self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+    ) -> Tensor:
+        """The variance, over n − `correction`; NaN where that isn't positive."""
+        squares = self.square(self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
+        freedom = count_of(x, axis) - correction
+        return self.divide(
+            self.sum(squares, axis=axis, keepdims=keepdims), freedom if freedom > 0 else math.nan
+        )
+
+    @op(FLOATING, around=_reduction)
+    def std(
+        self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+    ) -> Tensor:
+        """The square root of `var`. Where that is 0, so is the gradient."""
+        variance = self.var(x, axis=axis, correction=correction, keepdims=keepdims)
+        flat = self.equal(variance, 0)
+        return self.where(flat, 0, self.sqrt(self.where(flat, 1, variance)))
+
+    @op(ORDERED, composable=False, exact=True, around=_extreme)
+    def max(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """The largest element over `axis`, or over everything; NaN if there is one."""
+
+    @op(ORDERED, exact=True, around=_extreme)
+    def min(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """The smallest element over `axis`, or over everything; NaN if there is one."""
+        reverse = self.negative if self.dtype(x) in _dtypes.FLOATS else self.bitwise_invert
+        return reverse(self.max(reverse(x), axis=axis, keepdims=keepdims))
+
+    @op(LOGICAL, around=_reduction)
+    def all(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """Whether every element over `axis` is nonzero."""
+        return self.logical_not(self.any(self.logical_not(x), axis=axis, keepdims=keepdims))
+
+    @op(LOGICAL, around=_reduction)
+    def any(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """Whether some element over `axis` is nonzero."""
+        return self.greater(self.sum(x, axis=axis, keepdims=keepdims), 0)
+
+    @op(LOGICAL, around=lambda b, *args: b._cast(_reduction(b, *args), "int64"))
+    def count_nonzero(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """How many elements over `axis` are nonzero."""
+        return self.sum(x, axis=axis, keepdims=keepdims)
+
+    @op(FLOATING, around=_reduction)
+    def logsumexp(self: Backend, x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Tensor:
+        """log(sum(exp(x))) over `axis`, with no overflow on the way."""
+        if 0 in x.shape:
+            return self.log(self.sum(x, axis=axis, keepdims=keepdims))
+        peak = self.max(self.stop_gradient(x), axis=axis, keepdims=True)
+        peak = self.where(self.isfinite(peak), peak, 0)
+        out = self.add(self.log(self.sum(self.exp(self.subtract(x, peak)), axis=axis, keepdims=True)), peak)
+        return self.reshape(out, reduced_shape(x, axis, keepdims))
+
+    @op(around=_scan(0))
+    def cumulative_sum(
+        self: Backend,
+        x: Tensor,
+        /,
+        *,
+        axis: int | None = None,
+        dtype: str | None = None,
+        include_initial: bool = False,
+    ) -> Tensor:
+        """The running sums along `axis`, after a 0 with `include_initial`."""
+        return _running(self, self.add, x, axis)
+
+    @op(around=_scan(1))
+    def cumulative_prod(
+        self: Backend,
+        x: Tensor,
+        /,
+        *,
+        axis: int | None = None,
+        dtype: str | None = None,
+        include_initial: bool = False,
+    ) -> Tensor:
+        """The running products along `axis`, after a 1 with `include_initial`."""
+        return _running(self, self.multiply, x, axis)
+
+    @op(operands="x prepend append", around=_diff)
+    def diff(
+        self: Backend,
+        x: Tensor,
+        /,
+        *,
+        axis: int = -1,
+        n: int = 1,
+        prepend: Tensor | None = None,
+        append: Tensor | None = None,
+    ) -> Tensor:
+        """The `n`-th differences of neighbours along `axis`."""
+        difference = self.not_equal if self.dtype(x) == "bool" else self.subtract
+        for _ in range(n):
+            x = difference(self._slice(x, axis, 1, None), self._slice(x, axis, 0, -1))
+        return x

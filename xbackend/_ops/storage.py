@@ -1,0 +1,114 @@
+"""Saving and loading nests.
+
+A file is safetensors. Its metadata key "xbackend" holds JSON: {"format": 1, "nest": NODE}, where a NODE is
+null, a bool, a number, a string, or an object with one of the keys "dict" (pairs), "list", "tuple", "complex"
+(two parts), "tensor" or "complex tensor" (the name of a tensor, whose last axis then holds the two parts).
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from .. import _dtypes
+from .._nest import Nest
+from .._op import op
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+_FORMAT = 1
+
+
+def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    def child(key: Any, value: Nest) -> Any:
+        return _encode(b, value, f"{name}.{key}" if name else str(key), arrays)
+
+    if isinstance(node, dict):
+        for key in node:
+            if not isinstance(key, (str, int)):
+                raise TypeError(f"save: the key {key!r} is neither a string nor an integer")
+        return {"dict": [[key, child(key, value)] for key, value in node.items()]}
+    if isinstance(node, (list, tuple)):
+        return {"list" if isinstance(node, list) else "tuple": [child(*item) for item in enumerate(node)]}
+    node = node.item() if isinstance(node, np.generic) else node
+    if isinstance(node, complex):
+        return {"complex": [node.real, node.imag]}
+    if node is None or isinstance(node, (int, float, str)):
+        return node
+    b._require_tensor(node, f"save: {name or 'the leaf'}")
+    array = b.to_numpy(node)
+    while name in arrays or name in ("", "__metadata__"):
+        name += "_"
+    in_parts = array.dtype.kind == "c"
+    arrays[name] = np.array(np.stack([array.real, array.imag], axis=-1) if in_parts else array, order="C")
+    return {"complex tensor" if in_parts else "tensor": name}
+
+
+def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
+    if not isinstance(node, dict):
+        return node
+    ((kind, content),) = node.items()
+    if kind == "dict":
+        return {key: _decode(b, value, read) for key, value in content}
+    if kind == "complex":
+        return complex(*content)
+    if kind == "tensor":
+        return b.asarray(read(content))
+    if kind == "complex tensor":
+        parts = read(content)
+        return b.asarray(parts.view(_dtypes.COMPLEX_OF[parts.dtype.name])[..., 0])
+    return {"list": list, "tuple": tuple}[kind](_decode(b, value, read) for value in content)
+
+
+class Storage:
+    @op(plumbing=True)
+    def save(self: Backend, path: str | os.PathLike[str], nest: Nest) -> None:
+        """Write `nest` as a safetensors file that any backend loads. A failure leaves an older file whole."""
+        target, arrays = Path(path).resolve(), dict[str, np.ndarray]()
+        layout = json.dumps({"format": _FORMAT, "nest": _encode(self, nest, "", arrays)})
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"save: the folder of {path} doesn't exist")
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("xb") as file:
+                file.write(safetensors.numpy.save(arrays, metadata={"xbackend": layout}))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    @op(plumbing=True)
+    def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
+        """The nest that `save` wrote, with named tuples as tuples. Other safetensors files give a flat dict."""
+        if not Path(path).is_file():
+            raise FileNotFoundError(f"load: there is no file {path}")
+        try:
+            with safetensors.safe_open(os.fspath(path), framework="np") as file:
+                layout = (file.metadata() or {}).get("xbackend")
+                if layout is None:
+                    return {name: self.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+                saved = json.loads(layout)
+                if saved["format"] <= _FORMAT:
+                    return _decode(self, saved["nest"], file.get_tensor)
+        except (
+            safetensors.SafetensorError,
+            KeyError,
+            TypeError,
+            ValueError,
+            AttributeError,
+            RecursionError,
+        ) as error:
+            raise ValueError(
+                f"load: {path} is cut short, damaged or not a safetensors file ({error})"
+            ) from error
+        raise ValueError(f"load: {path} has format {saved['format']}, which needs a newer xbackend")

@@ -1,0 +1,139 @@
+"""The MLX backend: devices, conversion, laziness and errors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ... import _dtypes
+from ..._backend import Backend
+from ..._errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._layer import Layer, Repair
+from ..._op import Kernel, Op, Scalar, Tensor
+from .._shortcuts import in_dtypes, takes_only_operands
+from . import autodiff
+from .dtypes import DTYPES, NAMES
+from .native import natives
+from .repairs import REPAIRS
+
+_NO_KERNEL = re.compile(
+    "[Nn]ot implemented|[Nn]ot (yet )?supported|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
+    "|must have type|must promote to|[Oo]nly (real )?floating|only supported|module 'mlx.* has no attribute|Cannot calculate [VJ]"
+)
+_BAD_MATRIX = re.compile(r"\[Inverse::eval_cpu\]|factorization failed")
+_COMPILING = "during function transformations"
+
+
+class MlxBackend(Backend):
+    framework = "mlx"
+    version = mx.__version__
+    tensor_type = mx.array
+    dtypes = tuple(DTYPES)
+
+    def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
+        if device == "gpu":
+            info = mx.device_info() if hasattr(mx, "device_info") else mx.metal.device_info()
+            self.hardware = info.get("device_name")
+        super().__init__(device, mode)
+
+    @classmethod
+    def devices(cls) -> tuple[str, ...]:
+        return "cpu", "gpu"
+
+    @classmethod
+    def find_device(cls, device: str | None) -> str:
+        if device not in (None, "cpu", "gpu"):
+            raise ValueError(f"mlx has no device {device!r}; it has cpu and gpu")
+        if device == "gpu" and _gpu_obstacle():
+            raise BackendUnavailable(
+                f"mlx-gpu is unavailable: {_gpu_obstacle()}. Run on a Mac with Apple silicon, or use mlx-cpu"
+            )
+        return device or ("cpu" if _gpu_obstacle() else "gpu")
+
+    @classmethod
+    def device_of(cls, x: Tensor) -> str:
+        return "gpu" if mx.default_device() == mx.gpu else "cpu"
+
+    def dtype(self, x: Tensor) -> str:
+        if not isinstance(x, mx.array):
+            self._require_tensor(x, "dtype: x")
+        return NAMES.get(x.dtype) or str(x.dtype).rpartition(".")[2]
+
+    def from_host(self, array: np.ndarray) -> Tensor:
+        if array.dtype.name == "bfloat16":
+            return mx.view(mx.array(array.view(np.uint16)), mx.bfloat16, stream=mx.cpu)
+        return mx.array(array, dtype=DTYPES[array.dtype.name])
+
+    def to_host(self, x: Tensor) -> np.ndarray:
+        bits = mx.view(x, mx.uint16, stream=mx.cpu) if x.dtype == mx.bfloat16 else x
+        mx.eval(bits)  # NumPy's conversion would swallow an error
+        array = np.array(bits, order="C")
+        return array if bits is x else array.view(_dtypes.NUMPY["bfloat16"])
+
+    pullback = staticmethod(autodiff.pullback)
+    with_gradient = staticmethod(autodiff.with_gradient)
+
+    def _natives(self) -> Mapping[str, Kernel]:
+        return natives(self)
+
+    def _repairs(self) -> Sequence[Repair]:
+        return REPAIRS
+
+    def _shortcut(
+        self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
+    ) -> Kernel | None:
+        dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
+        return in_dtypes(op, native, dtypes, checked) if dtypes and takes_only_operands(op) else None
+
+    def _error_class(self, error: Exception) -> type[Exception] | None:
+        native = type(error) in (ValueError, RuntimeError, AttributeError)
+        if native and _BAD_MATRIX.search(str(error)):
+            return LinAlgError
+        return Unsupported if native and _NO_KERNEL.search(str(error)) else None
+
+    def _peek(self, x: Tensor) -> np.ndarray | None:
+        try:
+            return self.to_host(x)
+        except ValueError as error:
+            if _COMPILING not in str(error):
+                raise
+            return None
+
+    def _wait(self, tensors: list[Tensor]) -> None:
+        mx.eval(tensors)
+
+    def _settle(self, tensors: list[Tensor]) -> None:
+        try:
+            mx.eval(tensors)
+        except ValueError as error:
+            if _COMPILING not in str(error):
+                raise
+
+    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
+        # Buffers are never written while shared, so a new handle is a copy.
+        return x.__copy__() if copy else x
+
+    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
+        # mx.array takes a Python float through float32, and an int through int32.
+        direct = type(value) is float and dtype == "float32"
+        return mx.array(value) if direct else super()._scalar(value, dtype)
+
+
+@cache
+def _gpu_obstacle() -> str | None:
+    """Why MLX's GPU can't be used; None if it can."""
+    if not (mx.device_count(mx.gpu) if hasattr(mx, "device_count") else mx.metal.is_available()):
+        return "MLX finds no GPU"
+    try:
+        total: Any = mx.sum(mx.ones(4, stream=mx.gpu), stream=mx.gpu).item()
+    except (RuntimeError, ValueError) as error:
+        return f"a test computation failed ({error})"
+    return None if total == 4 else "a test computation gave a wrong answer"
+
+
+ADAPTER = MlxBackend

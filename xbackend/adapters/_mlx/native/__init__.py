@@ -1,0 +1,40 @@
+"""How MLX spells each op: conventions translated, nothing repaired. Arguments come in canonical form."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import mlx.core as mx
+
+from ...._op import Kernel
+from ..._own_optimizer import per_parameter
+from ..autodiff import forward_mode
+from ..optimizers import own_step
+from .arrays import ARRAYS
+from .creation import creation
+from .elementwise import ELEMENTWISE
+from .linalg import LINALG
+from .nn import NN
+from .reductions import REDUCTIONS
+
+if TYPE_CHECKING:
+    from ..backend import MlxBackend
+
+# Ops that came to mlx.core after the oldest supported release.
+_RECENT = (
+    "positive",
+    "trunc",
+    "logical_xor",
+    "flip",
+    "unstack",
+    "searchsorted",
+    "count_nonzero",
+    "diff",
+    "vecdot",
+)
+
+
+def natives(b: MlxBackend) -> dict[str, Kernel]:
+    plumbing = {"jvp": forward_mode, "optimizer_step": per_parameter(own_step)}
+    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **plumbing}
+    return {name: kernel for name, kernel in table.items() if name not in _RECENT or hasattr(mx, name)}

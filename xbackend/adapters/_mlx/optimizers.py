@@ -1,0 +1,36 @@
+"""MLX's own optimizers, for `+raw`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mlx.core as mx
+import mlx.optimizers
+
+from ..._errors import Unsupported
+from ..._op import Tensor
+from ..._optimizers import SGD, Adam, AdamW
+
+_SLOTS = {"momentum_buffer": "v", "exp_avg": "m", "exp_avg_sq": "v"}
+
+
+def own_step(
+    opt: Any, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
+) -> tuple[Tensor, dict[str, Tensor]]:
+    if isinstance(opt, AdamW):
+        optimizer = mlx.optimizers.AdamW(opt.lr, opt.betas, opt.eps, opt.weight_decay, bias_correction=True)
+    elif isinstance(opt, Adam):
+        optimizer = mlx.optimizers.Adam(opt.lr, opt.betas, opt.eps, bias_correction=True)
+        grad = grad + opt.weight_decay * param
+    elif isinstance(opt, SGD):
+        optimizer = mlx.optimizers.SGD(opt.lr, opt.momentum, opt.weight_decay, nesterov=opt.nesterov)
+    elif hasattr(mlx.optimizers, "Muon"):
+        optimizer = mlx.optimizers.Muon(opt.lr, opt.momentum, opt.weight_decay, opt.nesterov, opt.ns_steps)
+    else:
+        raise Unsupported(f"mlx {mx.__version__} has no Muon")
+    optimizer.init({"x": param})
+    optimizer.state["step"] = mx.array(step - 1, mx.uint64)
+    optimizer.state["x"].update({_SLOTS[name]: slot for name, slot in slots.items()})
+    # MLX adds the weight decay to the gradient in place.
+    param = optimizer.apply_gradients({"x": mx.array(grad)}, {"x": param})["x"]
+    return param, {name: optimizer.state["x"][_SLOTS[name]] for name in opt._slots}

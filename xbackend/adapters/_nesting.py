@@ -1,0 +1,31 @@
+"""For the frameworks that record a tape: whether the gradient being taken will be differentiated again."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class _Nesting(threading.local):
+    inside = False  # within some `pullback`
+    again = False  # within one whose gradients need a graph of their own
+
+
+NESTING = _Nesting()
+
+
+@contextmanager
+def differentiating(tracked: bool) -> Iterator[bool]:
+    """Enter a `pullback`, whose inputs the framework may already be tracking. Yields `NESTING.again`."""
+    before = NESTING.inside, NESTING.again
+    NESTING.inside, NESTING.again = True, NESTING.inside or tracked
+    try:
+        yield NESTING.again
+    finally:
+        NESTING.inside, NESTING.again = before
+
+
+def differentiated_again(*_: object) -> bool:
+    """A repair's condition."""
+    return NESTING.again

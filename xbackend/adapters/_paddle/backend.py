@@ -1,0 +1,115 @@
+"""The Paddle backend: devices, conversion and errors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import paddle
+
+from ... import _dtypes
+from ..._backend import Backend
+from ..._errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._layer import Layer, Repair
+from ..._op import Kernel, Op, Tensor
+from . import autodiff, shortcuts
+from .dtypes import NAMES
+from .native import natives
+from .repairs import REPAIRS
+
+_NO_KERNEL = re.compile(
+    r"is not registered|\(Unimplemented\)|doesn't have any grad ?op|[Nn]ot support|[Uu]nsupported|[Oo]nly support"
+    r"|data type of '.*' in \w+ must be|module 'paddle.* has no attribute"
+)
+_BAD_MATRIX = re.compile("is not invertible|decomposition was not successful|singular")
+
+
+class PaddleBackend(Backend):
+    framework = "paddle"
+    version = paddle.__version__
+    tensor_type = paddle.Tensor
+
+    def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
+        if device == "cpu":
+            self._place = paddle.CPUPlace()
+        else:
+            self._place = paddle.CUDAPlace(int(device.partition(":")[2] or 0))
+            self.hardware = paddle.device.cuda.get_device_name(self._place)
+        super().__init__(device, mode)
+
+    @classmethod
+    def devices(cls) -> tuple[str, ...]:
+        return "cpu", "gpu"
+
+    @classmethod
+    def find_device(cls, device: str | None) -> str:
+        count = paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
+        device = device or ("gpu" if count else "cpu")
+        if not re.fullmatch(r"cpu|gpu(:\d+)?", device):
+            raise ValueError(f"paddle has no device {device!r}; it has cpu, gpu and gpu:N")
+        if device != "cpu" and int(device.partition(":")[2] or 0) >= count:
+            raise BackendUnavailable(
+                f"paddle-{device} is unavailable: Paddle finds {count} NVIDIA GPUs. "
+                "Install paddlepaddle-gpu on a machine with one, or use paddle-cpu"
+            )
+        return device.removesuffix(":0")
+
+    @classmethod
+    def device_of(cls, x: Tensor) -> str:
+        return f"gpu:{x.place.gpu_device_id()}".removesuffix(":0") if x.place.is_gpu_place() else "cpu"
+
+    def dtype(self, x: Tensor) -> str:
+        if not isinstance(x, paddle.Tensor):
+            self._require_tensor(x, "dtype: x")
+        return NAMES.get(x.dtype) or str(x.dtype).rpartition(".")[2]
+
+    def from_host(self, array: np.ndarray) -> Tensor:
+        # To Paddle, NumPy's uint16 is bfloat16.
+        bits = array.view(np.uint16) if array.dtype.name == "bfloat16" else array
+        return paddle.base.core.eager.Tensor(bits, self._place)
+
+    def to_host(self, x: Tensor) -> np.ndarray:
+        array = np.array(x.numpy(), order="C")
+        return array.view(_dtypes.NUMPY["bfloat16"]) if x.dtype == paddle.bfloat16 else array
+
+    pullback = staticmethod(autodiff.pullback)
+    with_gradient = staticmethod(autodiff.with_gradient)
+
+    def _natives(self) -> Mapping[str, Kernel]:
+        return natives(self)
+
+    def _repairs(self) -> Sequence[Repair]:
+        return REPAIRS
+
+    def _shortcut(
+        self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
+    ) -> Kernel | None:
+        return shortcuts.shortcut(op, native, layers, checked)
+
+    def _error_class(self, error: Exception) -> type[Exception] | None:
+        native = type(error) in (
+            ValueError,
+            RuntimeError,
+            NotImplementedError,
+            TypeError,
+            AttributeError,
+            OSError,
+        )
+        if native and _BAD_MATRIX.search(str(error)):
+            return LinAlgError
+        return Unsupported if native and _NO_KERNEL.search(str(error)) else None
+
+    def _wait(self, tensors: list[Tensor]) -> None:
+        if self.device != "cpu":
+            paddle.device.synchronize(self._place)
+
+    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
+        if self.device_of(x) == self.device:
+            return paddle.assign(x) if copy else x
+        if copy is False:
+            raise ValueError(f"asarray: moving from {self.device_of(x)} to {self.device} needs a copy")
+        return x.to(self._place)
+
+
+ADAPTER = PaddleBackend

@@ -1,0 +1,24 @@
+"""How Paddle spells each op: conventions translated, nothing repaired. Arguments come in canonical form."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...._op import Kernel
+from ..._own_optimizer import per_parameter
+from ..optimizers import own_step
+from .arrays import ARRAYS
+from .creation import creation
+from .elementwise import ELEMENTWISE
+from .linalg import LINALG
+from .nn import NN
+from .reductions import REDUCTIONS
+
+if TYPE_CHECKING:
+    from ..backend import PaddleBackend
+
+
+def natives(b: PaddleBackend) -> dict[str, Kernel]:
+    # Paddle has no forward mode: its own jvp is two vjps, as ours is.
+    plumbing = {"optimizer_step": per_parameter(own_step)}
+    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **plumbing}

@@ -1,0 +1,5 @@
+"""The repairs, from the innermost out."""
+
+from .linalg import LINALG
+
+REPAIRS = [*LINALG]

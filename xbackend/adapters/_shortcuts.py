@@ -1,0 +1,35 @@
+"""One-frame forms of the ops that take nothing but tensors. Whatever fails in one is left to the checked form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._op import Kernel, Op, Tensor
+
+
+def takes_only_operands(op: Op) -> bool:
+    plain = op.around is None and op.returns is None and not op.variadic and op.family != "linalg"
+    return plain and len(op.operands) == len(op.parameters) <= 2
+
+
+def in_dtypes(op: Op, native: Kernel, dtypes: frozenset[Any], checked: Kernel) -> Kernel:
+    """Calls `native` for operands of one of the framework's `dtypes`, which no other object has."""
+
+    def unary(x: Tensor, /) -> Tensor:
+        try:
+            if x.dtype in dtypes:
+                return native(x)
+        except Exception:
+            pass
+        return checked(x)
+
+    def binary(a: Tensor, b: Tensor) -> Tensor:
+        try:
+            dtype = a.dtype
+            if dtype in dtypes and b.dtype == dtype:
+                return native(a, b)
+        except Exception:
+            pass
+        return checked(a, b)
+
+    return unary if len(op.parameters) == 1 else binary

@@ -1,0 +1,77 @@
+"""torch's automatic differentiation behind the interface's hooks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..._nest import Nest, flatten, flatten_like, unflatten
+from ..._op import Kernel, Tensor
+from .._nesting import differentiating
+
+
+def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
+    if torch.compiler.is_compiling() or torch._C._functorch.peek_interpreter_stack() is not None:
+        _, pull, kept = torch.func.vjp(fn, *inputs, has_aux=True)
+        return kept, list(pull(cotangents))
+    tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (*inputs, *cotangents))
+    with differentiating(tracked) as again, torch.enable_grad():
+        # A view gives each input a node of its own, so that one passed twice gets two partial derivatives.
+        leaves = [x.view_as(x) if again and x.requires_grad else x.detach().requires_grad_() for x in inputs]
+        outputs, kept = fn(*leaves)
+        live = [(out, seed) for out, seed in zip(outputs, cotangents, strict=True) if out.requires_grad]
+        grads: Sequence[Any] = [None] * len(leaves)
+        if live:
+            roots, seeds = zip(*live, strict=True)
+            grads = torch.autograd.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+    return (kept if again else [x.detach() for x in kept]), list(grads)
+
+
+class _WithGradient(torch.autograd.Function):
+    # No jvp rule: with one, a jvp of a jvp gives 0 and torch.compile can't trace the function.
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(forward: Kernel, backward: Kernel, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(out.clone() if any(out is x for x in inputs) else out for out in forward(*inputs))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+        ctx.rule, ctx.count = inputs[1], len(inputs) - 2
+        ctx.save_for_backward(*inputs[2:], *output)
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor) -> tuple[Any, ...]:
+        saved = ctx.saved_tensors
+        return None, None, *ctx.rule(saved[: ctx.count], saved[ctx.count :], cotangents)
+
+
+def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Sequence[Tensor]:
+    if not (torch.is_grad_enabled() and any(x.requires_grad for x in inputs)):
+        return forward(*inputs)
+    if not torch.compiler.is_compiling():
+        return _WithGradient.apply(forward, backward, *inputs)
+    # The compiler allows no side effect inside a Function, nor one tensor passed twice.
+    outputs, count = forward(*[x.detach() for x in inputs]), len(inputs)
+    return _WithGradient.apply(
+        lambda *given: tuple(out.clone() for out in given[count:]),
+        lambda given, outs, cotangents: (*backward(given[:count], outs, cotangents), *[None] * len(outs)),
+        *[x.view_as(x) for x in inputs],
+        *outputs,
+    )
+
+
+def forward_mode(fn: Kernel, primals: Sequence[Nest], tangents: Sequence[Nest]) -> tuple[Nest, Nest]:
+    """torch's own jvp."""
+    leaves, directions = flatten(tuple(primals)), flatten_like(tuple(primals), tuple(tangents))
+    moving = [at for at, direction in enumerate(directions) if direction is not None]
+
+    def of_moving(*inputs: Tensor) -> Nest:
+        given = dict(zip(moving, inputs, strict=True))
+        return fn(*unflatten(tuple(primals), [given.get(at, leaf) for at, leaf in enumerate(leaves)]))
+
+    return torch.func.jvp(
+        of_moving, tuple(leaves[at] for at in moving), tuple(directions[at] for at in moving)
+    )

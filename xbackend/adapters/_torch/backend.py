@@ -1,0 +1,165 @@
+"""The torch backend: devices, conversion and errors."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ... import _dtypes
+from ..._backend import Backend
+from ..._errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._layer import Layer, Repair
+from ..._op import Kernel, Op, Scalar, Tensor
+from . import autodiff, optimizers, shortcuts
+from .dtypes import DTYPES, NAMES
+from .native import natives
+from .repairs import REPAIRS
+
+_NO_KERNEL = re.compile(
+    "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support|does not have support"
+    "|supports float32 only|only supports|Only float is supported|non-float|Failed to create function state object"
+    "|Expected a floating point or complex|Low precision dtypes"
+)
+
+
+class TorchBackend(Backend):
+    framework = "torch"
+    version = str(torch.__version__)
+    tensor_type = torch.Tensor
+
+    def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
+        self._place = self._placement(device)
+        if device.startswith("mps"):
+            self.dtypes = tuple(dtype for dtype in _dtypes.DTYPES if _dtypes.REAL_OF[dtype] != "float64")
+        if self._place.type == "cuda":
+            self.hardware = torch.cuda.get_device_name(self._place)
+        super().__init__(device, mode)
+
+    @staticmethod
+    def _placement(device: str) -> torch.device:
+        return torch.device(device if device == "cpu" or ":" in device else f"{device}:0")
+
+    @classmethod
+    def devices(cls) -> tuple[str, ...]:
+        return "cpu", "mps", "cuda"
+
+    @classmethod
+    def find_device(cls, device: str | None) -> str:
+        if device is None:
+            return next(kind for kind in ("cuda", "mps", "cpu") if _obstacle(kind) is None)
+        if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", device):
+            raise ValueError(f"torch has no device {device!r}; it has cpu, mps, cuda and cuda:N")
+        if (obstacle := _obstacle(device)) is not None:
+            raise BackendUnavailable(f"torch-{device} is unavailable: {obstacle}, or use torch-cpu")
+        return device.removesuffix(":0")
+
+    @classmethod
+    def device_of(cls, x: Tensor) -> str:
+        return str(x.device).removesuffix(":0")
+
+    def dtype(self, x: Tensor) -> str:
+        if not isinstance(x, torch.Tensor):
+            self._require_tensor(x, "dtype: x")
+        return NAMES.get(x.dtype) or str(x.dtype).removeprefix("torch.")
+
+    def from_host(self, array: np.ndarray) -> Tensor:
+        if array.dtype.name == "bfloat16":
+            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(self._place)
+        return torch.from_numpy(array).to(self._place)
+
+    def to_host(self, x: Tensor) -> np.ndarray:
+        x = x.detach().cpu().resolve_conj().resolve_neg()
+        if x.dtype is torch.bfloat16:
+            return x.view(torch.int16).numpy().view(_dtypes.NUMPY["bfloat16"]).copy()
+        return x.numpy(force=True).copy()
+
+    pullback = staticmethod(autodiff.pullback)
+    with_gradient = staticmethod(autodiff.with_gradient)
+    _fused_step = staticmethod(optimizers.fused_step)
+
+    def _natives(self) -> Mapping[str, Kernel]:
+        return natives(self)
+
+    def _repairs(self) -> Sequence[Repair]:
+        return REPAIRS
+
+    def _shortcut(
+        self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
+    ) -> Kernel | None:
+        return shortcuts.shortcut(op, native, layers, checked)
+
+    def _error_class(self, error: Exception) -> type[Exception] | None:
+        if isinstance(error, torch.linalg.LinAlgError):
+            return LinAlgError
+        if type(error) in (RuntimeError, NotImplementedError, TypeError) and _NO_KERNEL.search(str(error)):
+            return Unsupported
+        return None
+
+    def _peek(self, x: Tensor) -> np.ndarray | None:
+        if (
+            torch.compiler.is_compiling()
+            or x.is_meta
+            or (x.is_cuda and torch.cuda.is_current_stream_capturing())
+        ):
+            return None
+        try:
+            return self.to_host(x)
+        except RuntimeError:
+            # The tensors inside torch.func's transforms have no storage.
+            if not torch._C._functorch.is_functorch_wrapped_tensor(x):
+                raise
+            return None
+
+    def _once(self, probe: Callable[[], bool]) -> Callable[[], bool]:
+        return torch.compiler.assume_constant_result(super()._once(probe))
+
+    def _wait(self, tensors: list[Tensor]) -> None:
+        if self._place.type == "cuda":
+            torch.cuda.synchronize(self._place)
+        elif self._place.type == "mps":
+            torch.mps.synchronize()
+
+    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
+        if copy is False and x.device != self._place:
+            raise ValueError(f"asarray: moving from {x.device} to {self.device} needs a copy")
+        return x.to(self._place, copy=bool(copy))
+
+    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
+        if dtype in _dtypes.INEXACTS and abs(value) > 65504:
+            # torch refuses a number that rounds to infinity.
+            wide = torch.complex128 if dtype in _dtypes.COMPLEXES else torch.float64
+            return torch.full((), value, dtype=wide, device="cpu").to(DTYPES[dtype]).to(self._place)
+        return torch.full((), value, dtype=DTYPES[dtype], device=self._place)
+
+    def _from_data(self, x: Any, dtype: str | None) -> Tensor:
+        if torch.compiler.is_compiling() and isinstance(x, (list, tuple, int, float, complex)):
+            return torch.tensor(x, dtype=DTYPES.get(dtype or ""), device=self._place)
+        return super()._from_data(x, dtype)
+
+
+def _obstacle(device: str) -> str | None:
+    """Why `device` can't be used, and the cure; None if it can."""
+    if device == "cpu":
+        return None
+    if device == "mps" and not torch.backends.mps.is_available():
+        return "torch finds no Apple GPU. Run on a Mac with Apple silicon"
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        built = torch.version.cuda is not None
+        return (
+            "torch finds no NVIDIA GPU. Check the driver"
+            if built
+            else "this torch has no CUDA. Install a CUDA build"
+        )
+    try:
+        # A virtual machine can report a GPU on which nothing can be allocated.
+        total = torch.ones(4, dtype=torch.float32, device=device).sum().item()
+    except RuntimeError as error:
+        return f"a test computation failed ({str(error).splitlines()[0]}). Choose a working GPU"
+    return None if total == 4 else "a test computation gave a wrong answer. Choose a working GPU"
+
+
+ADAPTER = TorchBackend

@@ -1,0 +1,74 @@
+"""torch's own optimizers, for `+raw`, and its fused Adam kernel."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import torch
+
+from ..._errors import Unsupported
+from ..._op import Tensor
+from ..._optimizers import Adam, Optimizer
+
+
+def own_step(
+    opt: Optimizer, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
+) -> tuple[Tensor, dict[str, Tensor]]:
+    kind = getattr(torch.optim, type(opt).__name__, None)
+    if kind is None:
+        raise Unsupported(f"torch {torch.__version__} has no {type(opt).__name__}")
+    param = param.detach().clone()
+    param.grad = grad.detach()
+    optimizer = kind([param], **{field.name: getattr(opt, field.name) for field in dataclasses.fields(opt)})
+    if slots:
+        optimizer.state[param] = {
+            "step": torch.tensor(step - 1.0),
+            **{name: x.clone() for name, x in slots.items()},
+        }
+    optimizer.step()
+    return param.detach(), {name: x for name, x in optimizer.state[param].items() if name in opt._slots}
+
+
+def fused_step(opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool) -> list[Any] | None:
+    if not (isinstance(opt, Adam) and rows) or torch.compiler.is_compiling():
+        return None
+    dtype, device = rows[0][0].dtype, rows[0][0].device
+    if dtype not in (torch.float32, torch.float64) or device.type not in ("cpu", "cuda"):
+        return None
+    if not all(x.dtype is dtype and x.device == device and x.numel() for row in rows for x in row):
+        return None
+    if torch._C._functorch.peek_interpreter_stack() is not None:
+        return None
+    with torch.no_grad():
+        params, grads, means, squares = zip(*rows, strict=True)
+        grads = tuple(x.contiguous() for x in grads)
+        if not (donate and _writable([*params, *means, *squares], grads)):
+            params, means, squares = (
+                tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
+                for column in (params, means, squares)
+            )
+        steps = [torch.full((), float(step), dtype=torch.float32, device=device)] * len(rows)
+        (torch._fused_adamw_ if opt._decoupled else torch._fused_adam_)(
+            params,
+            grads,
+            means,
+            squares,
+            [],
+            steps,
+            lr=opt.lr,
+            beta1=opt.betas[0],
+            beta2=opt.betas[1],
+            weight_decay=opt.weight_decay,
+            eps=opt.eps,
+            amsgrad=False,
+            maximize=False,
+        )
+    return list(zip(params, means, squares, strict=True))
+
+
+def _writable(written: list[Tensor], read: tuple[Tensor, ...]) -> bool:
+    """Whether each written tensor has memory of its own: tied weights would be updated twice."""
+    owners = {x.untyped_storage().data_ptr() for x in written}
+    apart = len(owners) == len(written) and not any(x.untyped_storage().data_ptr() in owners for x in read)
+    return apart and all(x.is_contiguous() for x in written)

@@ -1,0 +1,37 @@
+"""One-frame forms of torch's ops."""
+
+from __future__ import annotations
+
+import torch
+
+from ..._layer import Layer
+from ..._op import Kernel, Op, Tensor
+from .._shortcuts import in_dtypes, takes_only_operands
+from .dtypes import DTYPES
+
+# These promote as the contract says, and refuse what it refuses, so they are called before any check.
+_PROMOTING = {"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub}
+
+
+def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
+    if not takes_only_operands(op):
+        return None
+    if op.name in _PROMOTING and not any(layers.values()):
+        return _call_first(_PROMOTING[op.name], checked)
+    dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
+    return in_dtypes(op, native, dtypes, checked) if dtypes else None
+
+
+def _call_first(native: Kernel, checked: Kernel) -> Kernel:
+    complex32 = torch.complex32
+
+    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+        try:
+            out = native(x1, x2)
+            if out.dtype is not complex32:
+                return out
+        except Exception:
+            pass
+        return checked(x1, x2)
+
+    return call
