@@ -1,0 +1,109 @@
+"""Norms of vectors and of matrices. They are real, and 16-bit floats are computed in float32."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..._checks import many_axes, require
+from ..._dtypes import INEXACT
+from ..._op import Axes, Kernel, Tensor, op
+from .matrices import divided, per_matrix, squared_size
+from .screening import constant, if_finite, is_empty, require_matrices
+
+if TYPE_CHECKING:
+    from ..._backend import Backend
+
+_SPECTRAL = (2, -2, "nuc")
+_MATRIX_ORDERS = ("fro", 1, -1, math.inf, -math.inf, *_SPECTRAL)
+# A sum of powers whose largest term is within this many binary orders of 1 is safe in float32.
+_SAFE_EXPONENT = 64
+
+
+def _vector_norm(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool, ord: Any) -> Tensor:
+    if isinstance(ord, str) or ord is None or math.isnan(ord):
+        raise ValueError(f"ord must be a number, not {ord!r}")
+    axes = many_axes(axis, x.ndim)
+    if is_empty(x):
+        return b.add(b.sum(b.abs(x), axis=axes, keepdims=keepdims), math.inf if ord < 0 else 0)
+    if not axes:
+        return run(b.expand_dims(x, 0), (0,), False, ord)
+    return run(x, axes, keepdims, ord)
+
+
+def _matrix_norm(b: Backend, run: Kernel, x: Tensor, keepdims: bool, ord: Any) -> Tensor:
+    require_matrices(x)
+    ord = "fro" if ord is None else ord
+    require(ord in _MATRIX_ORDERS, f"ord must be 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+    if is_empty(x):
+        # The least of no sums, or of no singular values, is infinite.
+        counts = {-1: x.shape[-1], -math.inf: x.shape[-2], -2: min(x.shape[-2:])}
+        return constant(b, x, 0 if counts.get(ord, 1) else math.inf, *(1, 1) * keepdims, real=True)
+    return if_finite(b, lambda x: run(x, keepdims, ord), x) if ord in _SPECTRAL else run(x, keepdims, ord)
+
+
+def safe_range(ord: float) -> tuple[float, float]:
+    """The magnitudes whose `ord`-th powers can be summed without overflow, or loss to underflow."""
+    limit = 2.0 ** (_SAFE_EXPONENT / max(abs(ord), 1))
+    return 1 / limit, limit
+
+
+def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
+    """(Σ|x|^ord)^(1/ord), with the axes kept. Its gradient is zero at a norm or an element of zero."""
+    sizes = b.abs(b.stop_gradient(x))
+    leading = (b.max if ord > 0 else b.min)(sizes, axis=axes, keepdims=True)
+    # These settle the norm alone, and would put NaN in the gradient.
+    settled = b.logical_or(b.equal(leading, 0), b.isinf(leading))
+    low, high = safe_range(ord)
+    extreme = b.logical_or(b.less(leading, low), b.greater(leading, high))
+    scale = b.where(b.logical_and(extreme, b.logical_not(settled)), leading, 1)
+    x = divided(b, x, scale)
+    if ord == 2:
+        norm = b.sqrt(b.where(settled, 1, b.sum(squared_size(b, x), axis=axes, keepdims=True)))
+    else:
+        zero = b.equal(x, 0)
+        powers = b.where(zero, 0, b.pow(b.abs(b.where(zero, 1, x)), ord))
+        norm = b.pow(b.where(settled, 1, b.sum(powers, axis=axes, keepdims=True)), 1 / ord)
+    return b.where(settled, leading, b.multiply(norm, scale))
+
+
+class Norms:
+    @op(INEXACT, around=_vector_norm)
+    def vector_norm(
+        self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+    ) -> Tensor:
+        """(Σ|x|^ord)^(1/ord) over `axis`, without overflow on the way.
+
+        `ord` may be ±inf, for the largest or least size, or 0, for the number of nonzero elements.
+        """
+        if ord == 0:
+            sizes = self.abs(x)
+            return self.sum(self.sign(sizes), axis=axis, keepdims=keepdims)
+        if ord in (1, math.inf, -math.inf):
+            reduce = self.sum if ord == 1 else self.max if ord > 0 else self.min
+            return reduce(self.abs(x), axis=axis, keepdims=keepdims)
+        norm = _power_norm(self, x, axis, ord)
+        return norm if keepdims else self.squeeze(norm, many_axes(axis, x.ndim))
+
+    @op(INEXACT, around=_matrix_norm)
+    def matrix_norm(
+        self: Backend,
+        x: Tensor,
+        /,
+        *,
+        keepdims: bool = False,
+        ord: float | Literal["fro", "nuc"] | None = "fro",
+    ) -> Tensor:
+        """A norm of each matrix, by `ord`.
+
+        "fro": the 2-norm of the elements. "nuc", 2, −2: the sum, largest or least of the singular values,
+        with LinAlgError for NaN or inf. ±1, ±inf: the largest or least sum of sizes of a column, or a row.
+        """
+        if isinstance(ord, str) or ord is None:
+            norm = self.sum(self.svdvals(x), axis=-1) if ord == "nuc" else self.vector_norm(x, axis=(-2, -1))
+        else:
+            sizes = (
+                self.svdvals(x) if abs(ord) == 2 else self.sum(self.abs(x), axis=-2 if abs(ord) == 1 else -1)
+            )
+            norm = (self.max if ord > 0 else self.min)(sizes, axis=-1)
+        return per_matrix(self, norm) if keepdims else norm

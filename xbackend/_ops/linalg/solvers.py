@@ -1,0 +1,192 @@
+"""Linear systems, inverses and determinants.
+
+16-bit floats are computed in float32, and NaN or inf in a matrix is a LinAlgError. A matrix is singular
+when elimination meets a pivot of exactly zero.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..._checks import broadcast_shapes, integer, require
+from ..._dtypes import FLOATS, HALVES, INEXACT, INTEGERS, REAL_OF
+from ..._errors import DTypeError
+from ..._op import Kernel, Tensor, op
+from . import algorithms
+from .matrices import adjoint, as_column, as_row, divided, identity_like, one_for_zero, rows_in_order
+from .screening import (
+    SINGULAR,
+    constant,
+    has_pivots,
+    if_finite,
+    if_sound,
+    is_empty,
+    require_matrices,
+    require_square,
+)
+
+if TYPE_CHECKING:
+    from ..._backend import Backend
+
+
+class SlogdetResult(NamedTuple):
+    sign: Tensor
+    logabsdet: Tensor
+
+
+def _as_matrices(b: Backend, compute: Kernel, matrix: Tensor, right: Tensor) -> Tensor:
+    """`compute` on two stacks of as many dimensions, of which `right` has the shape of the solution."""
+    require_square(matrix)
+    require(right.ndim > 0, "the right side must be a vector or matrices")
+    if right.ndim == 1:
+        return b.squeeze(_as_matrices(b, compute, matrix, as_column(b, right)), -1)
+    size = matrix.shape[-1]
+    require(right.shape[-2] == size, f"the right side must have {size} rows, not {right.shape[-2]}")
+    shape = (*broadcast_shapes(matrix.shape[:-2], right.shape[:-2]), *right.shape[-2:])
+    if tuple(right.shape) != shape:
+        right = b.broadcast_to(right, shape)
+    if matrix.ndim < right.ndim:
+        matrix = b.reshape(matrix, (*(1,) * (right.ndim - matrix.ndim), *matrix.shape))
+    return b.matmul(matrix, right) if is_empty(right) else compute(matrix, right)
+
+
+def _solve(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
+    return _as_matrices(b, lambda matrix, right: if_finite(b, lambda x: run(x, right), matrix), x1, x2)
+
+
+def _solve_triangular(b: Backend, run: Kernel, triangle: Tensor, right: Tensor, upper: bool) -> Tensor:
+    def screened(triangle: Tensor, right: Tensor) -> Tensor:
+        def unless_singular(x: Tensor) -> Tensor:
+            return if_sound(b, lambda x: run(x, right, bool(upper)), x, has_pivots(b, x), SINGULAR)
+
+        return if_finite(b, unless_singular, triangle, b.triu if upper else b.tril)
+
+    return _as_matrices(b, screened, triangle, right)
+
+
+def _inv(b: Backend, run: Kernel, x: Tensor) -> Tensor:
+    require_square(x)
+    return x if is_empty(x) else if_finite(b, run, x)
+
+
+def _det(b: Backend, run: Kernel, x: Tensor) -> Tensor:
+    require_square(x)
+    return constant(b, x, 1) if is_empty(x) else if_finite(b, run, x)
+
+
+def _slogdet(b: Backend, run: Kernel, x: Tensor) -> Any:
+    require_square(x)
+    return (constant(b, x, 1), constant(b, x, 0, real=True)) if is_empty(x) else if_finite(b, run, x)
+
+
+def _matrix_power(b: Backend, run: Kernel, x: Tensor, n: int) -> Tensor:
+    require_square(x)
+    n, dtype = integer(n, "n"), b.dtype(x)
+    if is_empty(x):
+        return x
+    if n >= 0:
+        return run(x, n)
+    return b._cast(run(b.inv(b._cast(x, "float32") if dtype in HALVES else x), -n), dtype)
+
+
+def _tolerance(b: Backend, x: Tensor, rtol: Any) -> Any:
+    """`rtol` as a number, or as a real tensor with one value for each matrix."""
+    require_matrices(x)
+    dtype = "float32" if b.dtype(x) in HALVES else REAL_OF[b.dtype(x)]
+    if rtol is None:
+        return max(x.shape[-2:]) * b.finfo(dtype).eps
+    if not b.is_tensor(rtol):
+        require(float(rtol) >= 0, f"rtol must not be negative, but is {rtol}")
+        return float(rtol)
+    if b.dtype(rtol) not in INTEGERS + FLOATS:
+        raise DTypeError(f"rtol must be real, not {b.dtype(rtol)}")
+    stack = tuple(x.shape[:-2])
+    require(broadcast_shapes(stack, rtol.shape) == stack, f"rtol must broadcast to the shape {stack}")
+    return b.broadcast_to(b._cast(b.stop_gradient(rtol), dtype), stack)
+
+
+def _pinv(b: Backend, run: Kernel, x: Tensor, rtol: Any) -> Tensor:
+    tolerance = _tolerance(b, x, rtol)
+    return b.matrix_transpose(x) if is_empty(x) else if_finite(b, lambda x: run(x, tolerance), x)
+
+
+def _matrix_rank(b: Backend, run: Kernel, x: Tensor, rtol: Any) -> Tensor:
+    tolerance = _tolerance(b, x, rtol)
+    if is_empty(x):
+        return b.zeros(tuple(x.shape[:-2]), dtype="int64")
+    return if_finite(b, lambda x: run(x, tolerance), b.stop_gradient(x))
+
+
+def above_cutoff(b: Backend, values: Tensor, rtol: Any) -> Tensor:
+    """Which singular values exceed `rtol` times the largest."""
+    return b.greater(
+        values, b.multiply(b._slice(values, -1, 0, 1), as_column(b, rtol) if b.is_tensor(rtol) else rtol)
+    )
+
+
+class Solvers:
+    @op(INEXACT, around=_solve)
+    def solve(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
+        """X with x1 X = x2, where x2 is one vector (M,) or matrices (..., M, K). The stacks broadcast.
+
+        A singular x1 is a LinAlgError.
+        """
+        order, lower, upper = self._lu(x1)
+        halfway = self.solve_triangular(lower, rows_in_order(self, x2, order))
+        return self.solve_triangular(upper, halfway, upper=True)
+
+    @op(INEXACT, "a b", around=_solve_triangular)
+    def solve_triangular(self: Backend, a: Tensor, b: Tensor, upper: bool = False) -> Tensor:
+        """`solve` with the lower triangle of `a`, or the `upper` one. The rest of `a` is not read."""
+        return algorithms.substitute(self, a, b, upper)
+
+    @op(INEXACT, around=_inv)
+    def inv(self: Backend, x: Tensor, /) -> Tensor:
+        """The inverse of each matrix. A singular one is a LinAlgError."""
+        return self.solve(x, identity_like(self, x))
+
+    @op(INEXACT, around=_pinv)
+    def pinv(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
+        """The pseudo-inverse, with singular values of up to `rtol` times the largest taken as zero.
+
+        `rtol` is a number or one for each matrix; by default max(M, N) × eps, float32's for 16-bit floats.
+        """
+        u, values, vh = self.svd(x, full_matrices=False)
+        kept = as_row(self, above_cutoff(self, values, rtol))
+        v = divided(self, adjoint(self, vh), self.where(kept, as_row(self, values), 1))
+        return self.matmul(self.where(kept, v, 0), adjoint(self, u))
+
+    @op(INEXACT, around=_matrix_rank)
+    def matrix_rank(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
+        """The number of singular values that `pinv` keeps, as int64."""
+        return self.sum(above_cutoff(self, self.svdvals(x), rtol), axis=-1)
+
+    @op(INEXACT, around=_det)
+    def det(self: Backend, x: Tensor, /) -> Tensor:
+        """The determinant of each matrix. It has a gradient at singular matrices too."""
+        order, _, upper = self._lu(x)
+        sign = algorithms.parity(self, order, self.dtype(x))
+        return self.multiply(sign, self.prod(self.diagonal(upper), axis=-1))
+
+    @op(INEXACT, around=_slogdet, returns=SlogdetResult)
+    def slogdet(self: Backend, x: Tensor, /) -> SlogdetResult:
+        """The sign (or phase) of each determinant, and the log of its size: 0 and −inf if it is zero."""
+        order, _, upper = self._lu(x)
+        pivots = self.diagonal(upper)
+        sizes = self.abs(pivots)
+        phase = self.prod(divided(self, pivots, one_for_zero(self, sizes)), axis=-1)
+        sign = self.multiply(algorithms.parity(self, order, self.dtype(x)), phase)
+        return SlogdetResult(sign, self.sum(self.log(sizes), axis=-1))
+
+    @op(INEXACT, around=_matrix_power)
+    def matrix_power(self: Backend, x: Tensor, n: int, /) -> Tensor:
+        """The product of `n` copies of each matrix, or of −`n` copies of its inverse."""
+        if n == 0:
+            # Selected from x, so that the framework's autograd finds a gradient of zero.
+            return self.where(self.ones((), dtype="bool"), identity_like(self, x), x)
+        power = x
+        for digit in range(n.bit_length() - 2, -1, -1):
+            power = self.matmul(power, power)
+            if n >> digit & 1:
+                power = self.matmul(power, x)
+        return power

@@ -1,0 +1,58 @@
+"""How Paddle spells the linear algebra."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import paddle
+
+from ...._op import Kernel
+
+
+def _solved(solver: Kernel, a: Any, b: Any) -> Any:
+    """Only a 1-d right side is a vector; Paddle takes a stack with one dimension less than `a` for vectors."""
+    if b.ndim == 1:
+        return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
+    return solver(a, b.unsqueeze(0) if b.ndim == a.ndim - 1 else b)
+
+
+def _lu(x: Any) -> tuple[Any, Any, Any]:
+    permutation, lower, upper = paddle.linalg.lu_unpack(*paddle.linalg.lu(x))
+    return paddle.argmax(permutation.abs(), -2), lower, upper
+
+
+def _slogdet(x: Any) -> tuple[Any, Any]:
+    """Paddle stacks the two results, so that the logarithm is complex if the sign is."""
+    both = paddle.linalg.slogdet(x)
+    return both[0], paddle.real(both[1]) if x.is_complex() else both[1]
+
+
+def _rcond(rtol: Any) -> dict[str, Any]:
+    return {} if rtol is None else {"rcond": rtol.unsqueeze(-1) if paddle.is_tensor(rtol) else rtol}
+
+
+# fmt: off
+LINALG: dict[str, Kernel] = {
+    "qr": lambda x, mode: paddle.linalg.qr(x, mode),
+    "svd": lambda x, full_matrices: paddle.linalg.svd(x, full_matrices),
+    "svdvals": lambda x: paddle.linalg.svdvals(x),
+    "eigh": lambda x: paddle.linalg.eigh(x),
+    "eigvalsh": lambda x: paddle.linalg.eigvalsh(x),
+    "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
+    "_lu": _lu,
+    "solve": lambda a, b: _solved(paddle.linalg.solve, a, b),
+    "solve_triangular": lambda a, b, upper: _solved(lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b),
+    "inv": lambda x: paddle.linalg.inv(x),
+    "pinv": lambda x, rtol: paddle.linalg.pinv(x, **_rcond(rtol)),
+    "matrix_rank": lambda x, rtol: paddle.linalg.matrix_rank(x, rtol=rtol).astype("int64"),
+    "det": lambda x: paddle.linalg.det(x),
+    "slogdet": _slogdet,
+    "matrix_power": lambda x, n: paddle.linalg.matrix_power(x, n),
+    "vector_norm": lambda x, axis, keepdims, ord: paddle.linalg.vector_norm(x, ord, list(axis) if isinstance(axis, tuple) else axis, keepdims),
+    "matrix_norm": lambda x, keepdims, ord: paddle.linalg.matrix_norm(x, ord, [-2, -1], keepdims),
+    "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
+    "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),
+    "outer": lambda x1, x2: paddle.outer(x1, x2),
+    "cross": lambda x1, x2, axis: paddle.cross(*paddle.broadcast_tensors([x1, x2]), axis=axis),
+}
+# fmt: on

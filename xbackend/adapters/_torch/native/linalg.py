@@ -1,0 +1,48 @@
+"""How torch spells the linear algebra."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ...._op import Kernel
+
+
+def _solved(solver: Kernel, a: Any, b: Any) -> Any:
+    """Only a 1-d right side is a vector; torch takes a stack with one dimension less than `a` for vectors."""
+    if b.ndim == 1:
+        return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
+    return solver(a, b.expand(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
+
+
+def _lu(x: Any) -> tuple[Any, Any, Any]:
+    permutation, lower, upper = torch.linalg.lu(x)
+    return permutation.real.argmax(-2), lower, upper
+
+
+# fmt: off
+LINALG: dict[str, Kernel] = {
+    "qr": lambda x, mode: torch.linalg.qr(x, mode),
+    "svd": lambda x, full_matrices: torch.linalg.svd(x, full_matrices),
+    "svdvals": lambda x: torch.linalg.svdvals(x),
+    "eigh": lambda x: torch.linalg.eigh(x),
+    "eigvalsh": lambda x: torch.linalg.eigvalsh(x),
+    "cholesky": lambda x, upper: torch.linalg.cholesky(x, upper=upper),
+    "_lu": _lu,
+    "solve": lambda a, b: _solved(torch.linalg.solve, a, b),
+    "solve_triangular": lambda a, b, upper: _solved(lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b),
+    "inv": lambda x: torch.linalg.inv(x),
+    "pinv": lambda x, rtol: torch.linalg.pinv(x, rtol=rtol),
+    "matrix_rank": lambda x, rtol: torch.linalg.matrix_rank(x, rtol=rtol),
+    "det": lambda x: torch.linalg.det(x),
+    "slogdet": lambda x: torch.linalg.slogdet(x),
+    "matrix_power": lambda x, n: torch.linalg.matrix_power(x, n),
+    "vector_norm": lambda x, axis, keepdims, ord: torch.linalg.vector_norm(x, ord, axis, keepdims),
+    "matrix_norm": lambda x, keepdims, ord: torch.linalg.matrix_norm(x, ord, keepdim=keepdims),
+    "diagonal": lambda x, offset: torch.diagonal(x, offset, -2, -1),
+    "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(-1, dtype=dtype and getattr(torch, dtype)),
+    "outer": lambda x1, x2: torch.outer(x1, x2),
+    "cross": lambda x1, x2, axis: torch.linalg.cross(*torch.broadcast_tensors(x1, x2), dim=axis),
+}
+# fmt: on
