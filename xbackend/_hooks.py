@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -111,6 +112,30 @@ class Hooks:
             return answers[0]
 
         return answer
+
+    def _concrete(self, probe: Kernel) -> Kernel:
+        """`probe` on real values, outside any compiler or transform. Its arguments and result are constants."""
+        return probe
+
+    def _invariant_matmul(self) -> Kernel | None:
+        """The device's `matmul(a, b, wide=False)` that is batch-invariant by construction, if it has one."""
+        return None
+
+    def _threads(self) -> int:
+        """How many threads the CPU's kernels use now; 0 where that is fixed when the process starts."""
+        return 0
+
+    def _is_tracked(self, x: Tensor) -> bool:
+        """Whether a gradient may be asked of `x`."""
+        return True
+
+    def _is_transposed(self, x: Tensor) -> bool:
+        """Whether each matrix of `x` is known to lie in memory column by column."""
+        return False
+
+    def _packed(self: Backend, x: Tensor) -> Tensor:
+        """`x`, lying in memory row by row without gaps."""
+        return self.reshape(self.reshape(x, (math.prod(x.shape),)), tuple(x.shape))
 
     def _wait(self, tensors: list[Tensor]) -> None:
         """Return once `tensors` are computed."""

@@ -6,8 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from .._layer import Layer
+from .table import invariant, reproducible
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
-MODES: dict[str | None, Callable[[Backend], Sequence[Layer]]] = {}
+MODES: dict[str | None, Callable[[Backend], Sequence[Layer]]] = {
+    "invariant": invariant,
+    "reproducible": reproducible,
+}

@@ -130,5 +130,10 @@ class Attention:
         else:
             weights = self.softmax(scores)
         return self.reshape(
-            self.matmul(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
+            self._mix(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
         )
+
+    @op(FLOATING, "weights values")
+    def _mix(self: Backend, weights: Tensor, values: Tensor) -> Tensor:
+        """weights @ values. The modes keep a value whose weight is 0 from touching the result."""
+        return self.matmul(weights, values)

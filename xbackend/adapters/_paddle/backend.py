@@ -100,6 +100,15 @@ class PaddleBackend(Backend):
             return LinAlgError
         return Unsupported if native and _NO_KERNEL.search(str(error)) else None
 
+    def _is_tracked(self, x: Tensor) -> bool:
+        return not x.stop_gradient and paddle.is_grad_enabled()
+
+    def _is_transposed(self, x: Tensor) -> bool:
+        return bool(x.strides[-2] == 1 and x.strides[-1] > 1)
+
+    def _packed(self, x: Tensor) -> Tensor:
+        return x if x.is_contiguous() else paddle.assign(x.contiguous())
+
     def _wait(self, tensors: list[Tensor]) -> None:
         if self.device != "cpu":
             paddle.device.synchronize(self._place)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -116,6 +117,33 @@ class TorchBackend(Backend):
 
     def _once(self, probe: Callable[[], bool]) -> Callable[[], bool]:
         return torch.compiler.assume_constant_result(super()._once(probe))
+
+    def _concrete(self, probe: Kernel) -> Kernel:
+        def run(*args: Any) -> Any:
+            with torch._C._DisableFuncTorch(), torch.autocast("cpu", enabled=False):
+                return probe(*args)
+
+        return torch.compiler.assume_constant_result(run)
+
+    def _invariant_matmul(self) -> Kernel | None:
+        if self._place.type != "cuda" or importlib.util.find_spec("triton") is None:
+            return None
+        from .triton_matmul import matmul
+
+        return matmul
+
+    def _threads(self) -> int:
+        return torch.get_num_threads()
+
+    def _is_tracked(self, x: Tensor) -> bool:
+        return bool(x.requires_grad) and torch.is_grad_enabled()
+
+    def _is_transposed(self, x: Tensor) -> bool:
+        return bool(x.stride(-2) == 1 and x.stride(-1) > 1)
+
+    def _packed(self, x: Tensor) -> Tensor:
+        # An axis of length 1 may have any stride in a contiguous tensor, and BLAS calls follow the strides.
+        return x.contiguous().view(-1).view(x.shape) if 1 in x.shape else x.contiguous()
 
     def _wait(self, tensors: list[Tensor]) -> None:
         if self._place.type == "cuda":

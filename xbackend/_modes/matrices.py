@@ -1,0 +1,47 @@
+"""Batched linear algebra, one matrix at a time: a kernel that is given one matrix can't see the batch."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+from .._checks import broadcast_shapes
+from .._errors import LinAlgError
+from .._layer import Site, routed
+from .._op import Tensor
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+@routed("composed")
+def one_at_a_time(site: Site, *args: Any) -> Any:
+    b, operands = site.b, site.op.operands
+    batch = broadcast_shapes(*[args[at].shape[:-2] for at in operands])
+    # Matrices have two axes of their own, and a tolerance for each matrix none.
+    stacks = {at: _entries(b, x, batch, 2 * (at in operands)) for at, x in enumerate(args) if b.is_tensor(x)}
+    kernel, results = b._in_mode(None)._kernels[site.op.name][site.dtype], []
+    for index, place in enumerate(itertools.product(*map(range, batch))):
+        try:
+            out = kernel(
+                *[_alone(b, stacks[at][index]) if at in stacks else arg for at, arg in enumerate(args)]
+            )
+        except LinAlgError as error:
+            raise LinAlgError(f"{error} (matrix {place} of the stack)" if place else str(error)) from error
+        results.append([_alone(b, part) for part in (out if isinstance(out, (tuple, list)) else (out,))])
+    joined = [b.reshape(b.stack(parts), (*batch, *parts[0].shape)) for parts in zip(*results, strict=True)]
+    return tuple(joined) if isinstance(out, (tuple, list)) else joined[0]
+
+
+def _entries(b: Backend, x: Tensor, batch: tuple[int, ...], ndim: int) -> tuple[Tensor, ...]:
+    own = tuple(x.shape)[x.ndim - ndim :]
+    return b.unstack(b.reshape(b.broadcast_to(x, (*batch, *own)), (-1, *own)))
+
+
+def _alone(b: Backend, x: Tensor) -> Tensor:
+    """`x` in memory of its own, and so its cotangent. LAPACK's bits depend on layout and alignment."""
+
+    def fresh(tensor: Tensor) -> Tensor:
+        return b._adopt(b._packed(tensor), True)
+
+    return b._custom_vjp(fresh, lambda primals, out, cotangent: fresh(cotangent))(x)

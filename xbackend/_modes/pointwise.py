@@ -1,0 +1,92 @@
+"""Elementwise functions: by our formulas, or by a native kernel that a probe has found to be uniform.
+
+A CPU kernel runs a vector loop and then a scalar tail, and the two may round differently. Which of them
+an element meets depends on the tensor's size and layout, and on how threads share it out.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._layer import Site, routed
+from .._op import Kernel, Tensor
+from . import exponentials, trigonometry
+from .real import Real
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+_EXPONENTIALS = "sqrt hypot exp expm1 log log2 log10 log1p pow sinh cosh tanh asinh acosh atanh"
+_TRIGONOMETRY = "sin cos tan asin acos atan atan2"
+FORMULAS: dict[str, Callable[..., Real]] = {
+    **{name: getattr(exponentials, name) for name in _EXPONENTIALS.split()},
+    **{name: getattr(trigonometry, name) for name in _TRIGONOMETRY.split()},
+    "_erf": exponentials.erf,
+}
+
+_SAMPLES = 2048
+# One short of each vector width, so that nearly every element falls in a tail.
+_TAILS = (1, 3, 7, 15, 31)
+
+
+@routed("composed")
+def by_formula(site: Site, *operands: Tensor) -> Tensor:
+    plain = site.b._in_mode(None)
+    return FORMULAS[site.op.name](*[Real(plain, x) for x in operands]).tensor
+
+
+@routed("native")
+def natively(site: Site, *operands: Tensor) -> Tensor:
+    return site.b._in_mode(None)._kernels[site.op.name][site.dtype](*operands)
+
+
+@routed("native")
+def spaced_out(site: Site, *operands: Tensor) -> Tensor:
+    """The native kernel on operands with a gap after each element, which keeps them out of vector loops."""
+    plain = site.b._in_mode(None)
+    operands = tuple(plain.broadcast_arrays(*operands))
+    return plain.reshape(natively(site, *[_spaced(plain, x) for x in operands]), plain.shape(operands[0]))
+
+
+def _spaced(b: Backend, x: Tensor) -> Tensor:
+    flat = b.reshape(x, (-1,))
+    return b._slice(b.reshape(b.stack([flat, flat], axis=1), (-1,)), 0, 0, None, 2)
+
+
+def is_uniform(method: Kernel, site: Site) -> bool:
+    """Whether `method` gives an element the same bits in a long tensor, a short one and a strided one."""
+    plain, kernel = site.b._in_mode(None), partial(method, site)
+    samples = [_samples(seed, site.dtype) for seed in site.op.operands]
+
+    def on(start: int, stop: int) -> np.ndarray:
+        return plain.to_host(kernel(*[plain.from_host(x[start:stop].copy()) for x in samples]))
+
+    whole = on(0, _SAMPLES)
+    strided = plain.to_host(kernel(*[_spaced(plain, plain.from_host(x.copy())) for x in samples]))
+    cuts = np.cumsum([0, *_TAILS * (_SAMPLES // sum(_TAILS))]).tolist()
+    pieces = np.concatenate(
+        [on(start, stop) for start, stop in zip(cuts, [*cuts[1:], _SAMPLES], strict=True)]
+    )
+    return _same_bits(whole, strided) and _same_bits(whole, pieces)
+
+
+def _samples(seed: int, dtype: str) -> np.ndarray:
+    """Values in every function's domain, at every magnitude, and the special ones."""
+    generator, share = np.random.default_rng(seed), _SAMPLES // 4
+    special = np.resize([0.0, -0.0, 1.0, -1.0, 2.0, 0.5, np.inf, -np.inf, np.nan], share // 8)
+    extreme = generator.choice([-1, 1], share - special.size) * 2 ** generator.uniform(
+        -149, 127, share - special.size
+    )
+    usual = [generator.uniform(low, high, share) for low, high in ((-1, 1), (0, 8), (-110, 110))]
+    return generator.permutation(np.concatenate([*usual, extreme, special])).astype(dtype)
+
+
+def _same_bits(first: np.ndarray, second: np.ndarray) -> bool:
+    return (
+        np.where(np.isnan(first), np.nan, first).tobytes()
+        == np.where(np.isnan(second), np.nan, second).tobytes()
+    )
