@@ -4,6 +4,7 @@ The generators find these kinds too. These cases stay put, so that a repair can 
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import xbackend as xb
 from ._case import Case
 from ._inputs import Input, given, given_indices, indices
 from ._op import Op
+from ._ops import declared
 from ._values import constant, normal, with_entries
 from ._views import to_backend
 
@@ -63,6 +65,17 @@ def _wrong_answers() -> Iterator[Case]:
         name="from-transposed",
     )
     yield Case("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
+
+
+def _repeated_values() -> Iterator[Case]:
+    """The factors have no derivative here, but these functions of them do."""
+    ops = declared()
+    simple = replace(ops["eigh"], observable=lambda xp, f: xp.square(f[1][..., -1:]))
+    polar = replace(ops["svd"], observable=lambda xp, f: xp.matmul(f[0], f[2]))
+    common: dict[str, Any] = {"name": "repeated-values", "check": "gradient"}
+    matrix = [[2.0, 1, 1], [1, 2, 1], [1, 1, 2]]
+    yield Case("eigh", [given([np.diag([1.0, 1, 3]), matrix])], declaration=simple, **common)
+    yield Case("svd", [np.eye(3)], {"full_matrices": False}, declaration=polar, **common)
 
 
 def _process_enders() -> Iterator[Case]:
@@ -152,5 +165,5 @@ def _decoding() -> Iterator[Case]:
 
 
 def known_faults() -> Iterator[Case]:
-    for group in (_wrong_answers, _process_enders, _between_frameworks, _huge, _decoding):
+    for group in (_wrong_answers, _repeated_values, _process_enders, _between_frameworks, _huge, _decoding):
         yield from group()

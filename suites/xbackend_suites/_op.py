@@ -91,7 +91,7 @@ class Op:
     differentiable: bool = True
     # An elementwise op's partial derivatives, in closed form; NaN where there is none.
     slopes: Function | None = None
-    # `pullback(cotangent, *args, **kwargs)`: the gradients in closed form, for inputs too large to difference.
+    # `pullback(cotangent, *args, **kwargs)`: the gradients in closed form, for large inputs.
     pullback: Function | None = None
     # From the op's arguments: the size of terms that cancel in the usual formula for its derivative, such
     # as the 1 of tanh's 1 − y². A tuple has one for each of the first inputs.

@@ -15,6 +15,8 @@ from ._nests import leaves, map_nest
 
 # Each parameter is tried along this many random directions, and along this many single elements.
 _DIRECTIONS, _ELEMENTS = 2, 3
+# No power of two, at which a rounded function's differences would repeat exactly.
+_STEP_RATIO = 4.3
 # Differences that agree no better than this can't vouch for a gradient.
 _VAGUE = 0.05
 # A model is many ops deep: their roundings add up as those of a sum of this many terms.
@@ -59,7 +61,7 @@ class _Forward:
                 # The device lacks the dtype, or `fn` holds narrower tensors of its own.
                 if self.dtypes is own:
                     raise
-        self.eps = max(eps(result.dtype.name) for result in results)
+        self.eps = max(map(eps, [*self.dtypes.values(), *[result.dtype.name for result in results]]))
         self.centre = flat([widened(result) for result in results])
 
     def _tensor(self, place: int, x: Array) -> Any:
@@ -74,23 +76,26 @@ class _Forward:
         No step suits every function, and `fn` may round inside, so take the step whose neighbours agree best.
         """
         x = self.point[place]
-        slopes, floors = [], []
-        smallest = max(self.eps, eps(self.dtypes[place])) ** 0.5 / 4
-        step = spread(x) / max(rms(direction), float(abs(direction).max()) / 4) / 4
-        for _ in range(min(max(int(-np.log2(smallest)) // 2, 3), 9)):
+        largest = spread(x) / max(rms(direction), float(abs(direction).max()) / 4) / 4
+        count = 9 if self.eps < 1e-10 else 7 if self.eps < 1e-5 else 4
+        steps = largest / _STEP_RATIO ** np.arange(count)
+        slopes = np.zeros(count)
+        for index, step in enumerate(steps):
             ahead, behind = (
                 flat([*map(widened, self._results(self.tensors | {place: self._tensor(place, moved)}))])
                 for moved in (x + step * direction, x - step * direction)
             )
-            slopes.append(np.vdot(cotangent, np.where(ahead == behind, 0, ahead - behind)).real / (2 * step))
-            floors.append(self.eps * norm(cotangent * self.centre) / step)
-            step /= 4
-        gaps = abs(np.diff(slopes))
-        # Once a step is lost in rounding, equal differences mean nothing.
-        lost = np.array([a == 0 and slopes[0] != 0 for a in slopes[2:]])
-        doubts = np.nan_to_num(np.maximum(gaps[:-1] / 8, gaps[1:]) + floors[1:-1], nan=np.inf)
-        best = int(np.argmin(np.where(lost & ~lost.all(), np.inf, doubts)))
-        return float(slopes[best + 1]), float(doubts[best])
+            slopes[index] = np.vdot(cotangent, np.where(ahead == behind, 0, ahead - behind)).real / (2 * step)
+        gaps = np.nan_to_num(abs(np.diff(slopes)), nan=np.inf)
+        # The rounding that shows at any smaller step is in this one's difference too.
+        rounding = np.maximum.accumulate((gaps * steps[1:])[::-1])[::-1] + self.eps * norm(
+            cotangent * self.centre
+        )
+        doubts = gaps + rounding / steps[:-1]
+        if slopes.any():
+            doubts[slopes[:-1] == 0] = np.inf  # the step was lost in rounding
+        best = int(np.argmin(doubts[:-1]))
+        return float(slopes[best]), float(doubts[best])
 
 
 def _directions(gradient: Array, rng: np.random.Generator) -> Iterator[tuple[str, Array]]:
@@ -195,5 +200,5 @@ def check_invariance(b: Any, fn: Callable[[Any], Any], x: Any, *, axis: int = 0,
         for index, (reference, part) in enumerate(zip(whole, run(chosen), strict=True)):
             _require(reference.ndim == part.ndim, f"{description}, result {index} has another rank")
             differing, size = dependence(reference.take(chosen, axis), part)
-            message = f"{description}, {differing} of {part.size} elements of result {index} change, by up to {size:.2g} eps"
-            _require(not differing, message)
+            changed = f"{differing} of {part.size} elements of result {index} change"
+            _require(not differing, f"{description}, {changed}, by up to {size:.2g} eps")

@@ -19,12 +19,27 @@ from ._ops.optimizers import hyperparameter, steps
 from ._values import adjoint, constant
 
 WORKLOADS = {
-    "complex-bmm": ("Complex bmm", "complex64 matrix-vector products, both gradients of Σ|y|², and 50 SGD steps on |Ax − t|²."),
-    "factorizations": ("Factorizations", "qr, svd, svdvals, eigh and eigvalsh, batched and single, tall, wide and square."),
-    "mixed-precision-adamw": ("Mixed-precision AdamW", "bfloat16 and float32 parameters with 0-d float32 hyperparameters, against float64."),
-    "bmm-invariance": ("Batch invariance of bmm", "The same bits alone and in a batch, along batch and rows, in three dtypes."),
-    "transformer-gradients": ("Transformer gradients", "Each op of a transformer, then every parameter of one with two layers."),
-}  # fmt: skip
+    "complex-bmm": (
+        "Complex bmm",
+        "complex64 matrix-vector products, both gradients of Σ|y|², and 50 SGD steps on |Ax − t|².",
+    ),
+    "factorizations": (
+        "Factorizations",
+        "qr, svd, svdvals, eigh and eigvalsh, batched and single, tall, wide and square.",
+    ),
+    "mixed-precision-adamw": (
+        "Mixed-precision AdamW",
+        "bfloat16 and float32 parameters with 0-d float32 hyperparameters, against float64.",
+    ),
+    "bmm-invariance": (
+        "Batch invariance of bmm",
+        "The same bits alone and in a batch, along batch and rows, in three dtypes.",
+    ),
+    "transformer-gradients": (
+        "Transformer gradients",
+        "Each op of a transformer, then every parameter of one with two layers.",
+    ),
+}
 
 _THREE_FLOATS = ("float32", "float16", "bfloat16")
 

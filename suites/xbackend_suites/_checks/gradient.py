@@ -119,9 +119,11 @@ class Gradient:
                 self._expected(slot, *slopes.pull_back(slope, cotangent, x)) for slot, (slope, x) in pairs
             ]
         terms = list(zip(partials, _wide(self.tangents), strict=True))
-        value = np.asarray(sum(slope.value * tangent for slope, tangent in terms))
-        value = value if self.results[0].dtype.kind == "c" else value.real
+        value = self._like_result(sum(slope.value * tangent for slope, tangent in terms))
         return [self._expected(0, value, sum(slope.scale * abs(tangent) for slope, tangent in terms))]
+
+    def _like_result(self, tangent: Any) -> Array:
+        return np.asarray(tangent if self.results[0].dtype.kind == "c" else np.real(tangent))
 
     def _differences(self) -> Differences:
         precision = eps(self.coarsest)
@@ -133,7 +135,8 @@ class Gradient:
 
             def from_slopes(point: Sequence[Array]) -> list[Array]:
                 partials = slopes.partial_derivatives(self.trial, self._among(self.trial.wide, point))
-                return [np.asarray(sum(partials[i] * v for i, v in zip(self.active, tangents, strict=True)))]
+                terms = [partials[i] * v for i, v in zip(self.active, tangents, strict=True)]
+                return [self._like_result(sum(terms))]
 
             return Differences(from_slopes, self.point, precision, self.rng)
         step = first.step_along(tangents) * (NESTED_STEP / STEP)

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
 
 
 def selections(count: int, rng: np.random.Generator, prefixes: bool = False) -> Iterator[tuple[str, Array]]:
-    """Which samples to run again. Kernels switch at 1, at small sizes, and in the tail after a vector loop."""
+    """Which samples to run again. Kernels switch at 1, at small sizes, and after a vector loop."""
     every = np.arange(count)
     if prefixes:
         for length in sorted({1, 2, count // 2, count - 1} & set(range(1, count))):

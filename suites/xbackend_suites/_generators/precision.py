@@ -69,6 +69,8 @@ def long_sums(base: Base) -> Iterator[Case]:
     arguments = base.having(_unstructured(base), values=_values.positive)
     for axis in base.axes:
         if sizes := stretched(base, axis, _LONG):
+            if len(base.inputs) > len(base.operands):
+                sizes = {"n": 2, **sizes}  # so that the indices crowd onto few rows
             dtypes = HALVES if base.primary else HALVES[1:]
             if op.scale != "exact":
                 yield from base.values(f"long-{axis}", dtypes, arguments, HALVES[1:], sizes=sizes)

@@ -392,7 +392,7 @@ OPS = [
         underflow_gain=lambda x: np.fmin(1 + abs(x), 800),
         **ACTIVATION,
     ),
-    # torch's formula, x (1 + erf) / 2, cancels in the left tail.
+    # torch's formula, x/2 + x erf/2, has two terms of size x/2 that cancel in the left tail.
     floating(
         "gelu",
         _gelu,
@@ -403,7 +403,7 @@ OPS = [
                 *FLOATS
             ),
         },
-        cancellation=lambda x, **_: x / 2,
+        cancellation=lambda x, **_: x,
         slope_cancellation=lambda x, **_: np.clip(abs(x), 1, 8),
         unspecified=_infinite,
         **ACTIVATION,

@@ -20,6 +20,7 @@ from .._values import (
     well_conditioned,
     with_entries,
 )
+from .reductions import beyond_squares
 
 NAN, INF = np.nan, np.inf
 WIDE = ("float32", "float64", "complex64")
@@ -157,11 +158,11 @@ def _lower_only(fill: Any, reference: Function) -> dict[str, Sample]:
     return {"lower-triangle": sample(garbled).only(*WIDE).value_only().having(reference=reference)}
 
 
-def _not_finite(fill: Any, *rest: Any) -> dict[str, Sample]:
+def _not_finite(fill: Any, *rest: Any, **kwargs: Any) -> dict[str, Sample]:
     """Large enough that LAPACK gives up, where on a small matrix it loops for ever."""
     bad = {"with-nan": NAN, "with-inf": INF}
     return {
-        name: sample(Input((40, 40), with_entries(fill, [value])), *rest)
+        name: sample(Input((40, 40), with_entries(fill, [value])), *rest, **kwargs)
         .raising("LinAlgError")
         .having(profile="full")
         for name, value in bad.items()
@@ -207,7 +208,7 @@ REPEATED = {
 }
 GAPPED = Input("bkk", spectrum(lambda n: [1, 0.5, 0.02, 0.01]))
 CUTOFFS = {
-    "rtol": sample(GAPPED, rtol=0.1).only(*WIDE).value_only(),
+    "rtol": sample(GAPPED, rtol=0.1).only(*WIDE),
     "rtol-of-large": sample(Input("bkk", lambda draw: 1e3 * GAPPED.values(draw)), rtol=0.1)
     .only("float32")
     .value_only(),
@@ -223,6 +224,9 @@ OPS = [
         {
             **_shapes(),
             **{f"complete-{name}": one.value_only() for name, one in _shapes(mode="complete").items()},
+            "complete-r-only": sample(general("bnm"), mode="complete").only(*WIDE).having(used=(1,)),
+            **beyond_squares("bnm"),
+            **_not_finite(normal),
             **_degenerate(),
         },
         varied=("wide",),
@@ -312,6 +316,7 @@ OPS = [
         {
             **_solves(_dominant, upper=False),
             "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
+            **_not_finite(_dominant, Input((40, 2)), upper=False),
             "singular": sample(given([[1.0, 0.0], [2.0, 0.0]]), "22", upper=False)
             .raising("LinAlgError")
             .having(profile="full"),
@@ -335,7 +340,7 @@ OPS = [
     op(
         "matrix_rank",
         _matrix_rank,
-        {**_shapes(), **_degenerate(), **CUTOFFS},
+        {**_shapes(), **_degenerate(), **CUTOFFS, **_not_finite(normal)},
         scale="exact",
         differentiable=False,
         result=lambda _: "int64",
@@ -350,6 +355,7 @@ OPS = [
             **PIVOTING,
             **EMPTY,
             **NOT_SQUARE,
+            **_not_finite(well_conditioned),
             "singular": sample(SINGULAR).only(*WIDE),
             "singular-order-3": sample(Input("bmm", _rank_two)).only(*WIDE),
             "singular-order-4": sample(
@@ -367,6 +373,7 @@ OPS = [
             **PIVOTING,
             **EMPTY,
             **NOT_SQUARE,
+            **_not_finite(well_conditioned),
             "singular": sample(SINGULAR).only("float32").value_only(),
             "overflowing-order-3": sample(Input("b33", lambda draw: 1e20 * well_conditioned(draw))).only(
                 "float32"
@@ -390,6 +397,7 @@ OPS = [
         _matrix_norm,
         {
             "frobenius": sample("bmn"),
+            **beyond_squares("bmn"),
             "keepdims": sample("bmn", keepdims=True),
             **{f"ord={ord}": sample(general("bmn"), ord=ord) for ord in ("nuc", 2, -2)},
             **{

@@ -28,6 +28,8 @@ def op(name: str, blank: Function, statistics: Function, samples: dict[str, Samp
     def properties(draws: list[Array], *args: Any, seed: Any, **kwargs: Any) -> Properties:
         first, other, again = draws
         found = {"the same seed again": (again, first, 0), **statistics(first, *args, **kwargs)}
+        if name == "dropout":
+            first, other = (first == 0) * 1.0, (other == 0) * 1.0
         if first.size > 100 and np.std(first) > 0:
             found["correlation with the next seed"] = _correlation(first, other)
             found["correlation with the next row"] = _correlation(first[1:], first[:-1])

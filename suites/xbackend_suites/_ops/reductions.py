@@ -117,6 +117,12 @@ def _diff(x: Array, axis: int = -1, n: int = 1, **ends: Array) -> Array:
     return np.diff(x, n, axis, **ends)
 
 
+def beyond_squares(shape: str) -> dict[str, Sample]:
+    """For norms: the squares leave float32's range, while the result doesn't."""
+    sizes = {"huge": 1e25, "tiny": 1e-25}
+    return {name: sample(Input(shape, scaled(normal, size))).only("float32") for name, size in sizes.items()}
+
+
 def _mostly(value: bool) -> Fill:
     """So that some rows hold nothing else, and others one exception."""
 
@@ -227,6 +233,7 @@ OPS = [
                 f"ord={ord}": sample(Input("bmn", distinct), axis=-1, ord=ord)
                 for ord in (1, 3, 0.5, -1, -2, INF, -INF)
             },
+            **beyond_squares("mn"),
             "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
             "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
             "ord=inf-all-axes": sample(Input("bmn", distinct), ord=INF, keepdims=True),

@@ -1,0 +1,105 @@
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import xbackend as xb
+from xbackend_suites import _catalog, cases
+from xbackend_suites._checks import slopes
+from xbackend_suites._checks.differences import along
+from xbackend_suites._generators import GENERATORS
+from xbackend_suites._ops import declared
+from xbackend_suites._trial import Trial
+
+FULL = cases(profile="full")
+
+
+def test_the_quick_profile_touches_every_op():
+    assert {case.op for case in cases()} == set(xb.OPS)
+
+
+def test_the_full_profile_is_large_and_holds_the_quick_one():
+    assert len(FULL) >= 10_000
+    assert {case.id for case in cases()} < {case.id for case in FULL}
+
+
+def test_ids_are_unique_and_have_four_parts():
+    ids = Counter(case.id for case in _catalog.cases(profile="full", huge=True))
+    assert [name for name, count in ids.items() if count > 1 or name.count("/") != 3 or " " in name] == []
+
+
+def test_gigabyte_cases_need_the_flag():
+    extra = set(_catalog.cases(profile="full", huge=True)) - set(FULL)
+    assert extra and all("2^31" in case.id for case in extra)
+
+
+def test_every_workload_is_whole_in_the_quick_profile():
+    assert len(_catalog.WORKLOADS) == 5
+    for workload in _catalog.WORKLOADS:
+        assert cases(workload=workload) == cases(workload=workload, profile="full") != []
+
+
+def test_ops_opt_out_only_of_generators_that_exist():
+    assert {name for op in declared().values() for name in op.without} <= set(GENERATORS)
+
+
+def test_filters_take_one_name_or_several():
+    chosen = cases(op=["qr", "svd"], dtype="float32", check=("gradient",))
+    assert {(case.op, case.dtype, case.check) for case in chosen} == {
+        ("qr", "float32", "gradient"),
+        ("svd", "float32", "gradient"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("filters", "hint"),
+    [({"op": "sofmax"}, "softmax"), ({"dtype": "bf16"}, "bfloat16"), ({"profile": "ful"}, "full")],
+)
+def test_an_unknown_name_gets_the_nearest(filters, hint):
+    with pytest.raises(ValueError, match=hint):
+        cases(**filters)
+
+
+def test_listing_imports_no_framework_and_inputs_are_the_same_in_every_process():
+    script = """
+import sys
+from xbackend_suites import cases
+from xbackend_suites._trial import Trial
+case = cases(op="bmm", dtype="float32", profile="full")[0]
+print(Trial.draw(case).operands[0].array.tobytes().hex(), {"torch", "mlx", "paddle"} & set(sys.modules))
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    case = cases(op="bmm", dtype="float32")[0]
+    here, other_seed = (Trial.draw(case, seed).operands[0].array.tobytes().hex() for seed in (0, 1))
+    assert printed.split() == [here, "set()"]
+    assert here != other_seed
+
+
+@pytest.mark.parametrize("op", [op.name for op in declared().values() if op.slopes])
+def test_a_closed_form_derivative_matches_differences_of_the_reference(op):
+    plain = [
+        case
+        for case in cases(op, ("float64", "complex128"), "gradient", profile="full")
+        if case.name == "plain"
+    ]
+    assert plain
+    for case in plain:
+        trial = Trial.draw(case)
+        with np.errstate(all="ignore"):
+            closed = slopes.partial_derivatives(trial, trial.wide)
+        moving = [index for index, x in enumerate(trial.wide) if x.dtype != bool]
+
+        def reference(point, trial=trial, moving=moving):
+            return trial.reference([*trial.wide[: moving[0]], *point])
+
+        for index in moving:
+            direction = [np.full(trial.wide[i].shape, float(i == index)) for i in moving]
+            (differenced,) = along(reference, trial.wide[moving[0] :], direction, 1e-6)
+            slope = closed[index] if differenced.dtype.kind == "c" else closed[index].real
+            defined = ~np.isnan(slope)
+            assert defined.mean() > 0.5
+            np.testing.assert_allclose(slope[defined], differenced[defined], rtol=1e-6, atol=1e-8)
