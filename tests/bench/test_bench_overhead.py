@@ -36,9 +36,9 @@ def test_a_step_that_does_less_gets_no_time(monkeypatch):
 
 
 def test_the_command(tmp_path):
-    arguments = ["overhead", "-b", "torch-cpu", "--quick", "--repeats", "2", "--out", str(tmp_path)]
+    arguments = ["overhead", "-b", "paddle-cpu", "--quick", "--repeats", "2", "--out", str(tmp_path)]
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0
-    rows = [line for line in result.stdout.splitlines() if line.startswith("| torch-cpu: ")]
+    rows = [line for line in result.stdout.splitlines() if line.startswith("| paddle-cpu: ")]
     assert len(rows) == 3
     assert all(" = " in row for row in rows)

@@ -137,7 +137,7 @@ def test_merged_shards_equal_one_run(tmp_path):
 
 def test_a_later_filtered_run_updates_only_its_cases(tmp_path):
     write_run(tmp_path / "z.jsonl", [case(A, "fail"), case(B, "fail")])
-    write_run(tmp_path / "a.jsonl", [case(B)], selection={"case": [B]}, date="2026-02-01T00:00:00Z")
+    write_run(tmp_path / "a.jsonl", [case(B)], selection={"case": [B]}, date="2026-01-01T23:00:00-05:00")
     (column,) = merge(load_all([tmp_path]))
     assert [line["status"] for line in column.cases.values()] == ["fail", "pass"]
     assert column.scope == "quick"

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from .reader import Run
@@ -59,7 +60,7 @@ class Column:
 def merge(runs: Iterable[Run]) -> list[Column]:
     """Columns ordered by backend, then from the oldest release to the newest."""
     groups: dict[tuple[Any, ...], list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (run.header["date"] or "", run.path.name)):
+    for run in sorted(runs, key=lambda run: (_started(run), run.path.name)):
         groups[tuple(_identity(run.header[field]) for field in IDENTITY)].append(run)
     ordered = sorted(groups.values(), key=lambda group: _order(group[-1].header))
     headers = [group[-1].header for group in ordered]
@@ -70,6 +71,15 @@ def merge(runs: Iterable[Run]) -> list[Column]:
             Column(_name(header, headers), header, dict(sorted(cases.items())), group, _gaps(group))
         )
     return columns
+
+
+def _started(run: Run) -> datetime:
+    """A run with no readable date counts as the oldest."""
+    try:
+        date = datetime.fromisoformat(run.header["date"] or "")
+    except ValueError:
+        date = datetime.min
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
 
 
 def _identity(value: Any) -> str:
