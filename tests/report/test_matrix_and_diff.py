@@ -60,6 +60,7 @@ def test_the_json(tmp_path):
     assert document["cells"][-1]["op"] == "qr"
     assert document["cells"][-1]["results"][2] is None
     pair = document["comparisons"][2]
+    assert (pair["own"]["verdicts"], document["case_ids"][1]) == ("aRs.", "bmm/gradient/bfloat16/small")
     assert pair["own"]["supports"] == {"bmm/gradient/bfloat16/small": "right"}
     assert pair["adapter"]["counts"] == {
         "same bits": 2,

@@ -63,7 +63,7 @@ def test_a_visitor_gets_from_a_question_to_its_evidence(page, site):
     cell = page.locator("#view td")
     expect(cell).to_have_text(["✕fail 1 ✓ adapter fixes it"])
     cell.click()
-    evidence = ["error 812.5, bound 4", "got 256, expected 2048", "upcast"]
+    evidence = ["error 812.5, bound 4", "got 256, expected 2048", "upcast", "two-cpu 1.0 ≠disagree"]
     evidence.append("xbackend repro -b one-cpu bmm/gradient/bfloat16/small")
     for _ in range(2):  # The second time, from the URL alone.
         for text in evidence:

@@ -96,7 +96,7 @@ def linalg(
         list[str] | None, typer.Option("--op", metavar="OP", help="Only this op's rows. Repeats.")
     ] = None,
     repeats: Repeats = 5,
-    time_limit: TimeLimit = 60.0,
+    time_limit: TimeLimit = 40.0,
     out: Out = RESULTS,
 ) -> None:
     """Time qr, svd and eigh side by side, each result checked first."""

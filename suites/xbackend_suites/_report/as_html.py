@@ -18,7 +18,6 @@ from .._results import STATUSES, plain
 from .._results.format import json_number
 from .as_json import describe_column
 from .changes import classify
-from .cross import Verdicts
 from .matrix import Matrix
 from .tally import FAULTS, RIGHT, SIDES, WORST_FIRST, Case
 
@@ -26,8 +25,6 @@ MAX_MESSAGE = 2000
 _SCRIPTS = ("dom", "data", "state", "matrix", "cases", "compare", "bench", "main")
 _CODES = {status: str(code) for code, status in enumerate(WORST_FIRST)}
 _NOT_RUN = str(len(WORST_FIRST))
-_VERDICT_LETTERS = {"same bits": "s", "agree": "a", "no output": "x", "unreadable": "x", None: "."}
-_SUPPORT_LETTERS = {"left": "L", "right": "R", "both": "B", "neither": "N"}
 
 
 def render_html(matrix: Matrix) -> str:
@@ -36,7 +33,7 @@ def render_html(matrix: Matrix) -> str:
     blocks |= {f"op-{number}": _details(matrix, case_ids) for number, case_ids in enumerate(by_op.values())}
     for side in SIDES:
         blocks[f"cross-{side}"] = [
-            None if pair.refusal else _letters(matrix, pair.sides[side]) for pair in matrix.pairs
+            None if pair.refusal else pair.sides[side].letters(matrix.cases) for pair in matrix.pairs
         ]
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     style = _asset("page.css")
@@ -125,13 +122,6 @@ def _details(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
 
 def _short(value: float | str | None) -> float | str | None:
     return None if value is None else json_number(f"{float(value):.4g}")
-
-
-def _letters(matrix: Matrix, verdicts: Verdicts) -> str:
-    return "".join(
-        _SUPPORT_LETTERS[verdicts.supports[case_id]] if verdict == "disagree" else _VERDICT_LETTERS[verdict]
-        for case_id, verdict in zip(matrix.cases, map(verdicts.by_case.get, matrix.cases), strict=True)
-    )
 
 
 def _chart(table: dict[str, Any]) -> dict[str, Any]:

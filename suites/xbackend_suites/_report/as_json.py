@@ -39,7 +39,8 @@ def render_json(matrix: Matrix) -> str:
             for case in results_of(column, matrix.cases)
             if case["status"] != "pass" or case["adapter_status"] != "pass"
         ],
-        "comparisons": [_comparison(pair) for pair in matrix.pairs],
+        "case_ids": list(matrix.cases),
+        "comparisons": [_comparison(matrix, pair) for pair in matrix.pairs],
         "changes": [_step(old, new, diff) for (old, new), diff in matrix.steps.items()],
         "benchmarks": matrix.benchmarks,
     }
@@ -79,11 +80,15 @@ def _finding(column: int, case: Case) -> dict[str, Any]:
     return finding
 
 
-def _comparison(pair: Pair) -> dict[str, Any]:
+def _comparison(matrix: Matrix, pair: Pair) -> dict[str, Any]:
     comparison: dict[str, Any] = {"left": pair.left, "right": pair.right, "not_compared": pair.refusal}
     for side, verdicts in pair.sides.items():
         counts = verdicts.counts()
-        found = {"counts": {verdict: counts[verdict] for verdict in VERDICTS}, "supports": verdicts.supports}
+        found = {
+            "counts": {verdict: counts[verdict] for verdict in VERDICTS},
+            "supports": verdicts.supports,
+            "verdicts": verdicts.letters(matrix.cases),
+        }
         comparison[side] = None if pair.refusal else found
     return comparison
 

@@ -11,7 +11,7 @@ from .matrix import Matrix
 from .tally import FAULTS, SHOWN, SIDE_TITLES, SIDES, Case, Tally, results_of
 
 MAX_MESSAGE = 160
-MAX_EXAMPLES = 40
+MAX_EXAMPLES = 15
 MAX_OPS = 25
 
 _LEGEND = """\
@@ -137,13 +137,14 @@ def _evidence(case: Case, prefix: str) -> str:
 def _examples(matrix: Matrix, case_ids: Iterable[str], side: str, statuses: tuple[str, ...]) -> Iterator[str]:
     """A table with the first case of each column, op, check and status."""
     prefix = SIDES[side]
-    rows = []
+    rows, left_out = [], 0
     for column in matrix.columns:
         kinds = defaultdict(list)
         for case in results_of(column, case_ids):
             if case[prefix + "status"] in statuses:
                 kinds[case["op"], case["check"], case[prefix + "status"]].append(case)
-        for first, *others in kinds.values():
+        left_out += max(0, len(kinds) - MAX_EXAMPLES)
+        for first, *others in list(kinds.values())[:MAX_EXAMPLES]:
             rows.append(
                 [
                     _name(column),
@@ -155,9 +156,9 @@ def _examples(matrix: Matrix, case_ids: Iterable[str], side: str, statuses: tupl
             )
     if rows:
         header = ["backend", "case", "own → adapter", "error / bound", "message"]
-        yield markdown_table(header, rows[:MAX_EXAMPLES])
-    if len(rows) > MAX_EXAMPLES:
-        yield f"index.html and matrix.json have {counted(len(rows) - MAX_EXAMPLES, 'further kind')}."
+        yield markdown_table(header, rows)
+    if left_out:
+        yield f"index.html and matrix.json have {counted(left_out, 'further kind')}."
 
 
 def _open_faults(matrix: Matrix) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Cross-comparison: do two columns give the same outputs, and where not, which does the reference support?"""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
@@ -12,6 +13,7 @@ from .tally import SIDES, Case
 # A column that raised has no output. A stranger's output may be malformed.
 VERDICTS = ("same bits", "agree", "disagree", "no output", "unreadable")
 SUPPORTS = ("left", "right", "both", "neither")
+_VERDICT_LETTERS = {"same bits": "s", "agree": "a", "no output": "x", "unreadable": "x", None: "."}
 
 
 @dataclass
@@ -23,6 +25,15 @@ class Verdicts:
 
     def counts(self) -> Counter[str]:
         return Counter(self.by_case.values())
+
+    def letters(self, case_ids: Iterable[str]) -> str:
+        """A letter a case. A disagreement has the capital of the side that the reference supports."""
+        return "".join(
+            self.supports[case_id][0].upper()
+            if case_id in self.supports
+            else _VERDICT_LETTERS[self.by_case.get(case_id)]
+            for case_id in case_ids
+        )
 
 
 @dataclass(frozen=True)

@@ -42,10 +42,12 @@ function caseItem(column, index, open) {
     const evidence = evidenceOf(column, index);
     if (!evidence) return h("p.fine", MEANINGS["not run"]);
     const { route } = evidence;
+    const others = otherOutputs(column, index);
     return h("dl.evidence",
       sideEvidence(column, "own", index, evidence),
       sideEvidence(column, "adapter", index, evidence),
       route && [h("dt", "Route"), h("dd", route, ROUTES.has(route) && h("span.measure", ` (${ROUTES.get(route)})`))],
+      others.length > 0 && [h("dt", state.side === "own" ? "Own output vs" : "Adapter's output vs"), h("dd.totals", others)],
       h("dt", "Reproduce"),
       h("dd", commandLine(reproCommand(column, index))));
   }
@@ -72,7 +74,7 @@ function breakdown(column, cases) {
 function totals(column, side, cases) {
   const { counts } = tally(column, side, cases);
   const present = statuses.filter((status) => counts[status]);
-  return [h("dt", SIDE_TITLES[side]), h("dd", present.map((status) => [badge(status, `${number(counts[status])} ${status}`), " "]))];
+  return [h("dt", SIDE_TITLES[side]), h("dd", present.map((status) => [countBadge(status, counts[status]), " "]))];
 }
 
 function panelBody(column, cases) {

@@ -23,6 +23,17 @@ function comparison(pair, cases) {
   return { letters, count, disagreeing, compared: count("s") + count("a") + disagreeing.length };
 }
 
+/** How one case's output compares with each other column's. */
+function otherOutputs(column, index) {
+  const verdicts = block(`cross-${state.side}`);
+  return data.pairs.flatMap(({ left, right }, place) => {
+    const letter = verdicts[place]?.[index];
+    const verdict = DISAGREEMENTS.includes(letter) ? "disagree" : { s: "same bits", a: "agree" }[letter];
+    if (!verdict || ![left, right].includes(column.index)) return [];
+    return h("span.measure", columns[left === column.index ? right : left].name, " ", badge(verdict));
+  });
+}
+
 function pairCell(pair, cases, selected) {
   let kind = "not run", content = [badge("not run", "not compared"), h("span.note", pair.refusal)];
   if (!pair.refusal) {
@@ -49,11 +60,15 @@ function pairDetails(pair, cases) {
     [left, right].map((column) => caseLink(column, index, column.name, " ", badge(statusOf(column, state.side, index))))));
   return [
     heading,
-    h("p.totals", badge("same bits", `${number(count("s"))} same bits`), badge("agree", `${number(count("a"))} agree`),
-      badge("disagree", `${number(disagreeing.length)} disagree`),
-      badge("not run", `${number(count("x"))} with no output on a side`),
-      badge("not run", `${number(count("."))} not run by both`)),
+    h("p.totals", countBadge("same bits", count("s")), countBadge("agree", count("a")),
+      countBadge("disagree", disagreeing.length),
+      count("x") > 0 && countBadge("not run", count("x"), "with no output on a side"),
+      count(".") > 0 && countBadge("not run", count("."), "not run by both")),
     disagreeing.length > 0 && [h("p", `Where they disagree, ${describe(disagreeing)}.`), byOp(disagreeing, describe, item)],
+    count("a") > 0 && [
+      h("h2", "Agree, in other bits"),
+      byOp(cases.filter((index) => letters[index] === "a"), (members) => countBadge("agree", members.length), item),
+    ],
   ];
 }
 
@@ -63,7 +78,7 @@ function crossView({ cases, shown }) {
   const pairs = data.pairs.filter((pair) => shown.includes(columns[pair.left]) && shown.includes(columns[pair.right]));
   const named = (pair) => columns[pair.left].name === state.left && columns[pair.right].name === state.right;
   const selected = pairs.find(named) ?? pairs[0];
-  const rows = shown.slice(1).map((right) => h("tr", rowHeader(right.name), shown.slice(0, -1).map((left) => {
+  const rows = shown.slice(1).map((right) => h("tr", rowHeader(right.name, " ", incompleteMark(right)), shown.slice(0, -1).map((left) => {
     const pair = pairs.find((candidate) => candidate.left === left.index && candidate.right === right.index);
     return pair ? pairCell(pair, cases, pair === selected) : h("td");
   })));
@@ -80,8 +95,8 @@ function changeSections(from, to, cases) {
   const order = ["broke", "fixed", "changed"];
   const size = (kind) => kinds.get(kind)?.length ?? 0;
   return [
-    h("p.totals", order.map((kind) => badge(kind, `${number(size(kind))} ${kind}`)),
-      badge("not run", `${number(cases.length - shared.length)} not run by both`)),
+    h("p.totals", order.map((kind) => countBadge(kind, size(kind))),
+      shared.length < cases.length && countBadge("not run", cases.length - shared.length, "not run by both")),
     !order.some(size) && h("p.empty", `No status changed among the ${counted(shared.length, "case")} that both ran.`),
     order.filter(size).map((kind) => [
       h("h2", kind[0].toUpperCase() + kind.slice(1)),

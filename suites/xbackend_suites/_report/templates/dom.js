@@ -41,6 +41,12 @@ function badge(status, text = status) {
   return h(`span.badge.${slug(status)}`, h("span.glyph", { "aria-hidden": "true" }, GLYPHS[status]), text);
 }
 
+function countBadge(status, count, text = status) {
+  const node = badge(status, `${number(count)} ${text}`);
+  node.classList.toggle("zero", !count);
+  return node;
+}
+
 function table(label, head, rows, kind = "") {
   const body = h(`table.${kind}`, { "aria-label": label }, h("thead", h("tr", head)), h("tbody", rows));
   return h("div.scroll", body);

@@ -34,9 +34,10 @@ function parseSearch(text) {
   const search = { dtype: [], check: [], op: [], backend: [], device: [], version: [], id: [] };
   const among = (values, word) => values.filter((value) => value.toLowerCase() === word);
   const ofColumns = (field) => columns.map((column) => column[field]);
-  for (const typed of text.toLowerCase().split(/\s+/).map((word) => word.replace(/[?,]$/, ""))) {
-    if (!typed || FILLERS.has(typed)) continue;
-    const word = SYNONYMS.get(typed) ?? typed;
+  const words = text.toLowerCase().split(/[\s?]+/).filter((word) => word && !FILLERS.has(word));
+  for (const typed of words) {
+    // "backward" alone is the op of that name; beside other words, it asks for the gradient.
+    const word = words.length === 1 && labels.op.includes(typed) ? typed : SYNONYMS.get(typed) ?? typed;
     const readings = [
       ["dtype", among(labels.dtype, word)],
       ["check", among(labels.check, word)],
