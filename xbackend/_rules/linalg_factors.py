@@ -12,6 +12,7 @@ from .._ops.linalg.matrices import (
     diagonal_matrix,
     from_lower,
     hermitian_part,
+    is_complex,
     product,
     split,
 )
@@ -58,16 +59,21 @@ def _leading_columns(b: Backend, basis: Tensor, cotangent: Tensor, rank: int) ->
 
 @rule("qr")
 def _qr(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor, mode: str) -> Tensor:
-    rank = min(x.shape[-2:])
-    q, grad_q = _leading_columns(b, out[0], cotangent[0], rank)
-    r, grad_r = b._slice(out[1], -2, 0, rank), b._slice(cotangent[1], -2, 0, rank)
-    if x.shape[-1] == rank:
-        return _tall_qr(b, q, r, grad_q, grad_r)
-    # The leading square fixes Q, and the rest of R is Qᴴ times the rest of x.
-    grad_r, grad_rest = split(b, grad_r, -1, rank)
-    grad_q = b.add(grad_q, b.matmul(b._slice(x, -1, rank, None), adjoint(b, grad_rest)))
-    leading = _tall_qr(b, q, b._slice(r, -1, 0, rank), grad_q, grad_r)
-    return b.concat([leading, b.matmul(q, grad_rest)], axis=-1)
+    (q, r), (grad_q, grad_r), (rows, columns) = out, cotangent, x.shape[-2:]
+    # The leading columns of x fix Q. The last column of a real square Q is fixed by the others, so the
+    # last pivot, which may be tiny or zero, need not be divided by.
+    rank = min(columns, rows if is_complex(b, x) else rows - 1)
+    parts = []
+    if rank < columns:
+        # The rest of R is Qᴴ times the rest of x.
+        grad_rest = b._slice(grad_r, -1, rank, None)
+        grad_q = b.add(grad_q, b.matmul(b._slice(x, -1, rank, None), adjoint(b, grad_rest)))
+        parts.append(b.matmul(q, grad_rest))
+    if rank:
+        q, grad_q = _leading_columns(b, q, grad_q, rank)
+        r, grad_r = (b._slice(b._slice(whole, -2, 0, rank), -1, 0, rank) for whole in (r, grad_r))
+        parts.insert(0, _tall_qr(b, q, r, grad_q, grad_r))
+    return b.concat(parts, axis=-1)
 
 
 def _tall_qr(b: Backend, q: Tensor, r: Tensor, grad_q: Tensor, grad_r: Tensor) -> Tensor:

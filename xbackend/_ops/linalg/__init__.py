@@ -12,6 +12,9 @@ from .solvers import Solvers
 if TYPE_CHECKING:
     from ..._backend import Backend
 
+# The ops that LAPACK computes and that have a gradient rule, as a layer names them.
+LAPACK_OPS = "qr svd svdvals eigh eigvalsh cholesky solve solve_triangular inv pinv det slogdet"
+
 
 class Linalg(Factorizations, Solvers, Norms, Entries):
     """Ops on the last two axes of a stack of matrices."""

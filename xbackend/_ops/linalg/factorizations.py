@@ -1,4 +1,4 @@
-"""Factorizations of stacks of matrices. 16-bit floats are computed in float32; NaN or inf is a LinAlgError."""
+"""Factorizations. 16-bit floats are computed in float32; NaN or inf is a LinAlgError."""
 
 from __future__ import annotations
 

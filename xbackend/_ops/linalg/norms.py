@@ -48,15 +48,21 @@ def safe_range(ord: float) -> tuple[float, float]:
     return 1 / limit, limit
 
 
+def rescaling(b: Backend, sizes: Tensor, ord: float) -> Tensor:
+    """The finite nonzero `sizes` outside the safe range, and 1 for the rest, which then stay exact."""
+    low, high = safe_range(ord)
+    small = b.logical_and(b.greater(sizes, 0), b.less(sizes, low))
+    large = b.logical_and(b.greater(sizes, high), b.less(sizes, math.inf))
+    return b.where(b.logical_or(small, large), sizes, 1)
+
+
 def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
     """(Σ|x|^ord)^(1/ord), with the axes kept. Its gradient is zero at a norm or an element of zero."""
     sizes = b.abs(b.stop_gradient(x))
     leading = (b.max if ord > 0 else b.min)(sizes, axis=axes, keepdims=True)
     # These settle the norm alone, and would put NaN in the gradient.
     settled = b.logical_or(b.equal(leading, 0), b.isinf(leading))
-    low, high = safe_range(ord)
-    extreme = b.logical_or(b.less(leading, low), b.greater(leading, high))
-    scale = b.where(b.logical_and(extreme, b.logical_not(settled)), leading, 1)
+    scale = rescaling(b, leading, ord)
     x = divided(b, x, scale)
     if ord == 2:
         norm = b.sqrt(b.where(settled, 1, b.sum(squared_size(b, x), axis=axes, keepdims=True)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import mlx.core as mx
@@ -38,19 +39,15 @@ def _lu(x: Any) -> tuple[Any, Any, Any]:
 
 def _vector_norm(x: Any, axis: Any, keepdims: bool, ord: float) -> Any:
     """`mx.linalg.norm` takes two axes for a matrix, so several are made one."""
-    axes = (
-        [at % x.ndim for at in (range(x.ndim) if axis is None else axis)]
-        if not isinstance(axis, int)
-        else None
-    )
-    if axes is None:
+    if isinstance(axis, int):
         return mx.linalg.norm(x, ord, axis, keepdims)
+    axes = [at % x.ndim for at in (range(x.ndim) if axis is None else axis)]
     kept = [at for at in range(x.ndim) if at not in axes]
-    norm = mx.linalg.norm(mx.flatten(x.transpose([*kept, *axes]), len(kept)), ord, -1)
+    shape = [*(x.shape[at] for at in kept), math.prod(x.shape[at] for at in axes)]
+    norm = mx.linalg.norm(x.transpose([*kept, *axes]).reshape(shape), ord, -1)
     return mx.expand_dims(norm, axes) if keepdims else norm
 
 
-# fmt: off
 LINALG: dict[str, Kernel] = {
     "qr": _qr,
     "svd": _svd,
@@ -70,6 +67,5 @@ LINALG: dict[str, Kernel] = {
     "outer": lambda x1, x2: mx.outer(x1, x2),
     "cross": lambda x1, x2, axis: mx.linalg.cross(x1, x2, axis),
 }
-# fmt: on
 if hasattr(mx.linalg, "det"):
     LINALG |= {"det": lambda x: mx.linalg.det(x), "slogdet": lambda x: mx.linalg.slogdet(x)}

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...._dtypes import COMPLEXES, HALVES, INEXACTS
-from ...._layer import Repair, Site, composed, routed, upcast
+from ...._dtypes import COMPLEXES, HALVES
+from ...._layer import Layer, Repair, Site, composed, routed, upcast
 from ...._op import Tensor
-from ...._ops.linalg import algorithms
+from ...._ops.linalg import LAPACK_OPS, algorithms
 from ...._ops.linalg.matrices import split
 from ...._rules import own_gradient
-
-_FACTORIZATIONS = "qr svd svdvals eigh eigvalsh cholesky solve solve_triangular inv pinv det slogdet"
-_WIDE = tuple(dtype for dtype in INEXACTS if dtype not in HALVES)
 
 
 @routed("composed")
@@ -40,13 +37,64 @@ def _through_qr(site: Site, x: Tensor, full_matrices: bool) -> Any:
 
 
 LINALG = [
-    Repair("qr", _padded_to_square, when=lambda site, x, mode: mode == "complete", fault="", case=""),
-    Repair("svd", _through_qr, when=_is_oblong, fault="", case=""),
-    Repair("svd svdvals", composed, before="0.30", fault="", case=""),
-    Repair("_lu", composed, before="0.32", fault="", case=""),
-    Repair("solve inv pinv vector_norm matrix_norm trace", composed, fault="", case=""),
-    Repair("qr cholesky _lu solve_triangular det slogdet", composed, COMPLEXES, fault="", case=""),
-    Repair("solve", _as_real_system, COMPLEXES, fault="", case=""),
-    Repair(_FACTORIZATIONS, own_gradient, _WIDE, fault="", case=""),
-    Repair(_FACTORIZATIONS, upcast, HALVES, fault="", case=""),
+    # Not a fault: MLX has only the full SVD, whose square factor for a long side may not fit in memory.
+    Layer("svd", _through_qr, when=_is_oblong),
+    Repair(
+        "qr",
+        _padded_to_square,
+        when=lambda site, x, mode: mode == "complete",
+        fault="no complete form",
+        case="qr/correctness/float32/complete-tall",
+    ),
+    Repair(
+        "svd svdvals",
+        composed,
+        before="0.31",
+        fault="no complex kernel, and repeated singular values corrupt memory",
+        case="svd/correctness/complex64/tall",
+    ),
+    Repair(
+        "_lu",
+        composed,
+        before="0.32",
+        fault="a singular matrix aborts the process",
+        case="solve/correctness/float32/singular",
+    ),
+    Repair(
+        "solve inv",
+        composed,
+        fault="a singular matrix aborts or hangs the process, and the stacks don't broadcast",
+        case="solve/correctness/float32/shared-right-side",
+    ),
+    Repair("pinv", composed, fault="no rtol", case="pinv/correctness/float32/rtol"),
+    Repair(
+        "det slogdet",
+        composed,
+        when=lambda site, x: x.shape[-1] <= 3,
+        fault="up to order 3 a closed form is used, which overflows and cancels",
+        case="slogdet/correctness/float32/overflowing-order-3",
+    ),
+    Repair(
+        "vector_norm matrix_norm",
+        composed,
+        fault="powers overflow, a complex input's norm may be complex, and the gradient at zero is NaN",
+        case="vector_norm/correctness/float16/large",
+    ),
+    Repair("trace", composed, fault="no gradient for an empty diagonal", case="trace/gradient/float32/m=0"),
+    Repair(
+        "qr cholesky _lu solve_triangular det slogdet",
+        composed,
+        COMPLEXES,
+        fault="no complex kernels",
+        case="qr/correctness/complex64/tall",
+    ),
+    Repair(
+        "solve",
+        _as_real_system,
+        COMPLEXES,
+        fault="no complex kernel",
+        case="solve/correctness/complex64/plain",
+    ),
+    Repair(LAPACK_OPS, own_gradient, fault="no gradients", case="qr/gradient/float32/tall"),
+    Repair(LAPACK_OPS, upcast, HALVES, fault="no 16-bit kernels", case="qr/correctness/bfloat16/tall"),
 ]

@@ -10,7 +10,7 @@ from ...._op import Kernel
 
 
 def _solved(solver: Kernel, a: Any, b: Any) -> Any:
-    """Only a 1-d right side is a vector; Paddle takes a stack with one dimension less than `a` for vectors."""
+    """Paddle would read a stack with one dimension less than `a` as vectors."""
     if b.ndim == 1:
         return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
     return solver(a, b.unsqueeze(0) if b.ndim == a.ndim - 1 else b)
@@ -31,7 +31,6 @@ def _rcond(rtol: Any) -> dict[str, Any]:
     return {} if rtol is None else {"rcond": rtol.unsqueeze(-1) if paddle.is_tensor(rtol) else rtol}
 
 
-# fmt: off
 LINALG: dict[str, Kernel] = {
     "qr": lambda x, mode: paddle.linalg.qr(x, mode),
     "svd": lambda x, full_matrices: paddle.linalg.svd(x, full_matrices),
@@ -41,18 +40,21 @@ LINALG: dict[str, Kernel] = {
     "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
     "_lu": _lu,
     "solve": lambda a, b: _solved(paddle.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solved(lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b),
+    "solve_triangular": lambda a, b, upper: _solved(
+        lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b
+    ),
     "inv": lambda x: paddle.linalg.inv(x),
     "pinv": lambda x, rtol: paddle.linalg.pinv(x, **_rcond(rtol)),
     "matrix_rank": lambda x, rtol: paddle.linalg.matrix_rank(x, rtol=rtol).astype("int64"),
     "det": lambda x: paddle.linalg.det(x),
     "slogdet": _slogdet,
     "matrix_power": lambda x, n: paddle.linalg.matrix_power(x, n),
-    "vector_norm": lambda x, axis, keepdims, ord: paddle.linalg.vector_norm(x, ord, list(axis) if isinstance(axis, tuple) else axis, keepdims),
+    "vector_norm": lambda x, axis, keepdims, ord: paddle.linalg.vector_norm(
+        x, ord, list(axis) if isinstance(axis, tuple) else axis, keepdims
+    ),
     "matrix_norm": lambda x, keepdims, ord: paddle.linalg.matrix_norm(x, ord, [-2, -1], keepdims),
     "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
     "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),
     "outer": lambda x1, x2: paddle.outer(x1, x2),
     "cross": lambda x1, x2, axis: paddle.cross(*paddle.broadcast_tensors([x1, x2]), axis=axis),
 }
-# fmt: on

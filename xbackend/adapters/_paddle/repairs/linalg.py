@@ -1,15 +1,131 @@
-from ...._dtypes import COMPLEXES, HALVES
-from ...._layer import Repair, composed, upcast
+"""Paddle's faults in linear algebra."""
 
-_FACTORIZATIONS = "qr svd svdvals eigh eigvalsh cholesky solve solve_triangular inv pinv det slogdet"
+from __future__ import annotations
+
+from typing import Any
+
+from ...._dtypes import COMPLEXES, HALVES
+from ...._layer import Repair, Site, composed, upcast
+from ...._op import Tensor
+from ...._ops.linalg import LAPACK_OPS
+from ...._ops.linalg.matrices import divided
+from ...._ops.linalg.norms import rescaling
+from ...._rules import own_gradient
+
+
+def _with_columns_scaled(site: Site, x: Tensor, mode: str) -> Any:
+    b = site.b
+    scale = rescaling(b, b.max(b.abs(b.stop_gradient(x)), axis=-2, keepdims=True), 2)
+    q, r = site.inner(divided(b, x, scale), mode)
+    return q, b.multiply(r, scale)
+
+
+def _as_one_stack(site: Site, x: Tensor) -> Tensor:
+    values = site.inner(site.b.reshape(x, (-1, *x.shape[-2:])))
+    return site.b.reshape(values, (*x.shape[:-2], min(x.shape[-2:])))
+
+
 LINALG = [
-    Repair("pinv", composed, fault="", case=""),
-    Repair("cholesky solve svdvals", composed, COMPLEXES, fault="", case=""),
     Repair(
-        _FACTORIZATIONS + " matrix_rank matrix_power vector_norm matrix_norm",
+        "qr",
+        _with_columns_scaled,
+        fault="squares overflow and underflow where the factors don't",
+        case="qr/correctness/float32/huge",
+    ),
+    Repair(
+        "svdvals",
+        _as_one_stack,
+        fault="the stack's axes are merged, or dropped if of length 1",
+        case="svdvals/correctness/float32/high-rank",
+    ),
+    Repair(
+        "pinv",
+        composed,
+        fault="the cutoff is float64's in every dtype",
+        case="pinv/correctness/float32/rank-deficient",
+    ),
+    Repair(
+        "slogdet",
+        composed,
+        fault="takes the logarithm of a determinant that may overflow",
+        case="slogdet/correctness/float32/large",
+    ),
+    Repair(
+        "vector_norm matrix_norm",
+        composed,
+        fault="powers overflow, complex elements are squared, and gradients are wrong near zero and at ties",
+        case="matrix_norm/correctness/complex64/frobenius",
+    ),
+    Repair(
+        "matrix_power",
+        composed,
+        fault="the complex gradient is wrong, and there is no 16-bit kernel",
+        dtypes=(*HALVES, *COMPLEXES),
+        case="matrix_power/gradient/complex64/cube",
+    ),
+    Repair(
+        "cross",
+        composed,
+        fault="the gradient of one operand alone is a segmentation fault",
+        case="cross/gradient/float32/only-input-0",
+    ),
+    Repair(
+        "outer trace",
+        composed,
+        fault="no kernels for 16-bit floats and narrow integers, and integer traces aren't int64",
+        case="trace/correctness/bfloat16/plain",
+    ),
+    Repair(
+        "cholesky solve svdvals",
+        composed,
+        COMPLEXES,
+        fault="no complex kernels",
+        case="solve/correctness/complex64/plain",
+    ),
+    Repair(
+        "svd _lu matrix_rank",
+        composed,
+        COMPLEXES,
+        before="3.1",
+        fault="no complex kernels",
+        case="svd/correctness/complex64/tall",
+    ),
+    Repair(
+        "eigh eigvalsh",
+        own_gradient,
+        fault="every matrix of a stack gets the first one's cotangent of eigenvalues",
+        case="eigvalsh/gradient/float32/plain",
+    ),
+    Repair(
+        "qr solve solve_triangular",
+        own_gradient,
+        fault="a gradient with an unused result or a constant operand is wrong, or a segmentation fault",
+        case="qr/gradient/float32/only-result-0",
+    ),
+    Repair(
+        "det slogdet",
+        own_gradient,
+        fault="the gradient is lost where a determinant is small, and slogdet's complex one is wrong",
+        case="det/gradient/float32/singular",
+    ),
+    Repair(
+        "svd svdvals pinv",
+        own_gradient,
+        fault="no gradient for complex matrices, nor for a stack of one",
+        case="svd/gradient/complex64/tall",
+    ),
+    Repair(
+        "cholesky",
+        own_gradient,
+        COMPLEXES,
+        fault="no complex kernel, and so no gradient",
+        case="cholesky/gradient/complex64/plain",
+    ),
+    Repair(
+        f"{LAPACK_OPS} matrix_rank",
         upcast,
         HALVES,
-        fault="",
-        case="",
+        fault="no 16-bit kernels",
+        case="qr/correctness/bfloat16/tall",
     ),
 ]

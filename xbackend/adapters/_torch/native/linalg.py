@@ -10,7 +10,7 @@ from ...._op import Kernel
 
 
 def _solved(solver: Kernel, a: Any, b: Any) -> Any:
-    """Only a 1-d right side is a vector; torch takes a stack with one dimension less than `a` for vectors."""
+    """torch would read a stack with one dimension less than `a` as vectors."""
     if b.ndim == 1:
         return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
     return solver(a, b.expand(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
@@ -21,7 +21,6 @@ def _lu(x: Any) -> tuple[Any, Any, Any]:
     return permutation.real.argmax(-2), lower, upper
 
 
-# fmt: off
 LINALG: dict[str, Kernel] = {
     "qr": lambda x, mode: torch.linalg.qr(x, mode),
     "svd": lambda x, full_matrices: torch.linalg.svd(x, full_matrices),
@@ -31,7 +30,9 @@ LINALG: dict[str, Kernel] = {
     "cholesky": lambda x, upper: torch.linalg.cholesky(x, upper=upper),
     "_lu": _lu,
     "solve": lambda a, b: _solved(torch.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solved(lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b),
+    "solve_triangular": lambda a, b, upper: _solved(
+        lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b
+    ),
     "inv": lambda x: torch.linalg.inv(x),
     "pinv": lambda x, rtol: torch.linalg.pinv(x, rtol=rtol),
     "matrix_rank": lambda x, rtol: torch.linalg.matrix_rank(x, rtol=rtol),
@@ -41,8 +42,9 @@ LINALG: dict[str, Kernel] = {
     "vector_norm": lambda x, axis, keepdims, ord: torch.linalg.vector_norm(x, ord, axis, keepdims),
     "matrix_norm": lambda x, keepdims, ord: torch.linalg.matrix_norm(x, ord, keepdim=keepdims),
     "diagonal": lambda x, offset: torch.diagonal(x, offset, -2, -1),
-    "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(-1, dtype=dtype and getattr(torch, dtype)),
+    "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(
+        -1, dtype=dtype and getattr(torch, dtype)
+    ),
     "outer": lambda x1, x2: torch.outer(x1, x2),
     "cross": lambda x1, x2, axis: torch.linalg.cross(*torch.broadcast_tensors(x1, x2), dim=axis),
 }
-# fmt: on

@@ -1,7 +1,128 @@
-from ...._dtypes import HALVES
-from ...._layer import Repair, upcast
+"""torch's faults in linear algebra."""
 
-_FACTORIZATIONS = "qr svd svdvals eigh eigvalsh cholesky solve solve_triangular inv pinv det slogdet"
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import torch
+
+from ...._dtypes import COMPLEXES, HALVES
+from ...._layer import Layer, Repair, Site, composed, upcast
+from ...._op import Tensor
+from ...._ops.linalg import LAPACK_OPS
+from ...._ops.linalg.norms import safe_range
+from ...._ops.linalg.screening import spoiled
+from ...._rules import own_gradient
+
+_WIDE = ("float32", "float64", *COMPLEXES)
+_WITH_STATUS = {
+    "cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=upper),
+    "inv": lambda x: torch.linalg.inv_ex(x),
+    "solve": lambda a, b: torch.linalg.solve_ex(a, b),
+}
+
+
+def _nan_on_failure(site: Site, *args: Any) -> Tensor:
+    out, status = _WITH_STATUS[site.op.name](*args)
+    return spoiled(site.b, out, status == 0)
+
+
+def _is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
+    return x.requires_grad
+
+
+def _redone_if_nan(site: Site, x: Tensor, mode: str) -> Any:
+    factors = site.inner(x, mode)
+    broken = site.b._peek(factors[0].isnan().any())
+    return composed(site, x, mode) if broken else factors
+
+
+def _takes_powers(site: Site, *args: Any) -> bool:
+    return args[-1] == "fro" if site.op.name == "matrix_norm" else args[-1] not in (0, 1, math.inf, -math.inf)
+
+
+def _redone_if_extreme(site: Site, *args: Any) -> Tensor:
+    """The norm, computed again with scaling if its powers may have left the dtype's range."""
+    norm = site.inner(*args)
+    values, (low, high) = site.b._peek(norm), safe_range(2 if args[-1] == "fro" else args[-1])
+    if values is not None and low <= float(values.min()) and float(values.max()) <= high:
+        return norm
+    return composed(site, *args)
+
+
 LINALG = [
-    Repair(_FACTORIZATIONS + " matrix_rank matrix_power matrix_norm", upcast, HALVES, fault="", case=""),
+    # Not a fault: torch's own error is the contract's, except in compiled code.
+    Layer("cholesky inv solve", _nan_on_failure, _WIDE, when=lambda *_: torch.compiler.is_compiling()),
+    Repair(
+        "qr",
+        _redone_if_nan,
+        COMPLEXES,
+        devices=("cpu",),
+        fault="NaN once what is left of dependent columns is subnormal",
+        case="qr/correctness/complex64/all-ones",
+    ),
+    Repair(
+        "det",
+        own_gradient,
+        _WIDE,
+        when=_is_tracked,
+        fault="the gradient at a singular matrix is zero",
+        case="det/gradient/float32/singular",
+    ),
+    Repair(
+        "cholesky",
+        own_gradient,
+        COMPLEXES,
+        when=_is_tracked,
+        fault="the gradient is not Hermitian",
+        case="cholesky/gradient/complex64/plain",
+    ),
+    Repair(
+        "qr",
+        own_gradient,
+        _WIDE,
+        when=_is_tracked,
+        fault="no gradient for the complete form of a tall matrix",
+        case="qr/gradient/float32/complete-r-only",
+    ),
+    Repair(
+        "eigh svd",
+        own_gradient,
+        _WIDE,
+        when=_is_tracked,
+        fault="the gradient is NaN where any value repeats, even if the loss has a derivative",
+        case="eigh/gradient/float32/repeated-values",
+    ),
+    Repair(
+        "pinv",
+        own_gradient,
+        _WIDE,
+        when=_is_tracked,
+        fault="the gradient takes the singular values under the cutoff for zeros",
+        case="pinv/gradient/float32/rtol",
+    ),
+    Repair(
+        "vector_norm matrix_norm",
+        _redone_if_extreme,
+        devices=("cpu",),
+        when=_takes_powers,
+        fault="powers overflow and underflow where the norm doesn't",
+        case="vector_norm/correctness/float32/huge",
+    ),
+    Repair(
+        "vector_norm matrix_norm",
+        composed,
+        devices=("cuda", "mps"),
+        when=_takes_powers,
+        fault="powers overflow and underflow, and to look at the norm would stall the GPU",
+        case="vector_norm/correctness/float32/huge",
+    ),
+    Repair(
+        f"{LAPACK_OPS} matrix_rank matrix_norm matrix_power",
+        upcast,
+        HALVES,
+        fault="no 16-bit kernels",
+        case="qr/correctness/bfloat16/tall",
+    ),
 ]
