@@ -1,5 +1,6 @@
 """The command line."""
 
+import io
 import signal
 import sys
 
@@ -11,6 +12,7 @@ from xbackend_suites._cli.doctor import doctor
 from xbackend_suites._cli.run import run
 from xbackend_suites._errors import UsageError
 from xbackend_suites._report.commands import diff, matrix
+from xbackend_suites._repro.command import repro
 
 app = typer.Typer(
     help="Check what PyTorch, MLX and Paddle get right, alone and through xbackend's adapters.",
@@ -19,13 +21,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, matrix, diff, doctor):
+for command in (run, matrix, diff, repro, doctor):
     app.command()(command)
 app.add_typer(bench, name="bench")
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stop as for Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # reports have signs that ASCII lacks
     try:
         app(prog_name="xbackend")
     except UsageError as error:

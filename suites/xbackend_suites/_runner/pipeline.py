@@ -7,7 +7,6 @@ work side by side, and the adapter goes on while the other worker hangs or resta
 import functools
 import queue
 import threading
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -21,13 +20,14 @@ from xbackend_suites._runner.selection import Selection
 from xbackend_suites._runner.worker import NoAnswer, Worker
 
 DEFAULT_TIMEOUT = 60.0
-# Raw calls are expected to hang, so by default they wait only this many seconds, and a multiple of
-# what the adapter needed for the same case.
-_RAW_TIMEOUT = 3.0
-_RAW_SLOWDOWN = 20
 # How many cases the adapter may be ahead; it bounds the results held in memory.
 _MOST_AHEAD = 2000
 _LONGEST_MESSAGE = 600
+
+
+def raw_time_limit(adapter_seconds: float) -> float:
+    """Raw calls are expected to hang, so they get little more than the adapter needed for the same case."""
+    return 3 + 20 * adapter_seconds
 
 
 @dataclass(frozen=True)
@@ -83,14 +83,13 @@ class Pipeline:
             for case in cases:
                 self._start(self._adapter)
                 how = route(case.op, case.dtype)
-                began = time.monotonic()
                 verdict = self._judge(self._adapter, case, self._limit)
-                ahead.put(_Adapted(verdict, how, time.monotonic() - began))
+                ahead.put(_Adapted(verdict, how, self._adapter.last_call_seconds))
         except Exception as error:
             ahead.put(error)
 
     def _run_raw(self, case: Case, adapter_seconds: float) -> Verdict:
-        limit = self._settings.timeout or min(self._limit, _RAW_TIMEOUT + _RAW_SLOWDOWN * adapter_seconds)
+        limit = self._settings.timeout or min(self._limit, raw_time_limit(adapter_seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, case, limit)

@@ -54,6 +54,7 @@ class Worker:
         self._lock = threading.Lock()
         self.calls = 0
         """How many calls the present process has answered."""
+        self.last_call_seconds = 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -88,11 +89,14 @@ class Worker:
     def call(self, function: Callable[..., T], *arguments: Any, limit: float = STARTUP_SECONDS) -> T:
         """`function(*arguments)` in the worker. Raises NoAnswer if it dies or uses `limit` seconds."""
         self.start()
+        began = time.monotonic()
         try:
             answer = self.spawn().call(function, arguments, limit)
         except NoAnswer:
             self.stop()
             raise
+        finally:
+            self.last_call_seconds = time.monotonic() - began
         self.calls += 1
         return answer
 

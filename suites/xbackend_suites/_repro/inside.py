@@ -1,0 +1,186 @@
+"""What `repro` asks of its workers: judging a variant of a case, and recording one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+from xbackend_suites._case import Case
+from xbackend_suites._checks import state
+from xbackend_suites._checks.compare import bits, fetch
+from xbackend_suites._checks.correctness import PlainValue
+from xbackend_suites._checks.gradient import Gradient
+from xbackend_suites._checks.invariance import Batch, Invariance
+from xbackend_suites._checks.refusal import Refusal
+from xbackend_suites._judge import Problem, evaluate, pose
+from xbackend_suites._nests import leaves
+from xbackend_suites._repro.assertions import Result, assert_right
+from xbackend_suites._repro.dialects import DIALECTS
+from xbackend_suites._repro.literals import SMALL, index_along
+from xbackend_suites._repro.recorder import NoScript, Recorder, unwrap
+from xbackend_suites._repro.shrink import Variant
+from xbackend_suites._runner.backends import load_backend
+from xbackend_suites._runner.selection import Selection
+from xbackend_suites._trial import Trial
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One case on one backend."""
+
+    spec: str
+    selection: Selection
+    seed: int
+
+    @cache  # noqa: B019
+    def case(self) -> Case:
+        found = self.selection.resolve()
+        if not found or found[0].requires:
+            raise NoScript("this case passes tensors between frameworks, and a script has only one")
+        # Differences for every element, where that is cheap, let the script name the wrong one.
+        return replace(found[0], coordinates=found[0].coordinates or SMALL)
+
+
+@cache
+def _backend(spec: str) -> xb.Backend:
+    return load_backend(spec)
+
+
+def prepare(subject: Subject) -> tuple[str, str, str]:
+    """Loads everything, so that no timed call does. Gives the framework, its release and the device."""
+    subject.case()
+    raw = _backend(subject.spec).raw
+    return raw.framework, raw.version, raw.device
+
+
+def judge(subject: Subject, variant: Variant, raw: bool) -> tuple[str, str]:
+    backend = _backend(subject.spec)
+    outcome = evaluate(backend.raw if raw else backend, variant.of(subject.case()), subject.seed)
+    return outcome.status, outcome.message
+
+
+class Recording:
+    """A raw backend whose framework calls are written down. It needs a process of its own."""
+
+    def __init__(self, framework: str, device: str, draft: Path | None) -> None:
+        self._draft = draft
+        self._dialect = DIALECTS[framework]
+        self._results: dict[int, Result] = {}
+        self._keep_fetches = False
+        self.recorder = Recorder(self._save_draft)
+        self.recorder.stand_in_for(framework)
+        self.backend: Any = xb.get_backend(f"{framework}-{device}+raw")
+        self._from_host, self.backend.from_host = self.backend.from_host, self._tensor
+        self._to_host, self.backend.to_host = self.backend.to_host, self._array
+
+    def _save_draft(self) -> None:
+        if self._draft:
+            self._draft.write_text(self.recorder.program.source(), "utf-8")
+
+    def _tensor(self, array: np.ndarray) -> Any:
+        def make() -> Any:
+            with self.recorder.muted():
+                return unwrap(self._from_host(array))
+
+        code = self._dialect.tensor(self.recorder.source(array), array.dtype.name, self.backend.device)
+        return self.recorder.run(code, make, stem="x")
+
+    def _array(self, tensor: Any) -> np.ndarray:
+        def convert() -> Any:
+            with self.recorder.muted():
+                return np.asarray(self._to_host(tensor))
+
+        name = self.recorder.source(tensor)
+        code = self._dialect.array(name, self.backend.dtype(tensor))
+        traced = self.recorder.run(
+            code, convert, stem="out", effect=self._keep_fetches, prelude=self._dialect.evaluate.format(name)
+        )
+        array = unwrap(traced)
+        self._results[id(array)] = Result(array, name, self.recorder.source(traced))
+        return array
+
+    def of(self, problem: Problem, message: str) -> str:
+        """The body of a script. `message` is the suite's on this input."""
+        self.recorder.recording = True
+        self._keep_fetches = problem.trial.case.state == "repeated" or self._draft is not None
+        try:
+            with np.errstate(all="ignore"):
+                self._record(problem, message)
+        except NoScript:
+            raise
+        except Exception as error:
+            if not self.recorder.program.keep_what_raised(error):
+                raise NoScript(f"no call of the framework is at fault: {error}") from None
+        return self.recorder.program.source()
+
+    def _record(self, problem: Problem, message: str) -> None:
+        if isinstance(problem, PlainValue):
+            raise NoScript("this case is about a Python value, and makes no call worth a script")
+        if isinstance(problem, Invariance):
+            self._invariance(problem)
+            return
+        trial = problem.trial
+
+        def call(tensors: Any) -> Any:
+            if isinstance(problem, Gradient):
+                return problem.differentiate(self.backend, tensors)
+            return leaves(trial.call(self.backend, tensors))
+
+        if "changed in the call" in message:
+            _, after = state.run(trial, self.backend, call)
+            for operand, array in zip(trial.operands, after, strict=True):
+                if bits(array) != bits(operand.array):
+                    before, name = self.recorder.source(operand.array), self._results[id(array)].name
+                    self.recorder.write(f'assert np.array_equal({name}, {before}), "an argument changed"')
+            return
+        if trial.case.state == "repeated":
+            got, _ = state.run(trial, self.backend, call)
+        else:
+            got = fetch(self.backend, call(trial.tensors(self.backend)))
+        results = [self._results[id(array)] for array in got]
+        if isinstance(problem, Refusal):
+            self.recorder.write(f"print({', '.join(result.name for result in results)})")
+        else:
+            assert_right(self.recorder, problem, results)
+
+    def _observe(self, trial: Trial) -> list[Result]:
+        got = fetch(self.backend, leaves(trial.call(self.backend, trial.tensors(self.backend))))
+        return [self._results[id(array)] for array in got]
+
+    def _invariance(self, problem: Invariance) -> None:
+        whole, axis = self._observe(problem.trial), problem.result_axis
+        if problem.whole.judge_arrays([result.array for result in whole], raw=True).status == "fail":
+            assert_right(self.recorder, problem.whole, whole)
+            return
+        with self.recorder.muted():
+            batch, at = next(self._dependences(problem, whole), (problem.batches[0], 0))
+        self.recorder.write(f"together = {whole[at].name}{index_along(axis, batch.there.tolist())}")
+        again = self._observe(batch.trial)[at].name + index_along(axis, batch.here.tolist())
+        self.recorder.write(f"again = {again}  # the same samples, {batch.description}")
+        self.recorder.write('print(np.sum(together != again), "of", again.size, "elements differ")')
+        self.recorder.write("assert together.tobytes() == again.tobytes()")
+
+    def _dependences(self, problem: Invariance, whole: list[Result]) -> Iterator[tuple[Batch, int]]:
+        """Each other batch, and each result of it, in which a sample's bits change."""
+        axis = problem.result_axis
+        for batch in problem.batches:
+            for at, part in enumerate(self._observe(batch.trial)):
+                if bits(whole[at].array.take(batch.there, axis)) != bits(part.array.take(batch.here, axis)):
+                    yield batch, at
+
+
+_recording: Recording
+
+
+def start_recording(subject: Subject, framework: str, device: str, draft: Path | None) -> None:
+    global _recording
+    _recording = Recording(framework, device, draft)
+    subject.case()
+
+
+def record(subject: Subject, variant: Variant, message: str) -> str:
+    return _recording.of(pose(Trial.draw(variant.of(subject.case()), subject.seed)), message)

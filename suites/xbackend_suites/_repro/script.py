@@ -1,0 +1,84 @@
+"""Puts recorded statements into a whole script."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+
+from xbackend_suites._case import Case
+from xbackend_suites._repro.dialects import DIALECTS
+from xbackend_suites._results import plain
+from xbackend_suites._runner import machine
+
+DEATHS = ("crash", "timeout")
+HANG_SECONDS = 20
+
+_IN_A_CHILD = """
+# The fault ends or hangs the process, at times with status 0, so the work is done in a child.
+if child := os.fork():
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    sys.exit(0 if status == 42 else f"the child crashed or hung: status {status}")
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the framework alone does on the script's input."""
+
+    framework: str
+    version: str
+    device: str
+    status: str
+    message: str
+
+
+def assemble(body: str, case: Case, finding: Finding) -> str:
+    imports = []
+    for module, name in DIALECTS[finding.framework].imports.items():
+        body = re.sub(rf"(?<![\w.]){re.escape(module)}\b", name, body)
+        if re.search(rf"(?<![\w.]){name}\.", body):
+            imports.append(f"import {module}" + f" as {name}" * (name != module))
+    if case.state == "other-thread":
+        body = (
+            f"def work():\n{_indented(body)}\n\nconcurrent.futures.ThreadPoolExecutor().submit(work).result()"
+        )
+
+    before_imports = ""
+    if isinstance(case.state, int):
+        before_imports = (
+            f'\nos.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "{case.state}"\n'
+        )
+    if finding.status in DEATHS:
+        before_imports += _IN_A_CHILD
+        body = f"signal.alarm({HANG_SECONDS})\n{_allowing_an_error(body)}\nsys.stdout.flush()\nos._exit(42)"
+    elif case.raises:
+        body = (
+            f'{_allowing_an_error(body)}\nelse:\n    sys.exit("expected an error, and got the answer above")'
+        )
+
+    rest = "\n".join([before_imports, "import numpy as np", *sorted(imports), "", body])
+    standard = ("base64", "concurrent.futures", "os", "signal", "sys", "zlib")
+    standard_imports = [f"import {name}\n" for name in standard if re.search(rf"(?<![\w.]){name}\.", rest)]
+    return (
+        _heading(case, finding)
+        + "".join(standard_imports)
+        + rest.removeprefix("\n" * (not standard_imports))
+        + "\n"
+    )
+
+
+def _heading(case: Case, finding: Finding) -> str:
+    lines = [
+        f"{case.id}: {finding.framework} {finding.version} on {finding.device}, "
+        f"{machine.os_release()}, {machine.processor()}",
+        f"{finding.status}: {machine.scrub(finding.message)}".removesuffix(": "),
+        "Exits 1 while the fault is there, and 0 without it.",
+    ]
+    return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(plain(line, 400), 100))
+
+
+def _allowing_an_error(body: str) -> str:
+    return f'try:\n{_indented(body)}\nexcept Exception as error:\n    print("raised", repr(error))'
+
+
+def _indented(body: str) -> str:
+    return textwrap.indent(body, "    ")
