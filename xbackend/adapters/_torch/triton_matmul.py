@@ -39,6 +39,21 @@ def matmul(a: torch.Tensor, b: torch.Tensor, wide: bool = False) -> torch.Tensor
     return _product(a, b, wide)
 
 
+def shortcut(op: str, checked: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
+    """`matmul` or `bmm` that tries the kernel first: the `checked` form takes longer than a small product."""
+
+    def call(a: Any, b: Any, /) -> torch.Tensor:
+        usable = type(a) in _PLAIN and type(b) in _PLAIN and a.dtype is b.dtype and a.dtype in DTYPES
+        if usable and (op == "matmul" or (a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0])):
+            try:
+                return matmul(a, b)
+            except ValueError:
+                pass  # the checked form has the library's words for it
+        return checked(a, b)
+
+    return call
+
+
 def _with_vectors(a: torch.Tensor, b: torch.Tensor, wide: bool) -> torch.Tensor:
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"matmul needs at least one axis, got shapes {tuple(a.shape)} and {tuple(b.shape)}")
