@@ -133,6 +133,10 @@ class Hooks:
         """Whether each matrix of `x` is known to lie in memory column by column."""
         return False
 
+    def _times_transposed(self: Backend, x: Tensor, y: Tensor) -> Tensor:
+        """x @ yᵀ, without a copy of `y`."""
+        return self.matmul(x, self.matrix_transpose(y))
+
     def _packed(self: Backend, x: Tensor) -> Tensor:
         """`x`, lying in memory row by row without gaps."""
         return self.reshape(self.reshape(x, (math.prod(x.shape),)), tuple(x.shape))

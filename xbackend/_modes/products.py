@@ -1,4 +1,4 @@
-"""Matrix products in a mode: every shape brought to a plain or stacked product, its gradient, and attention's."""
+"""Matrix products in a mode: every shape brought to a plain or stacked product, and its gradient."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from .._errors import DTypeError
 from .._layer import Site, routed
 from .._op import Kernel, Tensor
 from .._ops.einsum import grouped
+from .padded import PaddedProduct
 from .slices import sliced_mixture, sliced_product
 from .sums import summed_products
 
@@ -63,7 +64,7 @@ def matmul(method: Method, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     if x2.ndim == 1:
         return b.squeeze(matmul(method, site, x1, b.expand_dims(x2, -1)), -1)
     if x2.ndim == 2:
-        return _rows_times(b, method, x1, *_as_stored(b, x2))
+        return _rows_times(b, method, x1, *_as_stored(b, method, x2))
     if x1.ndim == 1:
         return b.squeeze(matmul(method, site, b.expand_dims(x1, 0), x2), -2)
     return _stacks_times(b, method, x1, x2)
@@ -75,8 +76,10 @@ def linear(method: Method, site: Site, x: Tensor, weight: Tensor, bias: Tensor |
     return out if bias is None else site.b.add(out, bias)
 
 
-def _as_stored(b: Backend, right: Tensor) -> tuple[Tensor, bool]:
-    return (b.matrix_transpose(right), True) if b._is_transposed(right) else (right, False)
+def _as_stored(b: Backend, method: Method, right: Tensor) -> tuple[Tensor, bool]:
+    """Spares the BLAS a copy. Slices gain nothing, and their gradient's bits would follow the layout."""
+    transposed = isinstance(method, PaddedProduct) and b._is_transposed(right)
+    return (b.matrix_transpose(right) if transposed else right), transposed
 
 
 def _rows_times(b: Backend, method: Method, x: Tensor, matrix: Tensor, transposed: bool) -> Tensor:
@@ -90,7 +93,7 @@ def _rows_times(b: Backend, method: Method, x: Tensor, matrix: Tensor, transpose
 def _stacks_times(b: Backend, method: Method, x1: Tensor, x2: Tensor) -> Tensor:
     """A batch axis that only one operand has joins its rows or columns, so nothing is copied to broadcast."""
     if x1.ndim == x2.ndim == 3 and x1.shape[0] == x2.shape[0]:
-        return _product(b, method, x1, *_as_stored(b, x2))
+        return _product(b, method, x1, *_as_stored(b, method, x2))
     batch = broadcast_shapes(x1.shape[:-2], x2.shape[:-2])
     rank, lengths = len(batch), (*batch, x1.shape[-2], x2.shape[-1])
     x1, x2 = (b.reshape(x, (1,) * (rank + 2 - x.ndim) + tuple(x.shape)) for x in (x1, x2))
@@ -100,7 +103,7 @@ def _stacks_times(b: Backend, method: Method, x1: Tensor, x2: Tensor) -> Tensor:
     left = grouped(b, x1, shared + columns, [*rows, rank], [rank + 1])
     right = grouped(b, x2, shared + rows, [rank], [*columns, rank + 1])
     order = [*shared, *rows, rank, *columns, rank + 1]
-    out = b.reshape(_product(b, method, left, *_as_stored(b, right)), tuple(lengths[at] for at in order))
+    out = b.reshape(_product(b, method, left, *_as_stored(b, method, right)), tuple(lengths[at] for at in order))
     return b.permute_dims(out, tuple(order.index(at) for at in range(rank + 2)))
 
 

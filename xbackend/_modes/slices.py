@@ -9,10 +9,11 @@ in a fixed order. A device without float64 gets the same exact sums from slices 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from math import inf, nan
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from .._op import Tensor
+from .._op import Kernel, Tensor
 from .real import BIAS, LEAST_NORMAL, MANTISSA, Real, times_power_of_two
 
 if TYPE_CHECKING:
@@ -25,18 +26,41 @@ _EXPONENT_BITS = 0x7F800000
 _MODERATE = 2.0**60
 
 
+class Lines(NamedTuple):
+    """An operand's rows (`axis` −1) or columns (−2), with the largest size and the sum of sizes of each."""
+
+    values: Real
+    axis: int
+    peaks: Real
+    totals: Real
+
+    @classmethod
+    def of(cls, b: Backend, x: Tensor, axis: int) -> Lines:
+        sizes = b.abs(x)
+
+        def reduced(join: Kernel, finish: Kernel) -> Real:
+            rest = sizes
+            # Paddle reduces across rows ten times slower than it joins their halves.
+            while axis == -2 and rest.ndim == 2 and rest.shape[0] % 2 == 0 and rest.shape[0] > 64:
+                half = rest.shape[0] // 2
+                rest = join(b._slice(rest, 0, 0, half), b._slice(rest, 0, half, None))
+            return Real(b, finish(rest, axis=axis, keepdims=True))
+
+        return cls(Real(b, x), axis, reduced(b.maximum, b.max), reduced(b.add, b.sum))
+
+
 def sliced_product(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     """left @ right in float32, for matrices or equally long stacks. `b` is the ordinary backend."""
-    rows, columns = Real(b, left), Real(b, right)
-    row_units, column_units = _units(rows, -1), _units(columns, -2)
-    if _are_moderate(row_units, column_units):
-        total = _unit_product(rows / _spread(row_units, rows), columns / _spread(column_units, columns))
+    rows, columns = Lines.of(b, left, -1), Lines.of(b, right, -2)
+    row_units, column_units = _units(rows.peaks), _units(columns.peaks)
+    total = _unit_product(rows.values, row_units, columns.values, column_units)
+    if _are_ordinary(rows, columns):
         return (total * _spread(row_units, total) * _spread(column_units, total)).tensor
 
-    # A row or column with NaN or inf gives nothing but NaN and inf, and the signs alone decide which.
-    outcome = rows.call("matmul", _signs(rows), _signs(columns))
-    total = _unit_product(rows / row_units, columns / column_units)
     total = times_power_of_two(total, _exponents(row_units) + _exponents(column_units))
+    total = _with_lone_terms(_with_lone_terms(total, rows, columns), columns, rows)
+    # A row or column with NaN or inf gives nothing but NaN and inf, and the signs alone decide which.
+    outcome = total.call("matmul", _signs(rows.values), _signs(columns.values))
     return (abs(outcome) < inf).choose(total, outcome).tensor
 
 
@@ -45,35 +69,48 @@ def sliced_mixture(b: Backend, weights: Tensor, values: Tensor) -> Tensor:
 
     A column's scale would depend on every row. So each row is scaled, and its weights take up the factor.
     """
-    rows = Real(b, values)
-    sizes = Real(b, b.max(b.abs(values), axis=-1, keepdims=True))
-    units = _unit_of(sizes)
-    factors = b.matrix_transpose((sizes > 0).choose(units, 0.0).tensor)
-    scaled = Real(b, b.multiply(weights, factors))
-    row_units = _units(scaled, -1)
-    total = _unit_product(scaled / row_units, rows / units) * row_units
+    peaks = Lines.of(b, values, -1).peaks
+    units = _units(peaks)
+    rows = Lines.of(b, b.multiply(weights, b.matrix_transpose((peaks > 0).choose(units, 0.0).tensor)), -1)
+    row_units = _units(rows.peaks)
+    total = _unit_product(rows.values, row_units, Real(b, values), units) * row_units
     return (row_units < inf).choose(total, nan).tensor
 
 
-def _units(x: Real, axis: int) -> Real:
-    """The greatest power of two not above each line's largest size; inf where the line isn't finite."""
-    return _unit_of(Real(x.b, x.b.max(abs(x).tensor, axis=axis, keepdims=True)))
-
-
-def _unit_of(sizes: Real) -> Real:
-    units = (sizes.bits_as("int32") & _EXPONENT_BITS).bits_as("float32")
-    return sizes.equals(0).choose(1.0, units.within(LEAST_NORMAL, inf))
+def _units(peaks: Real) -> Real:
+    """The greatest power of two not above each peak; inf where that isn't finite."""
+    units = (peaks.bits_as("int32") & _EXPONENT_BITS).bits_as("float32")
+    return peaks.equals(0).choose(1.0, units.within(LEAST_NORMAL, inf))
 
 
 def _exponents(units: Real) -> Real:
     return units.bits_as("int32").to("float32") * (1 / MANTISSA) - BIAS
 
 
-def _are_moderate(*units: Real) -> bool:
-    b = units[0].b
-    joined = Real(b, b.concat([each.tensor for each in units], axis=None))
-    answer = b._peek(b.all(((joined < _MODERATE) & (joined > 1 / _MODERATE)).tensor))
-    return answer is not None and bool(answer)
+def _are_ordinary(rows: Lines, columns: Lines) -> bool:
+    """Whether the steps for extreme scales, lone terms, NaN and inf are known to change nothing."""
+    b = rows.values.b
+    peaks, totals = (
+        Real(b, b.concat([x.tensor for x in pair], axis=None))
+        for pair in ((rows.peaks, columns.peaks), (rows.totals, columns.totals))
+    )
+    ordinary = (peaks < _MODERATE) & (peaks > 1 / _MODERATE) & (totals > peaks)
+    return bool(b._peek(b.all((ordinary | totals.equals(0)).tensor)))
+
+
+def _with_lone_terms(total: Real, lines: Lines, others: Lines) -> Real:
+    """A line with one nonzero element selects: its results are single products, and A @ I is A."""
+    b, axis = total.b, lines.axis
+    nonzero = b._cast(b.not_equal(lines.values.tensor, 0), "float32")
+    lone = Real(b, b.sum(nonzero, axis=axis, keepdims=True)).equals(1)
+    places = b.argmax(nonzero, axis=axis, keepdims=True)
+    partners = b._gather(others.values.tensor, b.broadcast_to(places, b.shape(total.tensor)), others.axis)
+    products = Real(b, b.multiply(b._gather(lines.values.tensor, places, axis), partners))
+    return lone.choose(products + 0.0, total)
+
+
+def _signs(x: Real) -> Real:
+    return (abs(x) < inf).choose(x.call("sign", x), x)
 
 
 def _spread(units: Real, like: Real) -> Real:
@@ -81,59 +118,64 @@ def _spread(units: Real, like: Real) -> Real:
     return units.call("broadcast_to", units, units.b.shape(like.tensor))
 
 
-def _signs(x: Real) -> Real:
-    return (abs(x) < inf).choose(x.call("sign", x), x)
+def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real) -> Real:
+    """(left / left_units) @ (right / right_units), for quotients within (−2, 2)."""
+    exact_sums = _sums_in_float64 if has_float64(left.b) else _sums_in_int64
+
+    def chunk(x: Real, units: Real, axis: int, start: int) -> Real:
+        if x.tensor.shape[axis] > CHUNK:
+            x = x.call("_slice", x, axis, start, start + CHUNK)
+            units = (
+                units
+                if units.tensor.shape[axis] == 1
+                else x.call("_slice", units, axis, start, start + CHUNK)
+            )
+        return x / _spread(units, x)
+
+    def product(start: int) -> Real:
+        slices = _sliced(chunk(left, left_units, -1, start), (_HIGH, _LOW))
+        high, low = exact_sums(slices, chunk(right, right_units, -2, start))
+        return high + low
+
+    # Kernels disagree on the sign of a sum of zeros.
+    return reduce(Real.__add__, map(product, range(0, right.tensor.shape[-2], CHUNK))) + 0.0
 
 
-def _unit_product(left: Real, right: Real) -> Real:
-    b = left.b
-    exact_sums = _sums_in_float64 if _has_float64(b) else _sums_in_int64
-    total: Real | float = 0.0
-    for start in range(0, right.tensor.shape[-2], CHUNK):
-        rows = left.call("_slice", left, -1, start, start + CHUNK)
-        high, low = exact_sums(
-            _sliced(rows, (_HIGH, _LOW)), right.call("_slice", right, -2, start, start + CHUNK)
-        )
-        total = (high + low) + total
-    assert isinstance(total, Real)
-    return total
-
-
-def _has_float64(b: Backend) -> bool:
-    return "float64" in b.dtypes
+def has_float64(b: Backend) -> bool:
+    """Whether the device itself computes in float64. MLX's GPU passes that dtype to the host."""
+    return b.route("matmul", "float64") not in ("missing", "host")
 
 
 def _sliced(x: Real, quanta: Sequence[float]) -> Iterator[Real]:
     """Parts that add up to `x` rounded to the last quantum, each a multiple of its own."""
     for quantum in quanta[:-1]:
-        yield (part := x.rounded(quantum))
+        part = x.rounded(quantum)
+        yield part
         x = x - part
     yield x.rounded(quanta[-1])
 
 
 def _sums_in_float64(slices: Iterator[Real], right: Real) -> list[Real]:
-    columns = right.to("float64").rounded(_LOW * 2.0**29)  # float64 has 29 bits more
-    return [part.call("matmul", part.to("float64"), columns).to("float32") for part in slices]
+    right = (right.call("round", right * (1 / _LOW)) * _LOW).to("float64")
+    return [part.call("matmul", part.to("float64"), right).to("float32") for part in slices]
 
 
 def _sums_in_int64(slices: Iterator[Real], right: Real) -> list[Real]:
     """Integers up to 2⁷ multiply and, 1024 at a time, add exactly in float32, and even in TF32."""
-    columns = _bytes(right, _LOW, 4)
-    sums = []
-    for part, quantum in zip(slices, (_HIGH, _LOW), strict=True):
-        total: Real | float = 0
-        for row_byte, row_weight in _bytes(part, quantum, 2):
-            for column_byte, column_weight in columns:
-                total = (
-                    part.call("matmul", row_byte, column_byte).to("int64") * (row_weight * column_weight)
-                    + total
-                )
-        assert isinstance(total, Real)
-        sums.append(total.to("float32") * (quantum * _LOW))
-    return sums
+    columns = _digits(right, _LOW, 4)
+
+    def exact_sum(part: Real, quantum: float) -> Real:
+        terms = (
+            part.call("matmul", row_digit, column_digit).to("int64") * (row_weight * column_weight)
+            for row_digit, row_weight in _digits(part, quantum, 2)
+            for column_digit, column_weight in columns
+        )
+        return reduce(Real.__add__, terms).to("float32") * (quantum * _LOW)
+
+    return list(map(exact_sum, slices, (_HIGH, _LOW)))
 
 
-def _bytes(x: Real, quantum: float, count: int) -> list[tuple[Real, int]]:
+def _digits(x: Real, quantum: float, count: int) -> list[tuple[Real, int]]:
     """`x` in units of `quantum`, as signed digits of base 256, each with its weight."""
     weights = [256**place for place in reversed(range(count))]
     parts = _sliced(x, [quantum * weight for weight in weights])

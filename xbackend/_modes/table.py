@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .._checks import broadcast_shapes
 from .._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
 from .._layer import Layer, Site, by_parts, composed, missing, upcast
+from .._nest import tree_map
 from .._op import DECLARED, Tensor
 from .._rules import own_gradient
 from . import pointwise, products, sums
@@ -67,6 +68,8 @@ def reproducible(b: Backend) -> list[Layer]:
         Layer("divide remainder copysign abs relu maximum minimum", own_gradient, FLOATS),
         Layer("maximum minimum max min relu", _without_negative_zero, FLOATS),
         Layer(f"{_ALGEBRAIC} {_ANALYTIC}", _one_gradient_each, INEXACTS),
+        Layer("backward vjp", _gradients_without_negative_zero),
+        Layer("empty empty_like", composed),
     ]
 
 
@@ -77,14 +80,14 @@ def _shared() -> Iterator[Layer]:
     yield Layer(" ".join(rounding), missing, INEXACTS)
     yield Layer(f"{_ALGEBRAIC} {_SPREADING}", composed, INEXACTS)
 
+    yield Layer("_complex", pointwise.natively, FLOATS)
+    yield Layer("_complex", own_gradient, FLOATS, when=_is_tracked)
     yield Layer("multiply", products.complex_product, COMPLEXES)
     yield Layer("divide", composed, COMPLEXES)
     yield Layer("divide", own_gradient, COMPLEXES)
     yield Layer("square", own_gradient, INEXACTS)
     yield Layer("add subtract multiply where", own_gradient, INEXACTS, when=_sums_a_gradient)
-    yield Layer(
-        "divide remainder copysign maximum minimum _complex", own_gradient, FLOATS, when=_sums_a_gradient
-    )
+    yield Layer("divide remainder copysign maximum minimum", own_gradient, FLOATS, when=_sums_a_gradient)
 
     yield Layer("sum", sums.ordered_sum, WIDE)
     yield Layer("index_add", sums.ordered_index_add, WIDE)
@@ -173,6 +176,13 @@ def _sums_a_gradient(site: Site, *args: Any) -> bool:
 def _without_negative_zero(site: Site, *args: Any) -> Tensor:
     """Which of two equal zeros is the larger is up to the kernel."""
     return site.b._in_mode(None).add(site.inner(*args), 0.0)
+
+
+def _gradients_without_negative_zero(site: Site, *args: Any) -> Any:
+    """One framework copies a gradient where another adds it to zeros, or multiplies it by a mask."""
+    b = site.b._in_mode(None)
+    out, grads = site.inner(*args)
+    return out, tree_map(lambda x: b.add(x, 0.0) if b.is_tensor(x) else x, grads)
 
 
 def _one_gradient_each(site: Site, *args: Any) -> Any:

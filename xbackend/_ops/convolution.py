@@ -74,8 +74,10 @@ class Convolution:
         ):
             x, taps = self._pad(x, axis, margin, margin), weight.shape[axis]
             span = x.shape[axis] - (taps - 1) * gap
+            # One broadcast, so that the taps' gradients meet in one `sum`, whose order a mode fixes.
+            copies = enumerate(self.unstack(self.broadcast_to(x, (taps, *x.shape))))
             windows = self.stack(
-                [self._slice(x, axis, tap * gap, tap * gap + span, step) for tap in range(taps)], axis=2
+                [self._slice(copy, axis, tap * gap, tap * gap + span, step) for tap, copy in copies], axis=2
             )
             x = self.reshape(windows, (x.shape[0], x.shape[1] * taps, *windows.shape[3:]))
         (batch, channels, height, width), outputs = x.shape, weight.shape[0]

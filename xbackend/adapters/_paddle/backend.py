@@ -106,6 +106,9 @@ class PaddleBackend(Backend):
     def _is_transposed(self, x: Tensor) -> bool:
         return bool(x.strides[-2] == 1 and x.strides[-1] > 1)
 
+    def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
+        return paddle.matmul(x, y, transpose_y=True)
+
     def _packed(self, x: Tensor) -> Tensor:
         return x if x.is_contiguous() else paddle.assign(x.contiguous())
 

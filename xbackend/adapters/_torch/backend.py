@@ -91,6 +91,8 @@ class TorchBackend(Backend):
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
     ) -> Kernel | None:
+        if self.mode == "invariant" and op.name in ("matmul", "bmm") and (kernel := self._invariant_matmul()):
+            return shortcuts.kernel_first(kernel, op.name == "bmm", checked)
         return shortcuts.shortcut(op, native, layers, checked)
 
     def _error_class(self, error: Exception) -> type[Exception] | None:
