@@ -73,6 +73,8 @@ class Op:
     underflow_gain: Function | None = None
     # From the op's arguments: how many terms are summed for one result. Default: inputs per output.
     terms: Function | None = None
+    # The contract allows those terms this precision even in a wider dtype.
+    terms_dtype: str | None = None
     # From the op's arguments: where the contract leaves the result open.
     unspecified: Function | None = None
     # `properties(results, *args, **kwargs)` gives {label: (value, target, scale)}, for results that are

@@ -12,6 +12,7 @@ from . import _transformer
 from ._case import Case
 from ._dtypes import Array
 from ._inputs import Input, given_indices
+from ._nests import map_nest
 from ._op import Op, Sample
 from ._ops import declared
 from ._ops.linalg import general, hermitian
@@ -131,6 +132,8 @@ def _mixed_precision_adamw() -> Iterator[Case]:
     numbers = {"lr": 0.1, "eps": 1e-8, "weight_decay": 0.1}
     options: dict[str, Any] = {name: hyperparameter(value) for name, value in numbers.items()}
     options["betas"] = hyperparameter(0.9), hyperparameter(0.999)
+    # In elementwise ops they take part in promotion.
+    operands = map_nest(lambda source: replace(source, auxiliary=False), options)
     kept = replace(declared()["optimizer_step"], result=lambda dtype: dtype)
     by_hand = replace(
         declared()["optimizer_step"], call=lambda b, kind, *args, **kw: _spelled_out(b, *args, **kw)
@@ -149,7 +152,7 @@ def _mixed_precision_adamw() -> Iterator[Case]:
             yield Case(
                 "optimizer_step",
                 args,
-                options,
+                operands,
                 name=f"spelled-out-{count}-steps",
                 dtype=dtype,
                 declaration=by_hand,

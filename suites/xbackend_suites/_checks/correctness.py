@@ -47,10 +47,13 @@ def has_own_promotion(trial: Trial, expected: Sequence[Expected]) -> bool:
 
 
 def in_precision_of(expected: Expected, got: Array) -> Expected:
-    """For a framework that promotes to a narrower dtype than the contract's."""
+    """For a framework that promotes to another dtype than the contract's."""
     dtype = got.dtype.name
     if dtype in INTEGERS and expected.dtype in INTEGERS:
-        return replace(expected, value=widened(rounded(expected.value, dtype)), dtype=dtype)
+        # Integers wrap, so two dtypes can agree only in the narrower one's bits.
+        narrower = min(dtype, expected.dtype, key=lambda name: limits(name).bits)
+        same = rounded(got, narrower) == rounded(expected.value, narrower)
+        return replace(expected, value=np.where(same, got, expected.value), dtype=dtype)
     if expected.dtype not in INEXACT or eps(dtype) <= eps(expected.dtype):
         return expected
     unit = expected.unit * (eps(dtype) / eps(expected.dtype)) + eps(dtype) * scales.finite(

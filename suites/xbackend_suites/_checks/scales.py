@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import Array
+from .._dtypes import Array, accumulator_eps, eps
 from .._trial import Trial, generator
 from .bounds import VALUE
 
@@ -99,5 +99,6 @@ def terms(trial: Trial, results: Sequence[Array]) -> float:
     """How many terms are summed for one result."""
     spec = trial.case.spec
     if spec.terms is not None:
-        return float(trial.apply(spec.terms))
+        coarser = eps(spec.terms_dtype) / accumulator_eps(trial.promoted) if spec.terms_dtype else 1
+        return float(trial.apply(spec.terms)) * coarser**2
     return max((array.size for array in trial.wide), default=1) / max(results[0].size, 1)

@@ -158,11 +158,13 @@ def _lower_only(fill: Any, reference: Function) -> dict[str, Sample]:
     return {"lower-triangle": sample(garbled).only(*WIDE).value_only().having(reference=reference)}
 
 
-def _not_finite(fill: Any, *rest: Any, **kwargs: Any) -> dict[str, Sample]:
+def _not_finite(fill: Any, *rest: Any, below_diagonal: bool = False, **kwargs: Any) -> dict[str, Sample]:
     """Large enough that LAPACK gives up, where on a small matrix it loops for ever."""
     bad = {"with-nan": NAN, "with-inf": INF}
     return {
-        name: sample(Input((40, 40), with_entries(fill, [value])), *rest, **kwargs)
+        name: sample(
+            Input((40, 40), with_entries(fill, [1, 1, value] if below_diagonal else [value])), *rest, **kwargs
+        )
         .raising("LinAlgError")
         .having(profile="full")
         for name, value in bad.items()
@@ -173,6 +175,7 @@ def _degenerate(**kwargs: Any) -> dict[str, Sample]:
     return {
         "rank-deficient": sample(Input("bnk", _rank_two), **kwargs).only(*WIDE).value_only(),
         "zero": sample(given(np.zeros((2, 4, 3))), **kwargs).only("float32").value_only(),
+        "all-ones": sample(given(np.ones((9, 9))), **kwargs).only(*WIDE).value_only(),
         "no-rows": sample("b0n", **kwargs).only("float32").value_only(),
         "no-columns": sample("bn0", **kwargs).only("float32").value_only(),
     }
@@ -316,7 +319,7 @@ OPS = [
         {
             **_solves(_dominant, upper=False),
             "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
-            **_not_finite(_dominant, Input((40, 2)), upper=False),
+            **_not_finite(_dominant, Input((40, 2)), upper=False, below_diagonal=True),
             "singular": sample(given([[1.0, 0.0], [2.0, 0.0]]), "22", upper=False)
             .raising("LinAlgError")
             .having(profile="full"),

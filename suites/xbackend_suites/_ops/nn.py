@@ -98,6 +98,13 @@ def attention(
     return np.where(np.all(scores == -INF, -1, keepdims=True), 0, softmax(scores)) @ v
 
 
+def _rounded_scores(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -> Array:
+    """A score is rounded as a whole, and the exponential magnifies that by its size."""
+    keys = np.repeat(k.mean(-2, keepdims=True), q.shape[1] // k.shape[1], 1)
+    typical = np.sum(q * keys, -1, keepdims=True) * (q.shape[-1] ** -0.5 if scale is None else scale)
+    return abs(typical) * rms(v - v.mean(-2, keepdims=True)) / 2
+
+
 def _attention_slope_terms(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -> tuple[float, float]:
     """The scores' gradient is a difference of two sums over a value's width."""
     sums = max(rms(v.sum(-1)), rms(v) * v.shape[-1] ** 0.5) * (
@@ -282,6 +289,7 @@ OPS = [
         ("interleaved",),
         dtypes=FLOATS,
         terms=_rope_terms,
+        terms_dtype="float32",
         cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
         independent={"b": 0},
         longest=4100,
@@ -330,6 +338,7 @@ OPS = [
         ("causal",),
         dtypes=FLOATS,
         promotes=True,
+        cancellation=_rounded_scores,
         slope_cancellation=_attention_slope_terms,
         terms=lambda q, k, *_, **__: sum(k.shape[-2:]),
         independent={"b": 0},
