@@ -81,11 +81,15 @@ class Recorder:
         return self.wrap(result, str(statement.target))
 
     def call(self, function: Any, code: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        written = len(self._block)
         args, kwargs = _mapped(self._callback, (args, kwargs))
+        registers = len(self._block) > written and len(args) == 1  # a decorator, such as `function.vjp`
         spelled = [*map(self.source, args), *[f"{key}={self.source(arg)}" for key, arg in kwargs.items()]]
         args, kwargs = unwrap((args, kwargs))
         in_place = code.endswith("_") and not code.endswith("__")
-        return self.run(f"{code}({', '.join(spelled)})", lambda: function(*args, **kwargs), effect=in_place)
+        return self.run(
+            f"{code}({', '.join(spelled)})", lambda: function(*args, **kwargs), effect=in_place or registers
+        )
 
     def wrap(self, value: Any, code: str) -> Any:
         """`value`, which `code` gives, with stand-ins for all in it but plain data."""
@@ -154,6 +158,11 @@ class Recorder:
             self.recording = was_recording
 
     def _array(self, array: np.ndarray) -> str:
+        # The layout matters where the framework is handed the array as it is.
+        if backwards := tuple(axis for axis, step in enumerate(array.strides) if step < 0):
+            return f"np.flip({self._array(np.flip(array, backwards))}, {backwards})"
+        if array.flags.f_contiguous and not array.flags.c_contiguous:
+            return f"{self._array(array.T)}.T"
         code, changes = literals.array_source(array, self._arrays)
         if array.size <= 4 and len(code) <= 50:
             return code

@@ -1,5 +1,6 @@
 """What a run asks of its workers. These functions run in the worker process, beside the framework."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,7 @@ class _Session:
     name: str
     backend: xb.Backend
     judged: xb.Backend
-    cases: dict[str, Case]
+    find_case: Callable[[str], Case]
 
 
 _session: _Session
@@ -40,8 +41,8 @@ _session: _Session
 def open_session(spec: str, cpu_fallback: bool, selection: Selection, raw: bool) -> None:
     global _session
     backend = load_backend(spec, cpu_fallback=cpu_fallback)
-    cases = {case.id: case for case in selection.resolve()}
-    _session = _Session(recorded_name(spec, backend), backend, backend.raw if raw else backend, cases)
+    judged = backend.raw if raw else backend
+    _session = _Session(recorded_name(spec, backend), backend, judged, selection.finder())
 
 
 def describe_backend() -> dict[str, Any]:
@@ -65,7 +66,7 @@ def route(op: str, dtype: str) -> str | None:
 
 
 def judge(case_id: str, seed: int) -> Verdict:
-    outcome = evaluate(_session.judged, _session.cases[case_id], seed)
+    outcome = evaluate(_session.judged, _session.find_case(case_id), seed)
     return Verdict(
         outcome.status,
         outcome.message,

@@ -4,12 +4,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 
 from xbackend_suites import Case, _catalog
 from xbackend_suites._errors import UsageError
+from xbackend_suites._ops import declared
 from xbackend_suites._runner.names import import_object, require_known
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
@@ -61,12 +63,20 @@ class Selection:
             chosen = chosen[index - 1 :: count]
         return [case for case in chosen if all(find_spec(name) for name in case.requires)]
 
+    def finder(self) -> Callable[[str], Case]:
+        """Looks a selected case up by its id. It generates one op at a time, to keep restarts cheap."""
+        if self.cases:
+            return {case.id: case for case in self.resolve()}.__getitem__
+        return lambda case_id: _cases_by_id(_op_of(case_id))[case_id]
+
     def _candidates(self) -> list[Case]:
         if self.cases:
             return _own_cases(self.cases)
+        ops = [*self.op, *map(_op_of, self.case)]
+        ops = ops if set(ops) <= declared().keys() else []
         if self.case:  # an id names its case, whichever profile has it
-            return _everything()
-        return _catalog.cases(profile=self.profile, huge=self.huge)
+            return _catalog.cases(ops, profile="full", huge=True)
+        return _catalog.cases(ops, profile=self.profile, huge=self.huge)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -74,6 +84,15 @@ def parse_shard(text: str) -> tuple[int, int]:
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f"--shard takes K/N with K from 1 to N, such as 2/4, not {text!r}")
     return int(match[1]), int(match[2])
+
+
+def _op_of(case_id: str) -> str:
+    return case_id.partition("/")[0]
+
+
+@lru_cache(maxsize=1)
+def _cases_by_id(op: str) -> dict[str, Case]:
+    return {case.id: case for case in _catalog.cases(op, profile="full", huge=True)}
 
 
 def _everything() -> list[Case]:

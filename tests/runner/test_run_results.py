@@ -1,0 +1,131 @@
+"""What a run writes, and how it exits."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from runner_helpers import BACKEND, cases_by_name, own, read_lines, result_file, xbackend
+
+from xbackend_suites import _results
+from xbackend_suites._cli.display import how_to_send_in
+from xbackend_suites._errors import UsageError
+from xbackend_suites._runner.machine import scrub
+from xbackend_suites._runner.pipeline import Settings
+from xbackend_suites._runner.result_file import ResultFile, file_name
+from xbackend_suites._runner.selection import Selection
+
+RUN = ("run", "-b", BACKEND, "--op", "abs", "--op", "sum", "--seed", 3)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    code, output = xbackend(folder, *RUN)
+    assert code == 0, output
+    return result_file(folder)
+
+
+def test_the_file_says_what_ran(whole):
+    header, *cases, end = read_lines(whole)
+    assert (header["backend"], header["framework"], header["device"]) == (BACKEND, "mlx", "cpu")
+    assert (header["seed"], header["selection"], header["simulated"]) == (3, {"op": ["abs", "sum"]}, False)
+    assert header["planned"] == len(cases) == end["cases"]
+    assert {case["op"] for case in cases} == {"abs", "sum"}
+    assert all(case["route"] for case in cases)
+    assert _results.load(whole).complete
+
+
+def test_merged_shards_equal_one_run(whole, tmp_path):
+    for shard in ("1/2", "2/2"):
+        assert xbackend(tmp_path, *RUN, "--shard", shard)[0] == 0
+    shards = _results.load_all([tmp_path])
+    (merged,) = _results.merge(shards)
+    assert merged.complete
+    assert merged.cases == _results.load(whole).cases
+    assert sum(len(shard.cases) for shard in shards) == len(merged.cases)
+
+
+def test_a_file_cut_inside_a_line_is_resumed(whole, tmp_path):
+    lines = whole.read_text().splitlines(keepends=True)
+    # A rerun of this case would not give this message.
+    lines[1] = lines[1].replace('"message": "', '"message": "kept')
+    cut = tmp_path / whole.name
+    cut.write_text("".join(lines[:4]) + lines[4][:50])
+    assert xbackend(tmp_path, *RUN, "--out", ".", "--resume")[0] == 0
+    assert cut.read_text().splitlines(keepends=True)[:-1] == lines[:-1]
+    assert _results.load(cut).complete
+
+
+def test_another_suite_version_is_not_resumed(whole, tmp_path):
+    copy = Path(shutil.copy(whole, tmp_path))
+    file = ResultFile(copy)
+    with pytest.raises(UsageError, match="suite_version"):
+        list(file.resume(read_lines(whole)[0] | {"suite_version": "other"}))
+    with pytest.raises(UsageError, match="another run is writing"):
+        ResultFile(copy)
+    file.close()
+    assert copy.read_bytes() == whole.read_bytes()
+
+
+def test_a_baseline_excuses_only_what_was_as_bad(tmp_path):
+    assert xbackend(tmp_path, *own("flaky"))[0] == 1
+    against_itself = (*own("flaky"), "--baseline", result_file(tmp_path))
+    assert xbackend(tmp_path, *against_itself)[0] == 0
+    code, output = xbackend(tmp_path, *against_itself, env={"BREAK": "1"})
+    assert code == 1
+    assert "float32/new" in output
+    assert "float32/old" not in output
+
+
+def test_a_replaced_op_is_what_is_judged(tmp_path):
+    code, _ = xbackend(tmp_path, "run", "-b", "misbehaving:wrong_abs", "--op", "abs", "--dtype", "float32")
+    verdicts = {
+        (line["status"], line["adapter_status"], line["route"]) for line in cases_by_name(tmp_path).values()
+    }
+    assert code == 1
+    assert ("pass", "fail", "custom") in verdicts
+    assert result_file(tmp_path).name.startswith("mine_")
+
+
+def test_a_simulated_device_is_recorded_as_such(tmp_path):
+    assert xbackend(tmp_path, *own("stuck", "misbehaving:simulated"))[0] == 0
+    header = read_lines(result_file(tmp_path))[0]
+    assert (header["backend"], header["simulated"]) == ("mlx-gpu+simulated", True)
+
+
+def test_each_kind_of_run_has_its_own_file():
+    header = {"backend": "torch-cuda:1", "version": "2.13.0", "platform": "linux-x86_64", "chip": "A/B (R)"}
+    base = Selection()
+    selections = [
+        base,
+        *[replace(base, **change) for change in ({"profile": "full"}, {"huge": True}, {"shard": (1, 2)})],
+        *[replace(base, op=ops) for ops in (("qr",), ("qr", "svd"), ("a" * 300,), ("a" * 301,))],
+        replace(base, workload=("qr",)),
+    ]
+    names = [file_name(header, Settings(selection)) for selection in selections]
+    names.append(file_name(header, Settings(base, seed=1)))
+    names += [file_name(header | {key: "x"}, Settings(base)) for key in header]
+    assert len(set(names)) == len(names)
+    assert names[0] == "torch-cuda-1_2.13.0_linux-a-b_quick.jsonl"
+    assert all(len(name) < 150 for name in names)
+    assert replace(base, op=("svd", "qr", "qr")).label() == replace(base, op=("qr", "svd")).label()
+
+
+@pytest.mark.parametrize(
+    ("text", "scrubbed"),
+    [
+        ("in '/Users/ann/venv/lib/core.so'", "in '.../core.so'"),
+        ("(at /paddle/phi/kernel.cc:12)", "(at .../kernel.cc:12)"),
+        ("qr/gradient/float32/tall: |a|/|b| is 1/2/3, a square root", None),
+    ],
+)
+def test_scrubbing_removes_folders_and_nothing_else(text, scrubbed):
+    assert scrub(text) == (scrubbed or text)
+
+
+def test_only_a_real_mac_is_asked_for_its_file():
+    path, mac = Path("results/a.jsonl"), {"platform": "darwin-arm64", "simulated": False}
+    assert "gzip -c results/a.jsonl > community-results/a.jsonl.gz" in how_to_send_in(mac, path)
+    assert how_to_send_in(mac | {"simulated": True}, path) is None
+    assert how_to_send_in(mac | {"platform": "linux-x86_64"}, path) is None
