@@ -59,7 +59,7 @@ def case(name, *, raw=None, adapter=None):
 
 
 def _deaths(side):
-    ways = {"segfault": segfault, "hang": spin, "exit": exit_quietly, "sys-exit": sys.exit}
+    ways = {"segfault": segfault, "hang": spin, "exit": exit_quietly}
     return [*[case(name, **{side: way}) for name, way in ways.items()], case("after")]
 
 
@@ -72,6 +72,7 @@ corruption = [
     case("secrets", raw=tell_secrets),
     case("slow", raw=lambda: time.sleep(4), adapter=lambda: time.sleep(0.5)),
     case("hang", raw=spin),
+    case("sys-exit", raw=sys.exit),
 ]
 stuck = [case("first"), case("stuck", raw=lambda: os.environ.get("STUCK") and spin()), case("last")]
 flaky = [case("old", adapter=lambda: 1 / 0), case("new", adapter=lambda: os.environ.get("BREAK") and 1 / 0)]

@@ -35,12 +35,7 @@ def run(script):
     [
         ("paddle-cpu", "eigh/gradient/float32/batch-of-eigenvalues", "paddle.grad(", "AssertionError"),
         ("torch-cpu", "embedding/gradient/bfloat16/one-id-2048-times", "autograd.grad(", "AssertionError"),
-        (
-            "torch-cpu",
-            "optimizer_step/correctness/float16/adam-squares-underflow",
-            "optim.Adam(",
-            "AssertionError",
-        ),
+        ("mlx-cpu", "optimizer_step/correctness/float16/adam-squares-underflow", "Adam(", "AssertionError"),
         ("mlx-cpu", "cholesky/correctness/float32/indefinite", "mx.linalg.cholesky(", "expected an error"),
         ("mlx-cpu", "qr/gradient/float32/tall", "mx.vjp(", "Not implemented"),
     ],
@@ -63,7 +58,10 @@ def test_a_script_exits_0_once_the_fault_is_mended(tmp_path):
 
 def test_a_script_for_factors_judges_their_product(tmp_path):
     script = repro(tmp_path, "mlx-cpu", "qr/correctness/float32/tall")
-    broken = "import mlx.core as mx; qr = mx.linalg.qr; mx.linalg.qr = lambda *a, **k: [1.001 * x for x in qr(*a, **k)]\n"
+    broken = (
+        "import mlx.core as mx; qr = mx.linalg.qr\n"
+        "mx.linalg.qr = lambda *args, **kwargs: [1.001 * x for x in qr(*args, **kwargs)]\n"
+    )
     assert " @ " in script
     assert run(script).returncode == 0
     assert "AssertionError" in run(broken + script).stderr

@@ -7,7 +7,7 @@ import psutil
 import pytest
 from runner_helpers import cases_by_name, finish, own, read_lines, result_file, start, wait_until, xbackend
 
-DEATHS = {"segfault": "crash", "hang": "timeout", "exit": "crash", "sys-exit": "crash", "after": "pass"}
+DEATHS = {"segfault": "crash", "hang": "timeout", "exit": "crash", "after": "pass"}
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,10 @@ def test_damage_by_a_raw_call_is_blamed_on_no_later_case(corrupted):
     victim = cases_by_name(corrupted)["victim"]
     assert (victim["status"], victim["adapter_status"]) == ("pass", "pass")
     assert "Segmentation fault" in victim["message"]
+
+
+def test_an_exit_from_python_is_a_crash(corrupted):
+    assert cases_by_name(corrupted)["sys-exit"]["message"] == "the process exited with status 0"
 
 
 def test_printing_disturbs_nothing(corrupted):
