@@ -10,12 +10,14 @@ from .._ops.linalg.matrices import (
     as_column,
     as_row,
     diagonal_matrix,
+    divided,
     from_lower,
     hermitian_part,
     is_complex,
     product,
     split,
 )
+from .._ops.linalg.norms import rescaling
 from .._ops.linalg.screening import has_pivots, replaced, spoiled
 from .table import rule
 
@@ -78,6 +80,9 @@ def _qr(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: T
 
 def _tall_qr(b: Backend, q: Tensor, r: Tensor, grad_q: Tensor, grad_r: Tensor) -> Tensor:
     """NaN for a matrix with dependent columns, where Q has no derivative."""
+    # The product of R and its cotangent may overflow where the gradient doesn't.
+    scale = rescaling(b, b.max(b.abs(b.stop_gradient(r)), axis=(-2, -1), keepdims=True), 2)
+    r, grad_q = divided(b, r, scale), divided(b, grad_q, scale)
     inner = b.subtract(b.matmul(r, adjoint(b, grad_r)), b.matmul(adjoint(b, grad_q), q))
     right = adjoint(b, b.add(grad_q, b.matmul(q, from_lower(b, inner))))
     sound = b.logical_and(has_pivots(b, r), b.all(b.isfinite(r), axis=(-2, -1)))

@@ -8,7 +8,8 @@ from ...._dtypes import COMPLEXES, HALVES
 from ...._layer import Layer, Repair, Site, composed, routed, upcast
 from ...._op import Tensor
 from ...._ops.linalg import LAPACK_OPS, algorithms
-from ...._ops.linalg.matrices import split
+from ...._ops.linalg.matrices import from_lower, split
+from ...._ops.linalg.screening import SINGULAR, has_pivots, if_sound
 from ...._rules import own_gradient
 
 
@@ -20,6 +21,12 @@ def _as_real_system(site: Site, matrix: Tensor, right: Tensor) -> Tensor:
     halves = [b.concat([real, b.negative(imag)], axis=-1), b.concat([imag, real], axis=-1)]
     solution = b.solve(b.concat(halves, axis=-2), b.concat([b.real(right), b.imag(right)], axis=-2))
     return b._complex(*split(b, solution, -2, matrix.shape[-1]))
+
+
+def _unless_singular(site: Site, x: Tensor) -> Tensor:
+    """MLX's inverse factorizes the transpose, so these are the very pivots that it will meet."""
+    b = site.b
+    return if_sound(b, site.inner, x, has_pivots(b, b._lu(b.matrix_transpose(x))[2]), SINGULAR)
 
 
 def _padded_to_square(site: Site, x: Tensor, mode: str) -> Any:
@@ -49,21 +56,50 @@ LINALG = [
     Repair(
         "svd svdvals",
         composed,
-        before="0.31",
+        before="0.31.1",
         fault="no complex kernel, and repeated singular values corrupt memory",
         case="svd/correctness/complex64/tall",
     ),
     Repair(
-        "_lu",
+        "eigh eigvalsh",
+        lambda site, x: site.inner(from_lower(site.b, x)),
+        before="0.32.3",
+        fault="reads the upper triangle",
+        case="eigh/correctness/float32/lower-triangle",
+    ),
+    Repair(
+        "diagonal",
+        composed,
+        before="0.32",
+        fault="misreads a permuted stack",
+        case="diagonal/correctness/float32/high-rank-rotated",
+    ),
+    Repair(
+        "outer",
+        composed,
+        HALVES,
+        before="0.32.3",
+        fault="the gradient is summed in 16 bits",
+        case="outer/gradient/bfloat16/long-m",
+    ),
+    Repair(
+        "_lu inv",
         composed,
         before="0.32",
         fault="a singular matrix aborts the process",
         case="solve/correctness/float32/singular",
     ),
     Repair(
-        "solve inv",
+        "inv",
+        _unless_singular,
+        since="0.32",
+        fault="a singular matrix can hang the process",
+        case="inv/correctness/float32/singular-again",
+    ),
+    Repair(
+        "solve",
         composed,
-        fault="a singular matrix aborts or hangs the process, and the stacks don't broadcast",
+        fault="the stacks don't broadcast, and a singular matrix can hang the process",
         case="solve/correctness/float32/shared-right-side",
     ),
     Repair("pinv", composed, fault="no rtol", case="pinv/correctness/float32/rtol"),
@@ -82,7 +118,7 @@ LINALG = [
     ),
     Repair("trace", composed, fault="no gradient for an empty diagonal", case="trace/gradient/float32/m=0"),
     Repair(
-        "qr cholesky _lu solve_triangular det slogdet",
+        "qr cholesky _lu solve_triangular inv det slogdet",
         composed,
         COMPLEXES,
         fault="no complex kernels",

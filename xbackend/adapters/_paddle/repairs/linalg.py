@@ -9,13 +9,16 @@ from ...._layer import Repair, Site, composed, upcast
 from ...._op import Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.matrices import divided
-from ...._ops.linalg.norms import rescaling
+from ...._ops.linalg.norms import rescaling, safe_range
 from ...._rules import own_gradient
 
 
 def _with_columns_scaled(site: Site, x: Tensor, mode: str) -> Any:
     b = site.b
-    scale = rescaling(b, b.max(b.abs(b.stop_gradient(x)), axis=-2, keepdims=True), 2)
+    sizes, (low, high) = x.detach().abs().max(-2, keepdim=True), safe_range(2)
+    if low <= float(sizes.min()) and float(sizes.max()) <= high:
+        return site.inner(x, mode)
+    scale = rescaling(b, sizes, 2)
     q, r = site.inner(divided(b, x, scale), mode)
     return q, b.multiply(r, scale)
 

@@ -9,14 +9,14 @@ import torch
 
 from ...._dtypes import COMPLEXES, HALVES
 from ...._layer import Layer, Repair, Site, composed, upcast
-from ...._op import Tensor
+from ...._op import Kernel, Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
 from ...._ops.linalg.screening import spoiled
 from ...._rules import own_gradient
 
 _WIDE = ("float32", "float64", *COMPLEXES)
-_WITH_STATUS = {
+_WITH_STATUS: dict[str, Kernel] = {
     "cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=upper),
     "inv": lambda x: torch.linalg.inv_ex(x),
     "solve": lambda a, b: torch.linalg.solve_ex(a, b),
