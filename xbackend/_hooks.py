@@ -133,6 +133,10 @@ class Hooks:
         """Whether each matrix of `x` is known to lie in memory column by column."""
         return False
 
+    def _divided(self: Backend, x: Tensor, y: Tensor) -> Tensor:
+        """x / y, correctly rounded whatever the shapes are."""
+        return self.divide(x, y)
+
     def _times_transposed(self: Backend, x: Tensor, y: Tensor) -> Tensor:
         """x @ yᵀ, without a copy of `y`."""
         return self.matmul(x, self.matrix_transpose(y))

@@ -26,8 +26,10 @@ def one_at_a_time(site: Site, *args: Any) -> Any:
             out = kernel(
                 *[_alone(b, stacks[at][index]) if at in stacks else arg for at, arg in enumerate(args)]
             )
-        except LinAlgError as error:
-            raise LinAlgError(f"{error} (matrix {place} of the stack)" if place else str(error)) from error
+        except Exception as error:
+            if place and LinAlgError in (type(error), b._error_class(error)):
+                raise LinAlgError(f"the matrix at {place}: {error}") from error
+            raise
         results.append([_alone(b, part) for part in (out if isinstance(out, (tuple, list)) else (out,))])
     joined = [b.reshape(b.stack(parts), (*batch, *parts[0].shape)) for parts in zip(*results, strict=True)]
     return tuple(joined) if isinstance(out, (tuple, list)) else joined[0]

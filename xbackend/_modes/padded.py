@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import itertools
 from functools import cache, lru_cache, partial, reduce
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -33,8 +33,16 @@ TILE = 64
 _CHUNKS = (384, 256, 192, 128, 64)
 # To which the rows and the columns may be padded.
 _MULTIPLES = tuple(itertools.product((1, 2, 4, 16, TILE), (1, 2, 16, TILE)))
-# A probe repeats this many different rows and columns.
-_PERIOD = 4
+# A small product is tried again until this many different sums have been seen.
+_SAMPLES = 64
+
+
+class Block(NamedTuple):
+    """A tile's rows and columns, for at most one chunk of K, and their reference product."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    product: np.ndarray
 
 
 class PaddedProduct:
@@ -47,6 +55,7 @@ class PaddedProduct:
             b._kernels[op][dtype] for op in ("add", "concat", "matmul", "_slice", "zeros")
         )
         self._chunk = probing(b, cache(partial(_find_chunk, b, dtype)))
+        self._block = lru_cache(maxsize=16)(self._make_block)
         # Decoding meets a new shape with every token.
         self._way_for = probing(b, lru_cache(maxsize=4096)(self._find_way))
 
@@ -62,23 +71,53 @@ class PaddedProduct:
 
     def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool, threads: int) -> Way | None:
         """The cheapest way that gives the reference bits for a left operand of `shape`, if any does."""
-        b, (*batch, rows, depth) = self.b, shape
-        some_rows, some_columns = _cancelling(depth, self._chunk(), self.dtype)
-        reference = self._tiled(b.from_host(some_rows.copy()), b.from_host(some_columns.copy()), True)
-        row_ids, column_ids = np.arange(rows) % _PERIOD, np.arange(columns) % _PERIOD
-        expected = b.to_host(reference).take(column_ids, 1)[row_ids]
+        rows, depth = shape[-2:]
+        # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.
+        plain_trials = _SAMPLES // (min(rows, TILE) * min(columns, TILE)) or depth > self._chunk()
+        trial = cache(partial(self._trial, shape, columns, transposed))
 
-        def repeated(lines: np.ndarray, ids: np.ndarray, axis: int) -> Tensor:
-            return b.from_host(np.broadcast_to(lines, (*batch, *lines.shape)).take(ids, axis))
+        def passes(way: Way, number: int) -> bool:
+            left, right, expected = trial(number)
+            return bool((self.b.to_host(self._called(left, right, transposed, way)) == expected).all())
 
-        left = repeated(some_rows, row_ids, -2)
-        right = (
-            repeated(some_columns, column_ids, -2) if transposed else repeated(some_columns.T, column_ids, -1)
-        )
         for way in self._ways(rows, depth, columns, transposed):
-            if (b.to_host(self._called(left, right, transposed, way)) == expected).all():
+            if all(passes(way, number) for number in range(1 + plain_trials)):
                 return way
         return None
+
+    def _trial(
+        self, shape: tuple[int, ...], columns: int, transposed: bool, number: int
+    ) -> tuple[Tensor, Tensor, np.ndarray]:
+        """Operands that repeat a known tile, and the reference for them. Those of the first trial cancel."""
+        (*batch, rows, depth), chunk = shape, self._chunk()
+        blocks = [self._block(min(chunk, depth - start), number == 0) for start in range(0, depth, chunk)]
+        row_ids, column_ids = ((np.arange(length) + number * length) % TILE for length in (rows, columns))
+
+        def operand(lines: list[np.ndarray], axis: int) -> Tensor:
+            joined = np.concatenate(lines, axis)
+            return self.b.from_host(np.tile(joined, (*batch, 1, 1)) if batch else joined)
+
+        left = operand([block.rows[row_ids] for block in blocks], 1)
+        if transposed:
+            right = operand([block.columns[column_ids] for block in blocks], 1)
+        else:
+            right = operand([block.columns.T.take(column_ids, 1) for block in blocks], 0)
+        return left, right, reduce(np.add, [block.product for block in blocks]).take(column_ids, 1)[row_ids]
+
+    def _make_block(self, depth: int, cancelling: bool) -> Block:
+        b, random = self.b, np.random.default_rng(depth)
+        rows, columns = random.standard_normal((2, TILE, depth)).astype(self.dtype)
+        if cancelling:
+            # Terms that grow and then cancel in reverse leave a sum made of every rounding error on the way.
+            half = depth // 2
+            rows[:, :half] *= np.geomspace(2.0**-8, 1, half, dtype=self.dtype)
+            rows[:, half : depth - half] *= 2.0**-12
+            rows[:, depth - half :], columns[:, depth - half :] = (
+                rows[:, :half][:, ::-1],
+                -columns[:, :half][:, ::-1],
+            )
+        product = self._tiled(b.from_host(rows.copy()), b.from_host(columns.T.copy()), False)
+        return Block(rows, columns, b.to_host(product))
 
     def _ways(self, rows: int, depth: int, columns: int, transposed: bool) -> list[Way]:
         chunk = self._chunk()
@@ -114,19 +153,23 @@ class PaddedProduct:
             pairs = zip(b.unstack(left), b.unstack(right), strict=True)
             return b.stack([self._tiled(*pair, transposed) for pair in pairs])
         right = b.matrix_transpose(right) if transposed else right
-        row_tiles = [self._tiles(strip, 1, chunk) for strip in self._tiles(left, 0, TILE)]
-        strips = []
-        for strip in self._tiles(right, 1, TILE):
-            column_tiles = self._tiles(strip, 0, chunk)
-            sums = [reduce(self._add, map(self._matmul, tiles, column_tiles)) for tiles in row_tiles]
-            strips.append(self._concat(sums, 0))
-        return self._trimmed(self._concat(strips, 1), left.shape[0], right.shape[1])
+        (rows, depth), columns = left.shape, right.shape[1]
 
-    def _tiles(self, x: Tensor, axis: int, length: int) -> list[Tensor]:
-        x = self._padded(x, axis, -x.shape[axis] % length)
-        return [
-            self.b._packed(self._cut(x, axis, start, length)) for start in range(0, x.shape[axis], length)
-        ]
+        def tile(x: Tensor, starts: tuple[int, int], lengths: tuple[int, int]) -> Tensor:
+            for axis, (start, length) in enumerate(zip(starts, lengths, strict=True)):
+                x = self._cut(x, axis, start, length)
+                x = self._padded(x, axis, length - x.shape[axis])
+            return b._packed(x)
+
+        def total(row: int, column: int) -> Tensor:
+            parts = (
+                self._matmul(tile(left, (row, k), (TILE, chunk)), tile(right, (k, column), (chunk, TILE)))
+                for k in range(0, depth, chunk)
+            )
+            return reduce(self._add, parts)
+
+        strips = [[total(row, column) for column in range(0, columns, TILE)] for row in range(0, rows, TILE)]
+        return self._trimmed(self._concat([self._concat(strip, 1) for strip in strips], 0), rows, columns)
 
     def _padded(self, x: Tensor, axis: int, more: int) -> Tensor:
         return (
@@ -163,20 +206,3 @@ def _find_chunk(b: Backend, dtype: str) -> int:
         if is_one_pass(*np.random.default_rng(chunk).standard_normal((2, TILE, chunk)).astype(dtype)):
             return chunk
     return 0
-
-
-def _cancelling(depth: int, chunk: int, dtype: str) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns whose products cancel within each chunk, so that any change of order shows.
-
-    The terms grow and then shrink again, which keeps every rounding error in the sum. The last ones are as
-    small as those errors, and fill the sum's low bits, which shows the order in which chunks are added.
-    """
-    all_rows, all_columns = np.random.default_rng(depth).standard_normal((2, _PERIOD, depth)).astype(dtype)
-    for start in range(0, depth, chunk):
-        rows, columns = all_rows[:, start : start + chunk], all_columns[:, start : start + chunk]
-        half = 1 if rows.shape[1] == 2 else (rows.shape[1] - 1) // 2
-        rows[:, :half] *= np.geomspace(2.0**-8, 1, half, dtype=dtype)
-        rows[:, half : 2 * half] = rows[:, :half][:, ::-1]
-        columns[:, half : 2 * half] = -columns[:, :half][:, ::-1]
-        rows[:, 2 * half :] *= 2**7 * np.finfo(dtype).eps
-    return all_rows, all_columns

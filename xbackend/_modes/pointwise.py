@@ -44,6 +44,18 @@ def natively(site: Site, *operands: Tensor) -> Tensor:
     return site.b._in_mode(None)._kernels[site.op.name][site.dtype](*operands)
 
 
+def divided(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+    return site.b._in_mode(None)._divided(x1, x2)
+
+
+def misrounds(b: Backend) -> bool:
+    """Whether the device's float32 sums, products or quotients differ from IEEE 754's, as fast maths' may."""
+    x, y = np.random.default_rng(0).standard_normal((2, 2**16), np.float32)
+    operands = b.from_host(x.copy()), b.from_host(y.copy())
+    pairs = (b.add, x + y), (b.multiply, x * y), (b._divided, x / y)
+    return not all(np.array_equal(b.to_host(op(*operands)), expected) for op, expected in pairs)
+
+
 @routed("native")
 def spaced_out(site: Site, *operands: Tensor) -> Tensor:
     """The native kernel on operands with a gap after each element, which keeps them out of vector loops."""

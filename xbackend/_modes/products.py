@@ -103,7 +103,9 @@ def _stacks_times(b: Backend, method: Method, x1: Tensor, x2: Tensor) -> Tensor:
     left = grouped(b, x1, shared + columns, [*rows, rank], [rank + 1])
     right = grouped(b, x2, shared + rows, [rank], [*columns, rank + 1])
     order = [*shared, *rows, rank, *columns, rank + 1]
-    out = b.reshape(_product(b, method, left, *_as_stored(b, method, right)), tuple(lengths[at] for at in order))
+    out = b.reshape(
+        _product(b, method, left, *_as_stored(b, method, right)), tuple(lengths[at] for at in order)
+    )
     return b.permute_dims(out, tuple(order.index(at) for at in range(rank + 2)))
 
 

@@ -130,7 +130,7 @@ def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real) 
                 if units.tensor.shape[axis] == 1
                 else x.call("_slice", units, axis, start, start + CHUNK)
             )
-        return x / _spread(units, x)
+        return x.call("divide", x, _spread(units, x))  # exact, so any kernel will do
 
     def product(start: int) -> Real:
         slices = _sliced(chunk(left, left_units, -1, start), (_HIGH, _LOW))

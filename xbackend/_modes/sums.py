@@ -75,7 +75,7 @@ def summed_products(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     """A matrix product by elementwise products and `tree_sum`, a bounded block of the result at a time."""
     *batch, rows, depth = left.shape
     columns = right.shape[-1]
-    room = max(2**20, math.prod(left.shape), math.prod(right.shape))
+    room = max(2**17, math.prod(left.shape), math.prod(right.shape))
     step = max(room // math.prod(right.shape), 1)
     blocks = []
     for start in range(0, rows, step):

@@ -6,7 +6,7 @@ The table starts by refusing every op that rounds. Later lines, which are outer,
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from .._checks import broadcast_shapes
@@ -58,6 +58,7 @@ def invariant(b: Backend) -> list[Layer]:
 
 def reproducible(b: Backend) -> list[Layer]:
     covered = (*HALVES, "float32", "complex64")
+    misrounds = probing(b, cache(partial(pointwise.misrounds, b._in_mode(None))))
     return [
         *_shared(),
         *_functions(covered, []),
@@ -70,6 +71,12 @@ def reproducible(b: Backend) -> list[Layer]:
         Layer(f"{_ALGEBRAIC} {_ANALYTIC}", _one_gradient_each, INEXACTS),
         Layer("backward vjp", _gradients_without_negative_zero),
         Layer("empty empty_like", composed),
+        Layer(
+            f"add subtract multiply divide sum matmul linear {_FUNCTIONS}",
+            missing,
+            INEXACTS,
+            probe=lambda _: misrounds(),
+        ),
     ]
 
 
@@ -80,6 +87,8 @@ def _shared() -> Iterator[Layer]:
     yield Layer(" ".join(rounding), missing, INEXACTS)
     yield Layer(f"{_ALGEBRAIC} {_SPREADING}", composed, INEXACTS)
 
+    yield Layer("divide", pointwise.divided, WIDE)
+    yield Layer("divide", upcast, HALVES)
     yield Layer("_complex", pointwise.natively, FLOATS)
     yield Layer("_complex", own_gradient, FLOATS, when=_is_tracked)
     yield Layer("multiply", products.complex_product, COMPLEXES)

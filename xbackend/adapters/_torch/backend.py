@@ -91,8 +91,10 @@ class TorchBackend(Backend):
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
     ) -> Kernel | None:
-        if self.mode == "invariant" and op.name in ("matmul", "bmm") and (kernel := self._invariant_matmul()):
-            return shortcuts.kernel_first(kernel, op.name == "bmm", checked)
+        if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
+            from .triton_matmul import shortcut
+
+            return None if self._replaced else shortcut(op.name, checked)
         return shortcuts.shortcut(op, native, layers, checked)
 
     def _error_class(self, error: Exception) -> type[Exception] | None:

@@ -35,17 +35,3 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
         return checked(x1, x2)
 
     return call
-
-
-def kernel_first(kernel: Kernel, stacks_only: bool, checked: Kernel) -> Kernel:
-    """The Triton product, which refuses what needs promoting. A small one takes less time than the checks."""
-
-    def call(a: Tensor, b: Tensor) -> Tensor:
-        try:
-            if not stacks_only or (a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0]):
-                return kernel(a, b)
-        except (ValueError, AttributeError, TypeError):
-            pass
-        return checked(a, b)
-
-    return call
