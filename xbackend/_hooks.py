@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from ._op import Kernel, Op, Scalar, Tensor
 
 if TYPE_CHECKING:
     from ._backend import Backend
-    from ._layer import Layer, Repair
+    from ._layer import Layer
 
 
 class Hooks:
@@ -85,7 +86,7 @@ class Hooks:
     def _natives(self) -> Mapping[str, Kernel]:
         return {}
 
-    def _repairs(self) -> Sequence[Repair]:
+    def _repairs(self) -> Sequence[Layer]:
         return ()
 
     def _shortcut(
@@ -116,6 +117,10 @@ class Hooks:
     def _concrete(self, probe: Kernel) -> Kernel:
         """`probe` on real values, outside any compiler or transform. Its arguments and result are constants."""
         return probe
+
+    def _full_precision(self) -> AbstractContextManager[Any]:
+        """A block in which the framework narrows no operand of its own accord."""
+        return nullcontext()
 
     def _invariant_matmul(self) -> Kernel | None:
         """The device's `matmul(a, b, wide=False)` that is batch-invariant by construction, if it has one."""

@@ -90,10 +90,10 @@ class Attention:
             self.subtract(self.multiply(first, cos), self.multiply(second, sin)),
             self.add(self.multiply(first, sin), self.multiply(second, cos)),
         ]
-        return (
-            self.reshape(self.stack(turned, axis=-1), tuple(x.shape))
-            if interleaved
-            else self.concat(turned, axis=-1)
+        if not interleaved:
+            return self.concat(turned, axis=-1)
+        return self.reshape(
+            self.stack([self.reshape(part, (-1,)) for part in turned], axis=-1), tuple(x.shape)
         )
 
     @op(FLOATING, "q k v", around=_attention)

@@ -103,3 +103,9 @@ def _matmul(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[T
         left, g = b.reshape(left, (rows, left.shape[-1])), b.reshape(g, (rows, g.shape[-1]))
     by_right = b.matmul(b.conj(b.matrix_transpose(left)), g)
     return by_left, b.squeeze(by_right, -1) if x2.ndim == 1 else by_right
+
+
+@rule("embedding")
+def _embedding(b: Backend, g: Tensor, y: Tensor, weight: Tensor, ids: Tensor) -> Tensor:
+    count = math.prod(ids.shape)
+    return b.index_add(b.zeros_like(weight), b.reshape(ids, (count,)), b.reshape(g, (count, weight.shape[1])))

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._dtypes import HALVES
-from .._layer import Site, routed, widened
+from .._layer import Site, widened
+from .._nest import tree_leaves
 from .._op import Kernel, Method, Tensor
 
 if TYPE_CHECKING:
@@ -38,11 +39,12 @@ def summed_to(b: Backend, x: Tensor, shape: Sequence[int]) -> Tensor:
     return b.reshape(b.sum(x, axis=axes), tuple(shape))
 
 
-@routed("composed")
 def own_gradient(site: Site, *args: Any) -> Any:
-    """The kernel below, with our rule for its gradient. 16-bit floats go through float32."""
+    """The kernel below, with our rule for its gradient. 16-bit floats that round go through float32."""
     b, op = site.b, site.op
-    if site.dtype in HALVES:
+    if not any(b._is_tracked(x) for x in tree_leaves([args[at] for at in op.operands])):
+        return site.inner(*args)
+    if site.dtype in HALVES and not op.exact:
         wide = Site(b, op, "float32", b._kernels[op.name]["float32"])
         return widened(b, op, lambda *given: own_gradient(wide, *given), site.dtype, "float32", args)
 

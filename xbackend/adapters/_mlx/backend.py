@@ -13,7 +13,7 @@ import numpy as np
 from ... import _dtypes
 from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer, Repair
+from ..._layer import Layer
 from ..._op import Kernel, Op, Scalar, Tensor
 from .._shortcuts import in_dtypes, takes_only_operands
 from . import autodiff
@@ -23,7 +23,7 @@ from .repairs import REPAIRS
 
 _NO_KERNEL = re.compile(
     "[Nn]ot implemented|[Nn]ot (yet )?supported|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
-    "|must have type|must promote to|[Oo]nly (real )?floating|only supported|module 'mlx.* has no attribute|Cannot calculate [VJ]"
+    "|must have type|must promote to|Only inexact types|[Oo]nly (real )?floating|only supported|module 'mlx.* has no attribute|Cannot calculate [VJ]"
 )
 _BAD_MATRIX = re.compile(r"\[Inverse::eval_cpu\]|factorization failed")
 _COMPILING = "during function transformations"
@@ -81,7 +81,7 @@ class MlxBackend(Backend):
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Repair]:
+    def _repairs(self) -> Sequence[Layer]:
         return REPAIRS
 
     def _shortcut(

@@ -2,13 +2,34 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import paddle
 
+from ..._backend import Backend
+from ..._dtypes import HALVES
 from ..._op import Kernel, Tensor
-from .._nesting import differentiating
+from .._nesting import NESTING, differentiating
+
+
+class _Scratch(threading.local):
+    """What a nested `pullback` holds until the outermost one ends."""
+
+    def __init__(self) -> None:
+        # Gradients that nobody collected: each holds its own node, in a cycle through C++.
+        self.uncollected: list[dict[int, Any]] = []
+        # Each 16-bit tensor with its one float32 copy, by id.
+        self.widened: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def clear(self) -> None:
+        for grads in self.uncollected:
+            grads.clear()
+        self.uncollected, self.widened = [], {}
+
+
+SCRATCH = _Scratch()
 
 
 def _leaf(x: Tensor) -> Tensor:
@@ -17,52 +38,87 @@ def _leaf(x: Tensor) -> Tensor:
     return leaf
 
 
-def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
+def _own_node(b: Backend, x: Tensor) -> Tensor:
+    """A copy of `x`: Paddle refuses a tensor that is listed twice."""
+    if NESTING.again and b.dtype(x) in HALVES:
+        return b._cast(b._cast(x, "float32"), b.dtype(x))
+    return paddle.assign(x)
+
+
+def pullback(
+    b: Backend, fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
+) -> tuple[list[Tensor], list[Any]]:
     tracked = paddle.is_grad_enabled() and not all(x.stop_gradient for x in (*inputs, *cotangents))
-    with differentiating(tracked) as again, paddle.enable_grad():
-        # A copy gives each tensor a node of its own: Paddle refuses one that is listed twice.
-        leaves = [paddle.assign(x) if again and not x.stop_gradient else _leaf(x) for x in inputs]
-        outputs, kept = fn(*leaves)
-        live = [
-            (paddle.assign(out), seed)
-            for out, seed in zip(outputs, cotangents, strict=True)
-            if not out.stop_gradient
-        ]
-        grads: Sequence[Any] = [None] * len(leaves)
-        if live:
-            roots, seeds = map(list, zip(*live, strict=True))
-            grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+    try:
+        with differentiating(tracked) as again, paddle.enable_grad():
+            leaves = [_own_node(b, x) if again and not x.stop_gradient else _leaf(x) for x in inputs]
+            outputs, kept = fn(*leaves)
+            pairs = zip(outputs, cotangents, strict=True)
+            live = [(_own_node(b, out), seed) for out, seed in pairs if not out.stop_gradient]
+            grads: Sequence[Any] = [None] * len(leaves)
+            if live:
+                roots, seeds = map(list, zip(*live, strict=True))
+                grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+    finally:
+        if not NESTING.inside:
+            SCRATCH.clear()
     return (kept if again else [x.detach() for x in kept]), list(grads)
 
 
 class _WithGradient(paddle.autograd.PyLayer):
+    """A node with one input, `handle`. `backward(outputs, cotangents)` gives its gradient."""
+
     @staticmethod
-    def forward(ctx: Any, forward: Kernel, backward: Kernel, *inputs: Tensor) -> tuple[Tensor, ...]:
-        # Returning an input would count as changing it in place.
-        outputs = tuple(
-            paddle.assign(out) if any(out is x for x in inputs) else out for out in forward(*inputs)
-        )
-        ctx.rule, ctx.wanted = backward, [not x.stop_gradient for x in inputs]
-        ctx.save_for_backward(*inputs, *outputs)
+    def forward(ctx: Any, forward: Kernel, backward: Kernel, handle: Tensor) -> tuple[Tensor, ...]:
+        outputs = forward()
+        ctx.rule = backward
+        ctx.save_for_backward(*outputs)
         ctx.set_materialize_grads(False)
         return outputs
 
     @staticmethod
-    def backward(ctx: Any, *cotangents: Tensor) -> tuple[Any, ...]:
-        saved, count = ctx.saved_tensor(), len(ctx.wanted)
-        inputs, outputs = saved[:count], saved[count:]
-        seeds = [
-            paddle.zeros_like(out) if seed is None else seed
-            for out, seed in zip(outputs, cotangents, strict=True)
-        ]
-        rows = zip(inputs, ctx.rule(inputs, outputs, seeds), ctx.wanted, strict=True)
-        return tuple(
-            (paddle.zeros_like(x) if grad is None else grad) if wanted else None for x, grad, wanted in rows
-        )
+    def backward(ctx: Any, *cotangents: Tensor) -> Tensor:
+        outputs = ctx.saved_tensor()
+        return ctx.rule(outputs, [_or_zeros(*pair) for pair in zip(cotangents, outputs, strict=True)])
+
+
+def _or_zeros(gradient: Tensor | None, x: Tensor) -> Tensor:
+    return paddle.zeros_like(x) if gradient is None else gradient
+
+
+def _node(forward: Kernel, backward: Kernel, handle: Tensor) -> Sequence[Tensor]:
+    outputs = _WithGradient.apply(forward, backward, handle)
+    return outputs if isinstance(outputs, (tuple, list)) else (outputs,)
 
 
 def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Sequence[Tensor]:
-    if not paddle.is_grad_enabled() or all(x.stop_gradient for x in inputs):
+    tracked = [at for at, x in enumerate(inputs) if not x.stop_gradient]
+    if not (tracked and paddle.is_grad_enabled()):
         return forward(*inputs)
-    outputs = _WithGradient.apply(forward, backward, *inputs)
-    return outputs if isinstance(outputs, (tuple, list)) else (outputs,)
+
+    def run() -> tuple[Tensor, ...]:
+        # Returning an input would count as changing it in place.
+        return tuple(paddle.assign(out) if any(out is x for x in inputs) else out for out in forward(*inputs))
+
+    if len(tracked) == 1:
+        (at,) = tracked
+        return _node(run, lambda *given: _or_zeros(backward(inputs, *given)[at], inputs[at]), inputs[at])
+
+    # paddle.grad raises where a PyLayer gives a gradient that it has no use for, and doesn't say which those
+    # are. So each input gets a node of its own, which Paddle may skip, and collects its gradient from here.
+    waiting: dict[int, Tensor | None] = {}
+
+    def share_out(*given: Any) -> Tensor:
+        waiting.update(enumerate(backward(inputs, *given)))
+        if NESTING.again:
+            SCRATCH.uncollected.append(waiting)
+        return paddle.zeros([], "float32")
+
+    def token(at: int) -> Tensor:
+        return _node(
+            lambda: (paddle.zeros([], "float32"),),
+            lambda *_: _or_zeros(waiting.pop(at), inputs[at]),
+            inputs[at],
+        )[0]
+
+    return _node(run, share_out, paddle.add_n([token(at) for at in tracked]))

@@ -11,7 +11,7 @@ import paddle
 from ... import _dtypes
 from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer, Repair
+from ..._layer import Layer
 from ..._op import Kernel, Op, Tensor
 from . import autodiff, shortcuts
 from .dtypes import NAMES
@@ -73,13 +73,13 @@ class PaddleBackend(Backend):
         array = np.array(x.numpy(), order="C")
         return array.view(_dtypes.NUMPY["bfloat16"]) if x.dtype == paddle.bfloat16 else array
 
-    pullback = staticmethod(autodiff.pullback)
+    pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Repair]:
+    def _repairs(self) -> Sequence[Layer]:
         return REPAIRS
 
     def _shortcut(

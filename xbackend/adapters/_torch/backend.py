@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from ... import _dtypes
 from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer, Repair
+from ..._layer import Layer
 from ..._op import Kernel, Op, Scalar, Tensor
 from . import autodiff, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
@@ -75,7 +76,7 @@ class TorchBackend(Backend):
     def to_host(self, x: Tensor) -> np.ndarray:
         x = x.detach().cpu().resolve_conj().resolve_neg()
         if x.dtype is torch.bfloat16:
-            return x.view(torch.int16).numpy().view(_dtypes.NUMPY["bfloat16"]).copy()
+            return x.view(torch.int16).numpy(force=True).view(_dtypes.NUMPY["bfloat16"]).copy()
         return x.numpy(force=True).copy()
 
     pullback = staticmethod(autodiff.pullback)
@@ -85,7 +86,7 @@ class TorchBackend(Backend):
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Repair]:
+    def _repairs(self) -> Sequence[Layer]:
         return REPAIRS
 
     def _shortcut(
@@ -124,10 +125,14 @@ class TorchBackend(Backend):
 
     def _concrete(self, probe: Kernel) -> Kernel:
         def run(*args: Any) -> Any:
-            with torch._C._DisableFuncTorch(), torch.autocast("cpu", enabled=False):
+            with torch._C._DisableFuncTorch():
                 return probe(*args)
 
         return torch.compiler.assume_constant_result(run)
+
+    def _full_precision(self) -> AbstractContextManager[Any]:
+        kind = self._place.type
+        return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
 
     def _invariant_matmul(self) -> Kernel | None:
         if self._place.type != "cuda" or importlib.util.find_spec("triton") is None:

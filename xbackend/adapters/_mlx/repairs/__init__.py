@@ -1,5 +1,8 @@
 """The repairs, from the innermost out."""
 
+from .arrays import ARRAYS
+from .elementwise import ELEMENTWISE
 from .linalg import LINALG
+from .nn import NN
 
-REPAIRS = [*LINALG]
+REPAIRS = [*ELEMENTWISE, *ARRAYS, *NN, *LINALG]

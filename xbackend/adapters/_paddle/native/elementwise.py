@@ -1,10 +1,19 @@
 """Paddle's elementwise ops."""
 
 import operator
+from typing import Any
 
 import paddle
 
-from ...._op import Kernel
+from ...._errors import Unsupported
+from ...._op import Kernel, Tensor
+
+
+def _clip(x: Tensor, low: Any, high: Any) -> Tensor:
+    if any(getattr(bound, "ndim", 0) for bound in (low, high)):
+        raise Unsupported("Paddle's bounds are single numbers")
+    return paddle.clip(x, low, high)
+
 
 ELEMENTWISE: dict[str, Kernel] = {
     "add": operator.add,
@@ -73,7 +82,7 @@ ELEMENTWISE: dict[str, Kernel] = {
     "equal": paddle.equal,
     "sign": lambda x: paddle.sgn(x) if x.is_complex() else paddle.sign(x),
     "bitwise_invert": paddle.bitwise_not,
-    "clip": paddle.clip,
+    "clip": _clip,
     "_complex": paddle.complex,
     "_erf": paddle.erf,
 }

@@ -26,6 +26,12 @@ def _attention(
     return functional.scaled_dot_product_attention(q, k, v, mask, is_causal=causal).transpose([0, 2, 1, 3])
 
 
+def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """Paddle's own linear has the weight as (in, out), and would copy a transposed one."""
+    out = paddle.matmul(x, weight, transpose_y=True)
+    return out if bias is None else out + bias
+
+
 def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
     loss = functional.cross_entropy(logits, targets, ignore_index=ignore_index, reduction=reduction)
     return loss.reshape(targets.shape) if reduction == "none" else loss
@@ -38,7 +44,7 @@ NN: dict[str, Kernel] = {
     "gelu": functional.gelu,
     "softmax": functional.softmax,
     "log_softmax": functional.log_softmax,
-    "linear": lambda x, weight, bias: functional.linear(x, weight.T, bias),
+    "linear": _linear,
     "conv2d": functional.conv2d,
     "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(
         x, x.shape[-1:], weight=weight, bias=bias, epsilon=eps

@@ -1,0 +1,88 @@
+"""MLX's faults in indexing, reductions and products."""
+
+from __future__ import annotations
+
+from ...._dtypes import HALVES, INEXACTS, INTEGERS
+from ...._layer import Repair, Site, composed, upcast
+from ...._op import Tensor
+from ...._rules import own_gradient
+from ..._remedies import (
+    argument,
+    has_empty_operand,
+)
+
+
+def _no_positions(site: Site, x: Tensor, axis: int, keepdims: bool) -> Tensor:
+    return site.b.count_nonzero(x, axis=axis, keepdims=keepdims)
+
+
+ARRAYS = [
+    Repair(
+        "repeat",
+        composed,
+        when=argument("repeats", lambda repeats: not isinstance(repeats, int)),
+        fault="no count per element",
+        case="repeat/correctness/float32/counts",
+    ),
+    Repair(
+        "argmax argmin",
+        _no_positions,
+        when=has_empty_operand,
+        fault="an empty batch is refused",
+        case="argmax/correctness/float32/b=0",
+    ),
+    Repair(
+        "logsumexp",
+        composed,
+        when=has_empty_operand,
+        fault="an empty tensor is refused",
+        case="logsumexp/correctness/float32/b=0",
+    ),
+    Repair(
+        "index_add",
+        lambda site, x, *_: x,
+        when=has_empty_operand,
+        fault="an empty tensor is refused",
+        case="index_add/correctness/float32/last-axis-b=0",
+    ),
+    Repair(
+        "var std",
+        composed,
+        fault="16-bit squares overflow, the correction must be whole, and std's gradient is NaN for equal values",
+        case="std/gradient/float32/kink",
+    ),
+    Repair(
+        "prod cumulative_prod",
+        composed,
+        INEXACTS,
+        fault="gradients are wrong at zeros, for complex factors and in 16 bits",
+        case="cumulative_prod/gradient/complex64/last-axis",
+    ),
+    Repair(
+        "mean cumulative_sum index_add",
+        upcast,
+        HALVES,
+        fault="the sum is kept in 16 bits",
+        case="cumulative_sum/correctness/bfloat16/long-n",
+    ),
+    Repair(
+        "take take_along_axis embedding",
+        own_gradient,
+        HALVES,
+        fault="the gradient is summed in 16 bits",
+        case="embedding/gradient/bfloat16/one-id-2048-times",
+    ),
+    Repair(
+        "matmul bmm tensordot einsum linear",
+        composed,
+        INTEGERS,
+        fault="no integer kernel",
+        case="matmul/correctness/int32/batched",
+    ),
+    Repair(
+        "vecdot",
+        composed,
+        fault="operands of different ranks are refused",
+        case="vecdot/correctness/float32/broadcast-batch",
+    ),
+]

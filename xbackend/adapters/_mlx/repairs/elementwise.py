@@ -1,0 +1,85 @@
+"""MLX's faults in creation and elementwise ops."""
+
+from __future__ import annotations
+
+from ...._dtypes import COMPLEXES, FLOATS
+from ...._layer import Repair, composed
+from ...._rules import own_gradient
+from ..._remedies import (
+    keeps_zero,
+    signed_like_divisor,
+)
+
+ELEMENTWISE = [
+    Repair(
+        "arange",
+        composed,
+        fault="the step is added up in the result's dtype",
+        case="arange/correctness/float16/tenths",
+    ),
+    Repair(
+        "linspace",
+        composed,
+        COMPLEXES,
+        fault="no complex ends",
+        case="linspace/correctness/complex64/complex-ends",
+    ),
+    Repair(
+        "remainder",
+        signed_like_divisor,
+        FLOATS,
+        fault="a zero has the sign of the dividend",
+        case="remainder/correctness/float32/signed-zeros",
+    ),
+    Repair(
+        "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
+    ),
+    Repair("expm1", composed, COMPLEXES, fault="no complex kernel", case="expm1/correctness/complex64/plain"),
+    Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
+    Repair(
+        "sin",
+        keeps_zero,
+        FLOATS,
+        devices=("cpu",),
+        fault="sin(−0) is +0",
+        case="sin/correctness/float32/signed-zeros",
+    ),
+    Repair(
+        "divide atan2 asinh acosh",
+        own_gradient,
+        FLOATS,
+        fault="the gradient squares its operands, which overflows",
+        case="divide/gradient/float32/huge",
+    ),
+    Repair(
+        "remainder",
+        own_gradient,
+        FLOATS,
+        fault="the gradient loses a quotient that underflows",
+        case="remainder/gradient/float32/far-apart",
+    ),
+    Repair(
+        "pow", own_gradient, FLOATS, fault="the gradient of 0⁰ is NaN", case="pow/gradient/float32/zero-to-0"
+    ),
+    Repair(
+        "logaddexp",
+        own_gradient,
+        FLOATS,
+        fault="the smaller operand's gradient cancels to 0",
+        case="logaddexp/gradient/float32/large",
+    ),
+    Repair(
+        "log2 log10",
+        own_gradient,
+        ("float64",),
+        fault="the gradient's constant is a float32",
+        case="log2/gradient/float64/plain",
+    ),
+    Repair(
+        "sign abs",
+        own_gradient,
+        COMPLEXES,
+        fault="the complex sign has the gradient 0",
+        case="sign/gradient/complex64/plain",
+    ),
+]

@@ -1,0 +1,52 @@
+"""MLX's faults in neural-network ops."""
+
+from __future__ import annotations
+
+from ...._dtypes import HALVES
+from ...._layer import Repair, composed, upcast
+from ..._remedies import (
+    has_empty_operand,
+    may_mask_a_whole_row,
+)
+
+NN = [
+    Repair(
+        "cross_entropy", composed, fault="no ignore_index", case="cross_entropy/correctness/float32/ignored"
+    ),
+    Repair(
+        "linear",
+        composed,
+        when=has_empty_operand,
+        fault="an empty tensor is refused",
+        case="linear/correctness/float32/k=0",
+    ),
+    Repair(
+        "attention",
+        composed,
+        when=may_mask_a_whole_row,
+        fault="a fully masked row gives the mean of v, or NaN",
+        case="attention/correctness/float32/fully-masked-row",
+    ),
+    Repair(
+        "rms_norm layer_norm attention conv2d",
+        composed,
+        ("float64",),
+        fault="float64 is computed in float32",
+        case="rms_norm/correctness/float64/weight",
+    ),
+    Repair("gelu", composed, fault="infinite for the largest inputs", case="gelu/correctness/float16/huge"),
+    Repair(
+        "softmax sigmoid silu",
+        upcast,
+        HALVES,
+        fault="exponentials and their sum are kept in 16 bits",
+        case="softmax/correctness/bfloat16/4096-zeros",
+    ),
+    Repair(
+        "attention",
+        upcast,
+        ("float16",),
+        fault="the scores overflow in float16",
+        case="attention/correctness/float16/scores-overflow",
+    ),
+]

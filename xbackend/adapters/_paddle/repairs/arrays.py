@@ -1,0 +1,140 @@
+"""Paddle's faults in shape ops, indexing, reductions and products."""
+
+from __future__ import annotations
+
+import math
+
+from ...._dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
+from ...._layer import Layer, Repair, Site, by_parts, composed
+from ...._op import Tensor
+from ...._rules import own_gradient
+from ..._remedies import (
+    has_empty_operand,
+)
+
+
+def _ranks_differ(site: Site, x1: Tensor, x2: Tensor) -> bool:
+    return x1.ndim != x2.ndim and min(x1.ndim, x2.ndim) > 2
+
+
+def _at_equal_rank(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+    ndim = max(x1.ndim, x2.ndim)
+    return site.inner(*[site.b.reshape(x, (1,) * (ndim - x.ndim) + tuple(x.shape)) for x in (x1, x2)])
+
+
+def _sliced_at_rank_3(site: Site, x: Tensor, axis: int, *bounds: int) -> Tensor:
+    flat = site.b.reshape(x, (math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])))
+    out = site.inner(flat, 1, *bounds)
+    return site.b.reshape(out, (*x.shape[:axis], out.shape[1], *x.shape[axis + 1 :]))
+
+
+ARRAYS = [
+    Layer("_slice", _sliced_at_rank_3, when=lambda site, x, *_: x.ndim > 6),  # Paddle's limit
+    Repair(
+        "meshgrid broadcast_arrays",
+        composed,
+        fault="the gradient of one operand alone crashes",
+        case="meshgrid/gradient/float32/only-input-0",
+    ),
+    Repair(
+        "repeat",
+        composed,
+        fault="0 repeats are refused, and there is no complex kernel",
+        case="repeat/correctness/float32/none",
+    ),
+    Repair(
+        "slice_update",
+        composed,
+        when=has_empty_operand,
+        fault="an empty update is refused",
+        case="slice_update/correctness/float32/nothing",
+    ),
+    Repair(
+        "take_along_axis index_add",
+        by_parts,
+        COMPLEXES,
+        fault="no complex kernel",
+        case="index_add/correctness/complex64/first-axis",
+    ),
+    Repair(
+        "argmax argmin", composed, FLOATS, fault="NaN is passed over", case="argmax/correctness/float32/nan"
+    ),
+    Repair(
+        "top_k",
+        composed,
+        fault="equal values come in no set order, and k can't be 0",
+        case="top_k/correctness/float32/three-of-ties",
+    ),
+    Repair(
+        "searchsorted",
+        composed,
+        FLOATS,
+        fault="−inf is placed at the end",
+        case="searchsorted/correctness/float32/infinite",
+    ),
+    Repair(
+        "unique_values unique_counts",
+        composed,
+        fault="NaN is miscounted, and empty and complex tensors are refused",
+        case="unique_counts/correctness/float32/nan",
+    ),
+    Repair(
+        "max min",
+        own_gradient,
+        FLOATS,
+        fault="over several axes the gradient is leftover memory",
+        case="max/gradient/float32/negative-axes",
+    ),
+    Repair(
+        "prod",
+        composed,
+        INEXACTS,
+        fault="the gradient is NaN at a zero, and not conjugated",
+        case="prod/gradient/float32/zeros",
+    ),
+    Repair(
+        "var std",
+        composed,
+        fault="the correction is 0 or 1, and std's gradient is NaN for equal values",
+        case="std/gradient/float32/kink",
+    ),
+    Repair(
+        "logsumexp",
+        composed,
+        fault="inf gives NaN, and ranks above 4 are refused",
+        case="logsumexp/correctness/float32/inf",
+    ),
+    Repair(
+        "matmul",
+        _at_equal_rank,
+        when=_ranks_differ,
+        fault="no gradient for stacks of different ranks",
+        case="matmul/gradient/float32/ranks-4-and-3",
+    ),
+    Repair(
+        "matmul linear tensordot",
+        composed,
+        INTEGERS,
+        fault="integer products don't wrap",
+        case="matmul/correctness/int64/full-range",
+    ),
+    Repair(
+        "bmm",
+        composed,
+        fault="an empty sum is leftover memory, and there is no complex or integer kernel",
+        case="bmm/correctness/float32/k=0",
+    ),
+    Repair(
+        "vecdot",
+        composed,
+        INTEGERS,
+        fault="integers are summed to int64",
+        case="vecdot/correctness/int32/last-axis",
+    ),
+    Repair(
+        "einsum",
+        composed,
+        fault="repeated and broadcast letters go wrong",
+        case="einsum/correctness/float32/repeated-and-summed",
+    ),
+]

@@ -1,0 +1,120 @@
+"""Paddle's faults in creation and elementwise ops."""
+
+from __future__ import annotations
+
+from ...._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
+from ...._layer import Repair, Site, composed
+from ...._op import Tensor
+from ...._rules import own_gradient
+from ..._remedies import (
+    argument,
+    in_float64,
+    signed_like_divisor,
+)
+
+
+def _exactly_equal(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+    b = site.b
+    if site.dtype in COMPLEXES:
+        return b.logical_and(b.equal(b.real(x1), b.real(x2)), b.equal(b.imag(x1), b.imag(x2)))
+    return b.logical_and(b.less_equal(x1, x2), b.greater_equal(x1, x2))
+
+
+ELEMENTWISE = [
+    Repair(
+        "full full_like",
+        composed,
+        ("int64",),
+        when=argument("fill_value", lambda value: abs(value) > 2**53),
+        fault="the value passes through a float",
+        case="full_like/correctness/int64/large-integer",
+    ),
+    Repair(
+        "arange linspace",
+        composed,
+        fault="the step is added up in the result's dtype, and some dtypes have no kernel",
+        case="arange/correctness/float32/tenths",
+    ),
+    Repair(
+        "eye",
+        composed,
+        fault="only the main diagonal, and no bfloat16 kernel",
+        case="eye/correctness/float32/3x5-k=1",
+    ),
+    Repair(
+        "equal",
+        _exactly_equal,
+        INEXACTS,
+        fault="values within 1e-8 are equal",
+        case="equal/correctness/float32/tiny",
+    ),
+    Repair(
+        "not_equal",
+        composed,
+        INEXACTS,
+        fault="values within 1e-8 are equal",
+        case="not_equal/correctness/float32/tiny",
+    ),
+    Repair(
+        "negative",
+        lambda site, x: site.b.multiply(x, -1),
+        FLOATS,
+        fault="the negative of 0 is +0",
+        case="negative/correctness/float32/signed-zeros",
+    ),
+    Repair(
+        "remainder",
+        signed_like_divisor,
+        FLOATS,
+        fault="a zero has the sign of the dividend",
+        case="remainder/correctness/float32/signed-zeros",
+    ),
+    Repair(
+        "pow",
+        composed,
+        INTEGERS,
+        fault="integers pass through a float",
+        case="pow/correctness/int64/large-integers",
+    ),
+    Repair(
+        "sqrt",
+        in_float64,
+        ("float32",),
+        devices=("cpu",),
+        fault="the root of inf is NaN, and that of a subnormal 0",
+        case="sqrt/correctness/float32/inf",
+    ),
+    Repair(
+        "hypot logaddexp",
+        composed,
+        fault="infinite operands give NaN, and hypot's squares overflow",
+        case="hypot/correctness/float32/huge",
+    ),
+    Repair(
+        "clip", composed, fault="the bounds must be single numbers", case="clip/correctness/float32/plain"
+    ),
+    Repair(
+        "nextafter", composed, HALVES, fault="no 16-bit kernel", case="nextafter/correctness/float16/plain"
+    ),
+    Repair(
+        "atan2 asinh acosh",
+        own_gradient,
+        FLOATS,
+        fault="the gradient squares its operands, which overflows",
+        case="atan2/gradient/float32/huge",
+    ),
+    Repair(
+        "remainder",
+        own_gradient,
+        FLOATS,
+        fault="the gradient loses a quotient that underflows",
+        case="remainder/gradient/float32/far-apart",
+    ),
+    Repair(
+        "pow",
+        own_gradient,
+        COMPLEXES,
+        fault="the complex gradient isn't conjugated",
+        case="pow/gradient/complex64/plain",
+    ),
+]

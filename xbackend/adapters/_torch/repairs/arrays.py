@@ -1,0 +1,55 @@
+"""torch's faults in indexing, reductions and products."""
+
+from __future__ import annotations
+
+from ...._dtypes import COMPLEXES, HALVES, INTEGERS
+from ...._layer import Repair, composed, upcast
+from ...._rules import own_gradient
+from ..._nesting import differentiated_again
+
+ARRAYS = [
+    Repair(
+        "take embedding",
+        own_gradient,
+        HALVES,
+        fault="the gradient is summed in 16 bits",
+        case="embedding/gradient/bfloat16/one-id-2048-times",
+    ),
+    Repair(
+        "slice_update",
+        composed,
+        COMPLEXES,
+        fault="no complex gradient",
+        case="slice_update/gradient/complex64/inner-axis",
+    ),
+    Repair(
+        "top_k",
+        composed,
+        fault="equal values come in no set order",
+        case="top_k/correctness/float32/three-of-ties",
+    ),
+    Repair(
+        "unique_values unique_counts unique_inverse",
+        composed,
+        COMPLEXES,
+        fault="no complex kernel",
+        case="unique_values/correctness/complex64/plain",
+    ),
+    Repair(
+        "prod", upcast, HALVES, fault="the product is kept in 16 bits", case="prod/correctness/float16/long-n"
+    ),
+    Repair(
+        "std",
+        composed,
+        when=differentiated_again,
+        fault="the derivative of the gradient is NaN where the values are equal",
+        case="std/gradient/float32/kink-jvp",
+    ),
+    Repair(
+        "vecdot einsum",
+        composed,
+        INTEGERS,
+        fault="integers are refused, or summed to int64",
+        case="vecdot/correctness/int32/last-axis",
+    ),
+]

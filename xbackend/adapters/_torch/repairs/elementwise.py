@@ -1,0 +1,79 @@
+"""torch's faults in elementwise ops."""
+
+from __future__ import annotations
+
+from ...._dtypes import COMPLEXES, FLOATS, HALVES
+from ...._layer import Layer, Repair, composed, upcast
+from ...._rules import own_gradient
+from ..._nesting import differentiated_again
+from ..._remedies import (
+    hyperbolic_in_halves,
+    remainder_in_stages,
+    signed_like_divisor,
+)
+
+_WIDE = ("float32", "float64")
+
+ELEMENTWISE = [
+    Repair(
+        "remainder",
+        remainder_in_stages,
+        _WIDE,
+        devices=("cpu",),
+        fault="NaN where the quotient overflows",
+        case="remainder/correctness/float32/far-apart",
+    ),
+    Repair(
+        "remainder",
+        signed_like_divisor,
+        _WIDE,
+        fault="a zero has the sign of the dividend",
+        case="remainder/correctness/float32/signed-zeros",
+    ),
+    Repair(
+        "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
+    ),
+    Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
+    Repair("round", composed, COMPLEXES, fault="no complex kernel", case="round/correctness/complex64/plain"),
+    Repair(
+        "sinh cosh",
+        hyperbolic_in_halves,
+        _WIDE,
+        devices=("cpu",),
+        fault="infinite just short of overflow",
+        case="sinh/correctness/float32/large",
+    ),
+    # The stand-ins above are written for their values alone.
+    Layer("remainder sinh cosh", own_gradient, _WIDE),
+    Layer("remainder", upcast, HALVES),
+    Repair(
+        "atan2 asinh acosh",
+        own_gradient,
+        FLOATS,
+        fault="the gradient squares its operands, which overflows",
+        case="atan2/gradient/float32/huge",
+    ),
+    Repair(
+        "hypot",
+        own_gradient,
+        FLOATS,
+        fault="the gradient is NaN at the origin",
+        case="hypot/gradient/float32/kink",
+    ),
+    Repair(
+        "abs",
+        own_gradient,
+        COMPLEXES,
+        when=differentiated_again,
+        fault="higher derivatives lose their imaginary part",
+        case="abs/gradient/complex64/jvp-of-jvp",
+    ),
+    Repair(
+        "pow silu",
+        own_gradient,
+        FLOATS,
+        when=differentiated_again,
+        fault="the derivative of the gradient is NaN at 0⁰ and at huge arguments",
+        case="pow/gradient/float32/zero-to-0-jvp",
+    ),
+]

@@ -1,0 +1,54 @@
+"""torch's faults in neural-network ops."""
+
+from __future__ import annotations
+
+from ...._dtypes import HALVES
+from ...._layer import Layer, Repair, Site, composed, upcast
+from ...._op import Tensor
+from ..._nesting import differentiated_again
+from ..._remedies import (
+    argument,
+)
+
+
+def _mean_of_kept_rows(
+    site: Site, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str
+) -> Tensor:
+    kept = site.b.sum(site.b.not_equal(targets, ignore_index))
+    return site.b.divide(site.inner(logits, targets, ignore_index, "sum"), site.b.maximum(kept, 1))
+
+
+NN = [
+    Repair(
+        "cross_entropy",
+        _mean_of_kept_rows,
+        when=argument("reduction", lambda how: how == "mean"),
+        fault="the mean of no rows is NaN",
+        case="cross_entropy/correctness/float32/all-ignored",
+    ),
+    # The sum on the way to that mean could overflow in float16.
+    Layer("cross_entropy", upcast, HALVES),
+    Repair(
+        "attention layer_norm",
+        composed,
+        when=differentiated_again,
+        fault="the fused kernels' higher derivatives are missing or wrong",
+        case="layer_norm/gradient/float32/jvp-of-jvp",
+    ),
+    Repair(
+        "layer_norm conv2d",
+        upcast,
+        HALVES,
+        devices=("cpu",),
+        fault="the gradients of weight and bias are summed in 16 bits",
+        case="layer_norm/gradient/bfloat16/long-b",
+    ),
+    Repair(
+        "gelu",
+        composed,
+        ("bfloat16",),
+        devices=("cpu",),
+        fault="infinite for the largest inputs",
+        case="gelu/correctness/bfloat16/huge",
+    ),
+]
