@@ -14,8 +14,6 @@ from xbackend_suites._dtypes import Array, widened
 from xbackend_suites._repro import literals
 from xbackend_suites._repro.recorder import NoScript, Recorder, Traced, unwrap
 
-_SHOWN_WHOLE = 16
-
 
 class Result(NamedTuple):
     """A result, with the script's names for it as a tensor and as a NumPy array."""
@@ -126,12 +124,12 @@ def _assert_close(recorder: Recorder, code: str, comparison: Comparison, bound: 
     value = want.value
     # One tolerance must serve all that is shown, and still tell the wrong element.
     if distance.size and (
-        distance.size > _SHOWN_WHOLE or not _one_tolerance_serves(comparison, tolerance, bound)
+        distance.size > literals.SMALL or not _one_tolerance_serves(comparison, tolerance, bound)
     ):
         code += f"[{', '.join(map(str, worst))}]" if worst else ""
         value, got, tolerance = value[worst], got[worst], tolerance[worst]
     recorder.write(f"got = {code}  # {want.label}")
-    recorder.write(f"expected = {literals.nested(value)}")
+    recorder.write(literals.wrapped(f"expected = {literals.nested(value)}"))
     recorder.write('print("got", got, "\\nexpected", expected)')
     _assert_equal(recorder, replace(want, value=value), got, float(np.max(tolerance, initial=0)))
 

@@ -43,8 +43,9 @@ def repro(
     except NoAnswer as lost:
         raise UsageError(f"{backend} could not be loaded: {lost}") from None
     print(script, end="", flush=True)
-    if finding.status == "pass":
-        _note(f"{finding.framework} {finding.version} alone passes this case, so here the script exits 0.")
+    # Refusing bad input with an exception class of its own is no fault of a framework.
+    if finding.status == "pass" or (finding.status == "differs" and finding.message.startswith("raises")):
+        _note(f"{finding.framework} {finding.version} alone gets this case right: the script exits 0 here.")
     elif not _exits_1(script):
         _note("The script was tried and did not exit 1: the fault may depend on chance or on earlier calls.")
         raise typer.Exit(1)

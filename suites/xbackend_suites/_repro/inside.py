@@ -73,9 +73,9 @@ class Recording:
         self._keep_fetches = False
         self.recorder = Recorder(self._save_draft)
         self.recorder.stand_in_for(framework)
-        self.backend: Any = xb.get_backend(f"{framework}-{device}+raw")
-        self._from_host, self.backend.from_host = self.backend.from_host, self._tensor
-        self._to_host, self.backend.to_host = self.backend.to_host, self._array
+        self.backend = xb.get_backend(f"{framework}-{device}+raw")
+        self._from_host, self._to_host = self.backend.from_host, self.backend.to_host
+        vars(self.backend).update(from_host=self._tensor, to_host=self._array)
 
     def _save_draft(self) -> None:
         if self._draft:

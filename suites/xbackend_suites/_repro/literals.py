@@ -36,7 +36,7 @@ def formulas(shape: tuple[int, ...], dtype: str) -> Iterator[tuple[str, Array]]:
     yield f"np.ones({shape})", np.ones(shape)
     yield f"np.zeros({shape})", np.zeros(shape)
     if len(shape) > 1:
-        yield f"np.ones({shape}) * np.eye{shape[-2:]}", np.ones(shape) * np.eye(*shape[-2:])
+        yield f"np.ones({shape}) * np.eye{shape[-2:]}", np.ones(shape) * np.eye(shape[-2], shape[-1])
     for seed in range(SEEDS):
         # RandomState's streams are the same in every NumPy release.
         source, rng = f"np.random.RandomState({seed})", np.random.RandomState(seed)
@@ -68,7 +68,7 @@ def array_source(array: Array, earlier: dict[str, Array]) -> tuple[str, list[str
         if part := _as_part(array, whole):
             return name + part, []
     if array.size <= SMALL:
-        return _wrapped(f"np.array({nested(held)}, {spelled})"), []
+        return wrapped(f"np.array({nested(held)}, {spelled})"), []
     for source, values in formulas(array.shape, dtype):
         places = np.argwhere(_mismatches(array, from_formula(values, dtype)))
         if len(places) <= _MOST_EXCEPTIONS:
@@ -112,5 +112,5 @@ def index_along(axis: int, chosen: list[int]) -> str:
     return f"[{':, ' * axis}{index}]"
 
 
-def _wrapped(code: str) -> str:
+def wrapped(code: str) -> str:
     return "\n".join(textwrap.wrap(code, 96, subsequent_indent="    ", break_on_hyphens=False))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 # A variable is «stem:number» until the end, when those that remain get short names.
 _VARIABLE = re.compile(r"«(\w+):\d+»")
-_WIDTH = 100
+_LONGEST_INLINED = 80
 
 
 @dataclass(eq=False)
@@ -96,7 +96,7 @@ def _fits_into(last: Statement, statement: Statement, uses: Counter[str]) -> boo
     if last.needed or statement.prelude:
         return False
     joined = _VARIABLE.sub("t1", statement.code.replace(name, last.code))
-    return name in statement.code and last.code.endswith((")", "]")) and len(joined) <= _WIDTH - 20
+    return name in statement.code and last.code.endswith((")", "]")) and len(joined) <= _LONGEST_INLINED
 
 
 def _lines(statements: list[Statement]) -> Iterator[str]:

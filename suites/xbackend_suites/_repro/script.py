@@ -10,7 +10,7 @@ from xbackend_suites._results import plain
 from xbackend_suites._runner import machine
 
 DEATHS = ("crash", "timeout")
-HANG_SECONDS = 20
+_HANG_SECONDS = 10
 
 _IN_A_CHILD = """
 # The fault ends or hangs the process, at times with status 0, so the work is done in a child.
@@ -49,7 +49,7 @@ def assemble(body: str, case: Case, finding: Finding) -> str:
         )
     if finding.status in DEATHS:
         before_imports += _IN_A_CHILD
-        body = f"signal.alarm({HANG_SECONDS})\n{_allowing_an_error(body)}\nsys.stdout.flush()\nos._exit(42)"
+        body = f"signal.alarm({_HANG_SECONDS})\n{_allowing_an_error(body)}\nsys.stdout.flush()\nos._exit(42)"
     elif case.raises:
         body = (
             f'{_allowing_an_error(body)}\nelse:\n    sys.exit("expected an error, and got the answer above")'

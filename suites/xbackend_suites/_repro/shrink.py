@@ -117,7 +117,7 @@ def _smaller_arrays(variant: Variant, trial: Trial) -> Iterator[Variant]:
 def _plainer_values(variant: Variant, trial: Trial) -> Iterator[Variant]:
     inputs = [(operand.array, operand.source.view) for operand in trial.operands]
     for at, (array, view) in enumerate(inputs):
-        options = [(array, None)] if view else []
+        options: list[tuple[Array, str | None]] = [(array, None)] if view else []
         options += [(values, view) for values in _plainer(array, at)]
         for option in options:
             yield replace(variant, inputs=(*inputs[:at], option, *inputs[at + 1 :]))

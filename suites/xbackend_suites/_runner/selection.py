@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.util import find_spec
+from typing import Any
 
 from xbackend_suites import Case, _catalog
 from xbackend_suites._errors import UsageError
@@ -113,7 +114,7 @@ def _own_cases(specs: tuple[str, ...]) -> list[Case]:
 
 def _cases_in(spec: str) -> list[Case]:
     found = import_object(spec)
-    cases = list(found) if isinstance(found, Iterable) else [found]
+    cases: list[Any] = list(found) if isinstance(found, Iterable) else [found]
     for case in cases:
         if not isinstance(case, Case):
             raise UsageError(
