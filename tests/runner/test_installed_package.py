@@ -106,7 +106,7 @@ def test_the_commands_work_with_one_framework(source, framework, absent, wheel, 
     assert "pip install" in findings[f"{absent}-cpu"]
     # An absent framework is exit 2, and doesn't keep the other from running.
     output = run(
-        command, "run", "-b", absent, "-b", f"{framework}-cpu", "--op", "bmm", cwd=tmp_path, exit_code=2
+        command, "run", "-b", absent, "-b", f"{framework}-cpu", "--op", "eye", cwd=tmp_path, exit_code=2
     )
     assert "pip install" in output
     assert "OK: nothing is wrong" in output
