@@ -25,7 +25,7 @@ def fault(op, check="correctness", profile="quick"):
 
 
 def with_gradient(op, rule):
-    """`op`, with the right value, and the gradients that `rule(right gradients, primals, cotangent)` gives."""
+    """`op`, with its gradients from `rule(right gradients, primals, cotangent)`."""
 
     def faulty(*primals, **options):
         def forward(*tensors):

@@ -39,21 +39,23 @@ def expect(trial: Trial) -> list[Expected]:
 
 
 def has_own_promotion(trial: Trial, expected: Sequence[Expected]) -> bool:
-    """Whether frameworks document different dtypes here: for mixed or integer operands, and for indices."""
+    """Where frameworks document different dtypes: for mixed, integer or scalar operands; for indices."""
     dtypes = {operand.dtype for operand in trial.operands if not operand.source.auxiliary}
     if trial.case.spec.result is not None and all(want.dtype in INEXACT for want in expected):
         return not dtypes <= set(INEXACT)  # the op itself says what dtype it keeps
+    if trial.scalars:
+        return True
     return dtypes != {trial.promoted} or not {*dtypes, *[want.dtype for want in expected]} <= set(INEXACT)
 
 
 def in_precision_of(expected: Expected, got: Array) -> Expected:
     """For a framework that promotes to another dtype than the contract's."""
     dtype = got.dtype.name
-    if dtype in INTEGERS and expected.dtype in INTEGERS:
+    if got.dtype.kind in "iu" and expected.dtype in INTEGERS:
         # Integers wrap, so two dtypes can agree only in the narrower one's bits.
-        narrower = min(dtype, expected.dtype, key=lambda name: limits(name).bits)
+        narrower = min(dtype, expected.dtype, key=lambda name: np.dtype(name).itemsize)
         same = rounded(got, narrower) == rounded(expected.value, narrower)
-        return replace(expected, value=np.where(same, got, expected.value), dtype=dtype)
+        return replace(expected, value=np.where(same, widened(got), expected.value), dtype=dtype)
     if expected.dtype not in INEXACT or eps(dtype) <= eps(expected.dtype):
         return expected
     unit = expected.unit * (eps(dtype) / eps(expected.dtype)) + eps(dtype) * scales.finite(

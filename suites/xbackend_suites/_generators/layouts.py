@@ -6,6 +6,7 @@ from .._case import Case
 from .._inputs import Input
 from .._views import VIEWS
 from .base import Base
+from .shapes import off_tile
 
 _COMPLEX_ONLY = ("conjugated", "adjoint")
 _QUICK = ("transposed", "view-of-view", "conjugated")
@@ -46,5 +47,8 @@ def views(base: Base) -> Iterator[Case]:
         last = base.axes[-1]
         wide = base.having(base.inputs, view="inner")
         yield from base.values("inner-wide", (base.usual, "bfloat16"), wide, sizes={last: 35})
+        for view in () if base.op.elementwise else ("rotated", "reversed", "broadcast"):
+            large = base.having(_viewable(base, view), view=view)
+            yield from base.values(f"{view}-off-tile", None, large, sizes=off_tile(base))
         thin = base.having(base.inputs, view="transposed")
         yield from base.values(f"transposed-{last}=1", None, thin, sizes={last: 1})

@@ -10,6 +10,10 @@ _OFF_TILE = (33, 17, 9, 5, 3)
 _MOST_ELEMENTS = 140_000
 
 
+def off_tile(base: Base) -> dict[str, int]:
+    return dict(zip(reversed(base.axes), _OFF_TILE, strict=False))
+
+
 def lengths(base: Base) -> Iterator[Case]:
     """Each axis at 1 and at 0, then all of them just off a tile."""
     op, quick = base.op, (base.usual,)
@@ -23,7 +27,7 @@ def lengths(base: Base) -> Iterator[Case]:
                 yield from base.gradients(f"{axis}=0", sizes={axis: 0})
     if not base.axes:
         return
-    sizes = dict(zip(reversed(base.axes), _OFF_TILE, strict=False))
+    sizes = off_tile(base)
     dtypes: tuple[str, ...] = (base.usual, "float16", "bfloat16", "float64", "int8", "complex64")
     if op.nonempty and op.longest < 1025:
         dtypes = (base.usual, "float64", "complex64")  # in 16 bits, n eps would be most of the result
@@ -86,4 +90,6 @@ def broadcasting(base: Base) -> Iterator[Case]:
         arguments = base.having(among, shape=shape)
         yield from base.values(f"broadcast-{name}", None, arguments, (base.usual,))
         yield from base.gradients(f"broadcast-{name}", ("float32",), arguments, ("float32",))
-    yield from base.gradients("broadcast-jvp", arguments=base.having(first, shape="m1"), derivative="jvp")
+    for derivative in ("jvp", "vjp-of-vjp"):
+        column = base.having(first, shape="m1")
+        yield from base.gradients(f"broadcast-{derivative}", arguments=column, derivative=derivative)

@@ -151,7 +151,12 @@ ORDERED: dict[str, Any] = {
 }
 POSITION: dict[str, Any] = {**ORDERED, "several": False, "differentiable": False, "result": lambda _: "int64"}
 COUNTING: dict[str, Any] = {"scale": "exact", "differentiable": False}
-IMAGINARY = {"imaginary": sample(given([[1j, 2j], [0, 1j], [0, 0]]), axis=-1).only("complex64")}
+TRUTH = {
+    "imaginary": sample(given([[1j, 2j], [0, 1j], [0, 0]]), axis=-1).only("complex64"),
+    "minus-zero-and-tiny": sample(given([[-0.0] * 19, [1e-4] * 19, [1.0] * 18 + [-0.0]]), axis=-1).only(
+        *FLOATS
+    ),
+}
 SPREAD = {
     "correction": sample("bmn", axis=-1, correction=1),
     "fractional-correction": sample("bmn", axis=(1, 2), correction=1.5),
@@ -206,13 +211,13 @@ OPS = [
     reduction("min", np.min, more=TIES, **ORDERED),
     reduction("argmax", np.argmax, **POSITION),
     reduction("argmin", np.argmin, **POSITION),
-    reduction("all", np.all, _mostly(True), IMAGINARY, **COUNTING),
-    reduction("any", np.any, _mostly(False), IMAGINARY, **COUNTING),
+    reduction("all", np.all, _mostly(True), TRUTH, **COUNTING),
+    reduction("any", np.any, _mostly(False), TRUTH, **COUNTING),
     reduction(
         "count_nonzero",
         lambda x, **kw: np.sum(x != 0, **kw),
         among(0, 0, 1, -2),
-        IMAGINARY,
+        TRUTH,
         result=lambda _: "int64",
         **COUNTING,
     ),
