@@ -64,7 +64,8 @@ class Case:
     # How many of each input's elements are differenced singly, where not as many as is cheap.
     coordinates: int | None = None
 
-    # The named axis along which invariance is checked; else every input's first.
+    # The named axis along which invariance is checked. Default: the first axis of the first input, and of
+    # the others where it is as long.
     along: str | None = None
     # Only what comes after a position is taken away, as in decoding.
     prefixes: bool = False

@@ -61,7 +61,7 @@ def _wrong_answers() -> Iterator[Case]:
     yield Case(
         "take",
         [Input((2, 3, 4), view="rotated"), given_indices([1, 0, 1])],
-        {"axis": 0},
+        {"axis": 2},
         name="from-transposed",
     )
     yield Case("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
@@ -164,6 +164,15 @@ def _decoding() -> Iterator[Case]:
         yield Case("cumulative_sum", [Input("bht")], {"axis": 2}, **common)
 
 
+def _long_sums() -> Iterator[Case]:
+    """Apple's M1 and M2 are reported to get a product wrong from 32767 terms on."""
+    long = 32768
+    yield Case("matmul", [Input((2, long)), Input((long, 3))], name="32768-terms")
+    yield Case("linear", [Input((2, long)), Input((3, long))], name="32768-terms")
+    yield Case("matmul", [Input((long, 2)), Input((2, 3))], name="32768-rows", check="gradient")
+
+
 def known_faults() -> Iterator[Case]:
-    for group in (_wrong_answers, _repeated_values, _process_enders, _between_frameworks, _huge, _decoding):
+    groups = _wrong_answers, _repeated_values, _process_enders, _between_frameworks, _huge, _decoding
+    for group in (*groups, _long_sums):
         yield from group()

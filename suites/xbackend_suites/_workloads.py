@@ -15,7 +15,8 @@ from ._inputs import Input, given_indices
 from ._nests import map_nest
 from ._op import Op, Sample
 from ._ops import declared
-from ._ops.linalg import general, hermitian
+from ._ops.factorizations import hermitian
+from ._ops.linalg import general
 from ._ops.optimizers import hyperparameter, steps
 from ._values import adjoint, constant
 

@@ -10,9 +10,9 @@ from .base import Base
 def modes(base: Base) -> Iterator[Case]:
     forward = ("float32", "bfloat16", "float64", "complex64") if base.primary else ("float32", "complex64")
     yield from base.gradients("jvp", forward, None, ("float32",), derivative="jvp")
-    for derivative in ("vjp-of-vjp", "jvp-of-jvp"):
+    for derivative, quick in (("vjp-of-vjp", ("float32",)), ("jvp-of-jvp", ())):
         dtypes = ("float32", "complex64") if base.primary else ("float32",)
-        yield from base.gradients(derivative, dtypes, None, ("float32",), derivative=derivative)
+        yield from base.gradients(derivative, dtypes, None, quick, derivative=derivative)
     if base.primary:
         tangent = Input((), view="view-of-view")
         yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)

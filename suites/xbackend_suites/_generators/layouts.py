@@ -36,6 +36,7 @@ def views(base: Base) -> Iterator[Case]:
         ):
             yield from base.gradients(view, dtypes, arguments)
         if view in ("transposed", "view-of-view", "reversed", "broadcast", "conjugated"):
+            quick = () if view == "transposed" else quick
             yield from base.gradients(
                 f"cotangent-{view}", dtypes, None, quick, cotangent=Input((), view=view)
             )

@@ -4,11 +4,14 @@ from functools import cache
 
 from .._op import Op
 from . import (
+    attention,
     autodiff,
     creation,
     elementwise,
+    factorizations,
     indexing,
     linalg,
+    logic,
     manipulation,
     nn,
     optimizers,
@@ -16,18 +19,23 @@ from . import (
     random,
     reductions,
     sorting,
+    transcendental,
 )
 
 _FAMILIES = (
     creation,
     elementwise,
+    transcendental,
+    logic,
     reductions,
     manipulation,
     indexing,
     sorting,
     products,
+    factorizations,
     linalg,
     nn,
+    attention,
     random,
     autodiff,
     optimizers,

@@ -1,11 +1,10 @@
-"""Elementwise ops: a reference, the derivative in closed form, and a domain."""
+"""Arithmetic, and how an elementwise op is declared: a reference, its derivative and a domain."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy import cos, cosh, exp, hypot, log, sin, sinh, sqrt
-from scipy import special
+from numpy import log, sqrt
 
 from .._dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Array
 from .._inputs import Input, given, mask
@@ -31,6 +30,7 @@ def op(
 
 def floating(name: str, reference: Function, slopes: Function, *args: Any, **fields: Any) -> Op:
     """A function whose result is floating, whatever its operands."""
+    fields.setdefault("dtypes", ALL)
     fields["without"] = ("integer-range", *fields.get("without", ()))
     return op(
         name, lambda *xs, **kw: reference(*[np.asarray(x) * 1.0 for x in xs], **kw), slopes, *args, **fields
@@ -53,20 +53,12 @@ def _whole(x: Array) -> Array:
     return x == np.round(x)
 
 
-def _step(condition: Any, tie: Array) -> Array:
+def step(condition: Any, tie: Array) -> Array:
     return np.where(tie, NAN, condition * 1.0)
 
 
 def _sign(x: Array) -> Array:
     return np.where(x == 0, 0, x / abs(x)) if x.dtype.kind == "c" else np.sign(x)
-
-
-def _log1p(x: Array) -> Array:
-    """NumPy's complex log1p rounds 1 + x first."""
-    if x.dtype.kind != "c":
-        return np.log1p(x)
-    near_zero = np.log1p(x.real * (2 + x.real) + x.imag**2) / 2 + 1j * np.arctan2(x.imag, 1 + x.real)
-    return np.where(abs(x) < 0.5, near_zero, log(1 + x))
 
 
 def _pow(x: Any, y: Any) -> Array:
@@ -92,11 +84,6 @@ def _floor_divide(x: Any, y: Any) -> Array:
     return x // y if x.dtype.kind == y.dtype.kind == "i" else np.where(np.isinf(x / y), x / y, x // y)
 
 
-def _atan2_slopes(y: Array, x: Array) -> tuple[Array, Array]:
-    radius = hypot(x, y)
-    return np.where((y == 0) & (x < 0), NAN, x / radius / radius), -y / radius / radius
-
-
 def _clip(x: Array, min: Any = None, max: Any = None) -> Array:
     x = x if min is None else np.maximum(x, min)
     return x if max is None else np.minimum(x, max)
@@ -105,57 +92,20 @@ def _clip(x: Array, min: Any = None, max: Any = None) -> Array:
 def _clip_slopes(x: Array, min: Any = None, max: Any = None) -> tuple[Array, ...]:
     low, high = -INF if min is None else min, INF if max is None else max
     tie = (x == low) | (x == high) | (low >= high)
-    return _step((low < x) & (x < high), tie), _step(x < low, tie), _step(x > high, tie)
+    return step((low < x) & (x < high), tie), step(x < low, tie), step(x > high, tie)
 
 
-def _gelu(x: Array, approximate: bool = False) -> Array:
-    return x * (
-        special.expit(2 * sqrt(2 / np.pi) * (x + 0.044715 * x**3)) if approximate else special.ndtr(x)
-    )
-
-
-def _gelu_slope(x: Array, approximate: bool = False) -> Array:
-    if not approximate:
-        return special.ndtr(x) + x * exp(-(x**2) / 2) / sqrt(2 * np.pi)
-    inner = 2 * sqrt(2 / np.pi) * (x + 0.044715 * x**3)
-    return special.expit(inner) + x * _sigmoid_slope(inner) * 2 * sqrt(2 / np.pi) * (1 + 3 * 0.044715 * x**2)
-
-
-def _sigmoid_slope(x: Array) -> Array:
-    return special.expit(x) * special.expit(-x)
-
-
-def _infinite(x: Array, **_: Any) -> Array:
-    return np.isinf(x)
-
-
-def _shift(function: Function) -> Function:
-    return lambda x, y: function(x, np.minimum(y, 63))
-
-
-def _kink(*operands: Any) -> dict[str, Sample]:
+def kink(*operands: Any) -> dict[str, Sample]:
     return {"kink": Sample(*map(given, operands)).at_kink()}
 
 
 PAIR = (normal, normal)
-COMPARED = (among(-2, -1, 0, 1, 1.5, 3),) * 2
 UNIT, POSITIVE = (between(-0.9, 0.9),), (between(0.2, 4),)
 APART = (distinct, scaled(distinct, 1.0, 1 / 16))
 ORDERED: dict[str, Any] = {"dtypes": REALS, "kinked": True, "without": ("signed-zeros",)}
 # Forward mode may choose between two tangents as s + (t − s).
-BLENDED: dict[str, Any] = {**ORDERED, "slope_cancellation": lambda x, y: 0.25}
+BLENDED: dict[str, Any] = {**ORDERED, "dtypes": BOOL + REALS, "slope_cancellation": lambda x, y: 0.25}
 ROUNDING: dict[str, Any] = {"inputs": (scaled(distinct, 3),), "kinked": True}
-ACTIVATION: dict[str, Any] = {
-    "dtypes": FLOATS,
-    "scale": "conditioned",
-    "without": ("signed-zeros",),
-}
-NOT_FINITE = {
-    "complex-special": sample(
-        given([complex(a, b) for a in (0, INF, -INF, NAN) for b in (1, INF, NAN)])
-    ).only(*COMPLEX)
-}
-WIDE_PAIR = {"full-range": sample(Input("bmn", full_range), Input("bmn", full_range)).only(*INTEGERS)}
 DIVISION = {
     "full-range": sample(Input("bmn", full_range), Input("bmn", among(2, 3, 7, 100, -3, -7))).only(*INTEGERS),
     "minus-one": sample(Input("bmn", full_range), Input("bmn", among(-1))).only("int32", "int64"),
@@ -163,17 +113,11 @@ DIVISION = {
     .only("int32")
     .having(convention="integer division by 0"),
 }
-SHIFT: dict[str, Any] = {
-    "inputs": (normal, between(0, 6)),
-    "dtypes": INTEGERS,
-    "unspecified": lambda x, y: np.asarray(y) > 62,
-    "more": {"far": sample(Input("bmn", full_range), Input("bmn", between(30, 62))).only("int64")},
-}
 
 OPS = [
-    op("add", np.add, lambda x, y: (1, 1), PAIR, scale="rounded"),
+    op("add", np.add, lambda x, y: (1, 1), PAIR, scale="rounded", dtypes=ALL),
     op("subtract", np.subtract, lambda x, y: (1, -1), PAIR, scale="rounded"),
-    op("multiply", np.multiply, lambda x, y: (y, x), PAIR, scale="rounded"),
+    op("multiply", np.multiply, lambda x, y: (y, x), PAIR, scale="rounded", dtypes=ALL),
     floating("divide", np.divide, lambda x, y: (1 / y, -x / y / y), (normal, nonzero)),
     op(
         "floor_divide",
@@ -189,7 +133,7 @@ OPS = [
     op(
         "remainder",
         np.remainder,
-        lambda x, y: (_step(1.0, _whole(x / y)), np.where(_whole(x / y), NAN, -(x // y))),
+        lambda x, y: (step(1.0, _whole(x / y)), np.where(_whole(x / y), NAN, -(x // y))),
         (scaled(quarters, 1.0, 1 / 32), quarters),
         DIVISION,
         dtypes=REALS,
@@ -227,7 +171,7 @@ OPS = [
         np.abs,
         lambda x: np.where(x == 0, NAN, np.conj(x) / abs(x)),
         (distinct,),
-        {**_kink([0.0, -0.0, 1.5]), "complex-kink": sample(given([0j, 3 + 4j])).at_kink().only("complex64")},
+        {**kink([0.0, -0.0, 1.5]), "complex-kink": sample(given([0j, 3 + 4j])).at_kink().only("complex64")},
         kinked=True,
     ),
     op(
@@ -243,45 +187,6 @@ OPS = [
     exact("real", np.real, None, dtypes=INEXACT, differentiable=True),
     exact("imag", np.imag, None, dtypes=COMPLEX, differentiable=True),
     exact("conj", np.conj, None, differentiable=True),
-    floating("exp", exp, exp, scale="conditioned"),
-    floating("expm1", np.expm1, exp, scale="conditioned", slope_cancellation=lambda x: 1),
-    floating("log", log, lambda x: 1 / x, POSITIVE),
-    floating("log1p", _log1p, lambda x: 1 / (1 + x), (between(-0.8, 4),)),
-    floating("log2", np.log2, lambda x: 1 / x / log(2), POSITIVE),
-    floating("log10", np.log10, lambda x: 1 / x / log(10), POSITIVE),
-    floating(
-        "logaddexp",
-        np.logaddexp,
-        lambda x, y: (special.expit(x - y), special.expit(y - x)),
-        PAIR,
-        dtypes=REALS,
-        scale="conditioned",
-        cancellation=lambda x, y: np.log1p(exp(-abs(x * 1.0 - y))),
-        without=("signed-zeros",),
-    ),
-    floating("sin", sin, cos),
-    floating("cos", cos, lambda x: -sin(x)),
-    floating("tan", np.tan, lambda x: 1 / cos(x) ** 2, (between(-1.3, 1.3),)),
-    floating("asin", np.arcsin, lambda x: 1 / sqrt((1 - x) * (1 + x)), UNIT),
-    floating("acos", np.arccos, lambda x: -1 / sqrt((1 - x) * (1 + x)), UNIT),
-    floating("atan", np.arctan, lambda x: 1 / (1 + x * x), UNIT),
-    floating("atan2", np.arctan2, _atan2_slopes, (nonzero, nonzero), dtypes=REALS),
-    floating("sinh", sinh, cosh, scale="conditioned"),
-    floating("cosh", cosh, sinh, scale="conditioned"),
-    floating("tanh", np.tanh, lambda x: 1 / cosh(x) ** 2, UNIT, slope_cancellation=lambda x: 1),
-    floating(
-        "asinh", np.arcsinh, lambda x: 1 / (sqrt(1 + x * x) if x.dtype.kind == "c" else hypot(1, x)), UNIT
-    ),
-    floating("acosh", np.arccosh, lambda x: 1 / sqrt(x - 1) / sqrt(x + 1), (between(1.2, 5),)),
-    floating("atanh", np.arctanh, lambda x: 1 / ((1 - x) * (1 + x)), UNIT),
-    floating(
-        "hypot",
-        hypot,
-        lambda x, y: (x / hypot(x, y), y / hypot(x, y)),
-        (nonzero, nonzero),
-        _kink([0.0], [0.0]),
-        dtypes=REALS,
-    ),
     exact("floor", _steps(np.floor), _flat_between(_whole), dtypes=REALS, **ROUNDING),
     exact("ceil", _steps(np.ceil), _flat_between(_whole), dtypes=REALS, **ROUNDING),
     exact("trunc", _steps(np.trunc), _flat_between(_whole), dtypes=REALS, **ROUNDING),
@@ -301,7 +206,7 @@ OPS = [
         lambda x, y: np.copysign(x * 1.0, y),
         lambda x, y: (np.where(x * y == 0, NAN, np.sign(x * y)), np.where(y == 0, NAN, 0)),
         (nonzero, nonzero),
-        _kink([0.0, 0.0], [2.0, -1.0]),
+        kink([0.0, 0.0], [2.0, -1.0]),
         dtypes=FLOATS,
         unspecified=lambda x, y: np.isnan(y),
     ),
@@ -309,17 +214,17 @@ OPS = [
     exact(
         "maximum",
         np.maximum,
-        lambda x, y: (_step(x > y, x == y), _step(y > x, x == y)),
+        lambda x, y: (step(x > y, x == y), step(y > x, x == y)),
         APART,
-        _kink([1.0, -2.0], [1.0, -2.0]),
+        kink([1.0, -2.0], [1.0, -2.0]),
         **BLENDED,
     ),
     exact(
         "minimum",
         np.minimum,
-        lambda x, y: (_step(x < y, x == y), _step(y < x, x == y)),
+        lambda x, y: (step(x < y, x == y), step(y < x, x == y)),
         APART,
-        _kink([1.0, -2.0], [1.0, -2.0]),
+        kink([1.0, -2.0], [1.0, -2.0]),
         **BLENDED,
     ),
     exact(
@@ -336,7 +241,7 @@ OPS = [
             "large-bounds": sample(Input("bmn", full_range), min=-(2**53) - 1, max=2**53 + 1).only("int64"),
             "nan-in-x": sample(given([NAN, 3.0, -3.0]), min=-1.0, max=1.0).only(*FLOATS).value_only(),
             "kink-of-numbers": sample(given([-1.0, 2.0, 0.5]), min=-1.0, max=2.0).at_kink(),
-            **_kink([-1.0, 2.0], [-1.0, 0.0], [3.0, 2.0]),
+            **kink([-1.0, 2.0], [-1.0, 0.0], [3.0, 2.0]),
         },
         unspecified=lambda x, min=None, max=None: min is not None and max is not None and min > max,
         **ORDERED,
@@ -353,59 +258,5 @@ OPS = [
         scale="exact",
         elementwise=True,
         promotes=True,
-    ),
-    exact("equal", np.equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
-    exact("not_equal", np.not_equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
-    exact("less", np.less, None, COMPARED, WIDE_PAIR, dtypes=REALS),
-    exact("less_equal", np.less_equal, None, COMPARED, WIDE_PAIR, dtypes=REALS),
-    exact("greater", np.greater, None, COMPARED, WIDE_PAIR, dtypes=REALS),
-    exact("greater_equal", np.greater_equal, None, COMPARED, WIDE_PAIR, dtypes=REALS),
-    exact("isnan", np.isnan, more=NOT_FINITE),
-    exact("isinf", np.isinf, more=NOT_FINITE),
-    exact("isfinite", np.isfinite, more=NOT_FINITE),
-    exact("signbit", np.signbit, dtypes=FLOATS, unspecified=np.isnan),
-    exact("logical_and", np.logical_and, None, PAIR, dtypes=BOOL),
-    exact("logical_or", np.logical_or, None, PAIR, dtypes=BOOL),
-    exact("logical_xor", np.logical_xor, None, PAIR, dtypes=BOOL),
-    exact("logical_not", np.logical_not, dtypes=BOOL),
-    exact("bitwise_and", np.bitwise_and, None, PAIR, dtypes=BOOL + INTEGERS),
-    exact("bitwise_or", np.bitwise_or, None, PAIR, dtypes=BOOL + INTEGERS),
-    exact("bitwise_xor", np.bitwise_xor, None, PAIR, dtypes=BOOL + INTEGERS),
-    exact("bitwise_invert", np.invert, dtypes=BOOL + INTEGERS),
-    exact("bitwise_left_shift", _shift(np.left_shift), **SHIFT),
-    exact("bitwise_right_shift", _shift(np.right_shift), **SHIFT),
-    exact(
-        "relu",
-        lambda x: np.maximum(x, 0),
-        lambda x: _step(x > 0, x == 0),
-        (distinct,),
-        _kink([0.0, -0.0, 1.5]),
-        **ORDERED,
-    ),
-    floating("sigmoid", special.expit, _sigmoid_slope, slope_cancellation=special.expit, **ACTIVATION),
-    floating(
-        "silu",
-        lambda x: x * special.expit(x),
-        lambda x: special.expit(x) + x * _sigmoid_slope(x),
-        unspecified=_infinite,
-        slope_cancellation=lambda x: special.expit(x) * np.clip(abs(x), 1, 40),
-        underflow_gain=lambda x: np.fmin(1 + abs(x), 800),
-        **ACTIVATION,
-    ),
-    # torch's formula, x/2 + x erf/2, has two terms of size x/2 that cancel in the left tail.
-    floating(
-        "gelu",
-        _gelu,
-        _gelu_slope,
-        more={
-            "approximate": sample(Input("bmn", scaled(normal, 2)), approximate=True).only(*FLOATS),
-            "approximate-large": sample(given([-300, -40, -9, 0, 9, 40, 300.0]), approximate=True).only(
-                *FLOATS
-            ),
-        },
-        cancellation=lambda x, **_: x,
-        slope_cancellation=lambda x, **_: np.clip(abs(x), 1, 8),
-        unspecified=_infinite,
-        **ACTIVATION,
     ),
 ]

@@ -1,4 +1,4 @@
-"""Factorizations and solvers. Factors are judged as LAPACK's tests do, by residual and orthogonality."""
+"""Solvers, determinants and matrix norms, and what all of linalg's declarations share."""
 
 from typing import Any
 
@@ -11,10 +11,7 @@ from .._op import Function, Op, Sample, fields, sample
 from .._values import (
     Draw,
     adjoint,
-    definite,
     distinct,
-    hermitian_part,
-    indefinite,
     normal,
     spectrum,
     well_conditioned,
@@ -24,7 +21,6 @@ from .reductions import beyond_squares
 
 NAN, INF = np.nan, np.inf
 WIDE = ("float32", "float64", "complex64")
-Properties = dict[str, tuple[Any, Any, Any]]
 
 
 def op(name: str, reference: Function, samples: dict[str, Sample], **more: Any) -> Op:
@@ -36,71 +32,8 @@ def _terms(a: Array, *_: Any, **__: Any) -> float:
     return lapack_terms(max(a.shape[-2:]))
 
 
-def _size(a: Array) -> Array:
-    return abs(a).max((-2, -1), keepdims=True, initial=0)
-
-
-def _orthonormal(columns: Array) -> tuple[Array, Array, float]:
-    return adjoint(columns) @ columns, np.eye(columns.shape[-1]), 1.0
-
-
-def _qr_properties(results: list[Array], a: Array, mode: str = "reduced") -> Properties:
-    q, r = results
-    return {
-        "Q R": (q @ r, a, 2 * _size(a)),
-        "Qᴴ Q": _orthonormal(q),
-        "R below its diagonal": (np.tril(r, -1), 0, 0),
-    }
-
-
-def _svd_properties(results: list[Array], a: Array, full_matrices: bool = True) -> Properties:
-    u, s, vh = results
-    rank, values = s.shape[-1], _svdvals(a)
-    size = values.max(-1, keepdims=True, initial=0)
-    return {
-        "S": (s, values, size),
-        "U S Vh": ((u[..., :rank] * s[..., None, :]) @ vh[..., :rank, :], a, size[..., None]),
-        "Uᴴ U": _orthonormal(u),
-        "Vh Vhᴴ": _orthonormal(adjoint(vh)),
-    }
-
-
-def _eigh_properties(results: list[Array], a: Array) -> Properties:
-    w, v = results
-    values, a = np.linalg.eigvalsh(a), _from_lower(a)
-    size = abs(values).max(-1, keepdims=True, initial=0)
-    return {
-        "eigenvalues": (w, values, size),
-        "V W Vᴴ": ((v * w[..., None, :]) @ adjoint(v), a, size[..., None]),
-        "Vᴴ V": _orthonormal(v),
-    }
-
-
-# A vector times the conjugate of one of its own elements is the same whatever its sign or phase.
-def _columns(xp: Any, vectors: Any) -> Any:
-    return xp.multiply(vectors, xp.conj(vectors[..., :1, :]))
-
-
-def _rows(xp: Any, vectors: Any) -> Any:
-    return xp.multiply(vectors, xp.conj(vectors[..., -1:]))
-
-
-def _coupled(xp: Any, left: Any, right: Any) -> Any:
-    """Depends on how the phases of the two factors go together."""
-    return xp.multiply(left, xp.matrix_transpose(right[..., -1:]))
-
-
-def _svdvals(a: Array) -> Array:
+def svdvals(a: Array) -> Array:
     return np.linalg.svd(a, compute_uv=False)
-
-
-def _from_lower(a: Array) -> Array:
-    return np.tril(a) + adjoint(np.tril(a, -1))
-
-
-def _cholesky(a: Array, upper: bool = False) -> Array:
-    factor = np.linalg.cholesky(hermitian_part(a))
-    return adjoint(factor) if upper else factor
 
 
 def _solve(a: Array, b: Array) -> Array:
@@ -121,7 +54,7 @@ def _pinv(a: Array, rtol: Any = None) -> Array:
 
 
 def _matrix_rank(a: Array, rtol: Any = None) -> Array:
-    s = _svdvals(a)
+    s = svdvals(a)
     return np.sum(s > _cutoff(s, rtol), -1)
 
 
@@ -149,16 +82,7 @@ def general(shape: Any) -> Input:
     return Input(shape, well_conditioned)
 
 
-def hermitian(shape: Any, fill: Any = indefinite) -> Input:
-    return Input(shape, fill, structure=hermitian_part)
-
-
-def _lower_only(fill: Any, reference: Function) -> dict[str, Sample]:
-    garbled = Input("bnn", lambda draw: np.tril(fill(draw)) + np.triu(normal(draw), 1))
-    return {"lower-triangle": sample(garbled).only(*WIDE).value_only().having(reference=reference)}
-
-
-def _not_finite(fill: Any, *rest: Any, below_diagonal: bool = False, **kwargs: Any) -> dict[str, Sample]:
+def not_finite(fill: Any, *rest: Any, below_diagonal: bool = False, **kwargs: Any) -> dict[str, Sample]:
     """Large enough that LAPACK gives up, where on a small matrix it loops for ever."""
     bad = {"with-nan": NAN, "with-inf": INF}
     return {
@@ -171,7 +95,7 @@ def _not_finite(fill: Any, *rest: Any, below_diagonal: bool = False, **kwargs: A
     }
 
 
-def _degenerate(**kwargs: Any) -> dict[str, Sample]:
+def degenerate(**kwargs: Any) -> dict[str, Sample]:
     return {
         "rank-deficient": sample(Input("bnk", _rank_two), **kwargs).only(*WIDE).value_only(),
         "zero": sample(given(np.zeros((2, 4, 3))), **kwargs).only("float32").value_only(),
@@ -181,7 +105,7 @@ def _degenerate(**kwargs: Any) -> dict[str, Sample]:
     }
 
 
-def _shapes(**kwargs: Any) -> dict[str, Sample]:
+def three_shapes(**kwargs: Any) -> dict[str, Sample]:
     return {name: sample(general(shape), **kwargs) for name, shape in SHAPES.items()}
 
 
@@ -204,11 +128,6 @@ SINGULAR = given([[1.0, 2.0], [2.0, 4.0]])
 NOT_SQUARE = {"not-square": sample("mn").raising("ValueError")}
 EMPTY = {"order-0": sample("b00").only("float32").value_only()}
 PIVOTING = {"needs-pivoting": sample(given([[0.0, 1, 0], [0, 0, 2], [-3, 0, 1e-6]])).only(*WIDE)}
-REPEATED = {
-    "repeated-eigenvalues": sample(hermitian("bnn", spectrum(lambda n: np.arange(n) // 3, hermitian=True)))
-    .only(*WIDE)
-    .value_only()
-}
 GAPPED = Input("bkk", spectrum(lambda n: [1, 0.5, 0.02, 0.01]))
 CUTOFFS = {
     "rtol": sample(GAPPED, rtol=0.1).only(*WIDE),
@@ -222,94 +141,13 @@ CUTOFFS = {
 
 OPS = [
     op(
-        "qr",
-        np.linalg.qr,
-        {
-            **_shapes(),
-            **{f"complete-{name}": one.value_only() for name, one in _shapes(mode="complete").items()},
-            "complete-r-only": sample(general("bnm"), mode="complete").only(*WIDE).having(used=(1,)),
-            **beyond_squares("bnm"),
-            **_not_finite(normal),
-            **_degenerate(),
-        },
-        varied=("wide",),
-        call=fields("qr", "Q", "R"),
-        properties=_qr_properties,
-        outputs=2,
-        observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _coupled(xp, *f)),
-    ),
-    op(
-        "svd",
-        np.linalg.svd,
-        {
-            **_shapes(full_matrices=False),
-            **{f"full-{name}": one.value_only() for name, one in _shapes().items()},
-            **_degenerate(full_matrices=False),
-            "full-values-only": sample(general("bnm")).only(*WIDE).having(used=(1,)),
-            **_not_finite(normal),
-        },
-        varied=("wide",),
-        call=fields("svd", "U", "S", "Vh"),
-        properties=_svd_properties,
-        outputs=3,
-        observable=lambda xp, f: (
-            _columns(xp, f[0]),
-            f[1],
-            _rows(xp, f[2]),
-            _coupled(xp, f[0][..., : f[1].shape[-1]], f[2][..., : f[1].shape[-1], :]),
-        ),
-    ),
-    op("svdvals", _svdvals, {**_shapes(), **_degenerate(), **_not_finite(normal)}, varied=("wide",)),
-    op(
-        "eigh",
-        lambda a: np.linalg.eigh(hermitian_part(a)),
-        {
-            "plain": sample(hermitian("bnn")),
-            **REPEATED,
-            **_lower_only(indefinite, np.linalg.eigh),
-            **EMPTY,
-            **NOT_SQUARE,
-            **_not_finite(indefinite),
-        },
-        call=fields("eigh", "eigenvalues", "eigenvectors"),
-        properties=_eigh_properties,
-        outputs=2,
-        observable=lambda xp, f: (f[0], _columns(xp, f[1])),
-    ),
-    op(
-        "eigvalsh",
-        lambda a: np.linalg.eigvalsh(hermitian_part(a)),
-        {
-            "plain": sample(hermitian("bnn")),
-            **REPEATED,
-            **_lower_only(indefinite, np.linalg.eigvalsh),
-            **EMPTY,
-            **NOT_SQUARE,
-            **_not_finite(indefinite),
-        },
-    ),
-    op(
-        "cholesky",
-        _cholesky,
-        {
-            "plain": sample(hermitian("bnn", definite)),
-            "upper": sample(hermitian("bnn", definite), upper=True),
-            **_lower_only(definite, np.linalg.cholesky),
-            **EMPTY,
-            **NOT_SQUARE,
-            **_not_finite(definite),
-            "one-indefinite": sample(given([np.eye(2), [[1, 2], [2, 1]]])).only(*WIDE).raising("LinAlgError"),
-        },
-        varied=("upper",),
-    ),
-    op(
         "solve",
         _solve,
         {
             **_solves(well_conditioned),
             "needs-pivoting": sample(*PIVOTING["needs-pivoting"].args, "32").only(*WIDE),
             "singular": sample(SINGULAR, "22").raising("LinAlgError").having(profile="full"),
-            **_not_finite(well_conditioned, Input((40, 2))),
+            **not_finite(well_conditioned, Input((40, 2))),
         },
         promotes=True,
     ),
@@ -319,7 +157,7 @@ OPS = [
         {
             **_solves(_dominant, upper=False),
             "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
-            **_not_finite(_dominant, Input((40, 2)), upper=False, below_diagonal=True),
+            **not_finite(_dominant, Input((40, 2)), upper=False, below_diagonal=True),
             "singular": sample(given([[1.0, 0.0], [2.0, 0.0]]), "22", upper=False)
             .raising("LinAlgError")
             .having(profile="full"),
@@ -336,14 +174,14 @@ OPS = [
             **PIVOTING,
             **EMPTY,
             **NOT_SQUARE,
-            **_not_finite(well_conditioned),
+            **not_finite(well_conditioned),
         },
     ),
-    op("pinv", _pinv, {**_shapes(), **_degenerate(), **CUTOFFS, **_not_finite(normal)}, varied=("wide",)),
+    op("pinv", _pinv, {**three_shapes(), **degenerate(), **CUTOFFS, **not_finite(normal)}, varied=("wide",)),
     op(
         "matrix_rank",
         _matrix_rank,
-        {**_shapes(), **_degenerate(), **CUTOFFS, **_not_finite(normal)},
+        {**three_shapes(), **degenerate(), **CUTOFFS, **not_finite(normal)},
         scale="exact",
         differentiable=False,
         result=lambda _: "int64",
@@ -358,7 +196,7 @@ OPS = [
             **PIVOTING,
             **EMPTY,
             **NOT_SQUARE,
-            **_not_finite(well_conditioned),
+            **not_finite(well_conditioned),
             "singular": sample(SINGULAR).only(*WIDE),
             "singular-order-3": sample(Input("bmm", _rank_two)).only(*WIDE),
             "singular-order-4": sample(
@@ -376,7 +214,7 @@ OPS = [
             **PIVOTING,
             **EMPTY,
             **NOT_SQUARE,
-            **_not_finite(well_conditioned),
+            **not_finite(well_conditioned),
             "singular": sample(SINGULAR).only("float32").value_only(),
             "overflowing-order-3": sample(Input("b33", lambda draw: 1e20 * well_conditioned(draw))).only(
                 "float32"

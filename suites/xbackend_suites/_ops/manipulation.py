@@ -80,9 +80,7 @@ OPS = [
             "inner-axis": sample("bm1n", axis=-2),
             "several": sample("1m1n1", axis=(0, -1)),
             "to-0-d": sample("1", axis=0),
-            "not-one": sample("mn", axis=0)
-            .raising("ValueError")
-            .having(convention="squeezing a longer axis"),
+            "not-one": sample("mn", axis=0).raising("ValueError").having(convention="a longer axis stays"),
         },
     ),
     op(

@@ -18,8 +18,15 @@ Properties = dict[str, tuple[Any, Any, Any]]
 SHAPE = (50, 80)
 
 
-def op(name: str, blank: Function, statistics: Function, samples: dict[str, Sample], **fields: Any) -> Op:
-    """Draws with the seed, with another, and with the first again."""
+def op(
+    name: str,
+    blank: Function,
+    statistics: Function,
+    samples: dict[str, Sample],
+    chance: Function = np.asarray,
+    **fields: Any,
+) -> Op:
+    """Draws with the seed, with another, and with the first again. `chance` picks a draw's random part."""
 
     def call(b: Any, *args: Any, seed: Any, **kwargs: Any) -> list[Any]:
         other = (*seed[:-1], seed[-1] + 1) if isinstance(seed, tuple) else seed + 1
@@ -28,8 +35,7 @@ def op(name: str, blank: Function, statistics: Function, samples: dict[str, Samp
     def properties(draws: list[Array], *args: Any, seed: Any, **kwargs: Any) -> Properties:
         first, other, again = draws
         found = {"the same seed again": (again, first, 0), **statistics(first, *args, **kwargs)}
-        if name == "dropout":
-            first, other = (first == 0) * 1.0, (other == 0) * 1.0
+        first, other = chance(first), chance(other)
         if first.size > 100 and np.std(first) > 0:
             found["correlation with the next seed"] = _correlation(first, other)
             found["correlation with the next row"] = _correlation(first[1:], first[:-1])
@@ -77,9 +83,9 @@ def _normal(x: Array, shape: Any, dtype: str = "float32") -> Properties:
     return found
 
 
-def _uniform(x: Array, shape: Any, dtype: str = "float32") -> Properties:
+def _uniform(x: Array, shape: Any, low: float = 0, high: float = 1, dtype: str = "float32") -> Properties:
     edges = np.array([0, 0.125, 0.25, 0.5, 0.75, 0.875, 1])
-    return {"share below": _shares(x[..., None] < edges, edges)}
+    return {"share below": _shares(x[..., None] < low + (high - low) * edges, edges)}
 
 
 def _randint(x: Array, shape: Any, low: int, high: int, dtype: str = "int64") -> Properties:
@@ -119,7 +125,13 @@ FIXED = ("views", "lengths", "ranks", "long-axes", "long-sums", "special-values"
 
 OPS = [
     op("normal", _blank, _normal, _drawn("float32"), dtypes=INEXACT),
-    op("uniform", _blank, _uniform, _drawn("float32"), dtypes=FLOATS),
+    op(
+        "uniform",
+        _blank,
+        _uniform,
+        {**_drawn("float32"), "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE)},
+        dtypes=FLOATS,
+    ),
     op(
         "randint",
         _blank,
@@ -155,6 +167,7 @@ OPS = [
             "all": sample(Input(SHAPE, positive), 1.0, seed=3),
             "bad-share": sample("mn", 1.5, seed=0).raising("ValueError"),
         },
+        chance=lambda y: (y == 0) * 1.0,
         dtypes=FLOATS,
         without=FIXED,
     ),

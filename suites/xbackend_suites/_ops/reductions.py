@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
+from .._dtypes import BOOL, FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
 from .._inputs import Input, given
 from .._op import Function, Op, Sample, sample
 from .._values import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled
@@ -144,7 +144,7 @@ TIES = {
 }
 ORDERED: dict[str, Any] = {
     "fill": distinct,
-    "dtypes": REALS,
+    "dtypes": BOOL + REALS,
     "scale": "exact",
     "kinked": True,
     "nonempty": "mn",
@@ -161,6 +161,7 @@ SPREAD = {
     "correction": sample("bmn", axis=-1, correction=1),
     "fractional-correction": sample("bmn", axis=(1, 2), correction=1.5),
     "correction-of-all": sample("b1", axis=-1, correction=1).value_only().only("float32"),
+    "integers": sample("bmn", axis=-1).only("int32"),
     "constant": sample(Input("mn", constant(0.75)), axis=-1).only(*FLOATS).value_only(),
 }
 ZEROS = given([[0.0, 2, 3, 0.5], [1.5, 0, 2, 0], [2, 3, 4, 0], [0, 0, 0, 0]])

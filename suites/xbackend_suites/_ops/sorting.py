@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import REALS, Array
+from .._dtypes import BOOL, REALS, Array
 from .._inputs import Input, given
 from .._op import Op, fields, sample
 from .._values import Draw, among, distinct, full_range
@@ -87,7 +87,7 @@ SORTS = {
     "both-zeros": sample(given([0.0, -0.0, -1.0, 0.0, -0.0])).only("float32").value_only(),
 }
 KINK = given([2.0, -1.0, 2.0, 2.0])
-ORDERED: dict[str, Any] = {"dtypes": REALS, "scale": "exact", "kinked": True, "independent": ROWS}
+ORDERED: dict[str, Any] = {"dtypes": BOOL + REALS, "scale": "exact", "kinked": True, "independent": ROWS}
 
 OPS = [
     Op("sort", _sort, {**SORTS, "kink": sample(KINK).at_kink()}, ("inner-axis",), **ORDERED),

@@ -1,0 +1,58 @@
+"""Comparisons, tests, and logical and bitwise ops."""
+
+from typing import Any
+
+import numpy as np
+
+from .._dtypes import ALL, BOOL, COMPLEX, FLOATS, INTEGERS, REALS
+from .._inputs import Input, given
+from .._op import Function, Sample, sample
+from .._values import among, between, full_range, normal
+from .elementwise import INF, NAN, PAIR, exact
+
+
+def _shift(function: Function) -> Function:
+    return lambda x, y: function(x, np.minimum(y, 63))
+
+
+def _of_numbers(count: int) -> dict[str, Sample]:
+    numbers = [Input("bmn", among(0, 0, 2, -0.25, 256))] * count
+    return {"numbers": Sample(*numbers).only("float32", "int32")}
+
+
+COMPARED = (among(-2, -1, 0, 1, 1.5, 3),) * 2
+NOT_FINITE = {
+    "complex-special": sample(
+        given([complex(a, b) for a in (0, INF, -INF, NAN) for b in (1, INF, NAN)])
+    ).only(*COMPLEX)
+}
+WIDE_PAIR = {"full-range": sample(Input("bmn", full_range), Input("bmn", full_range)).only(*INTEGERS)}
+SHIFT: dict[str, Any] = {
+    "inputs": (normal, between(0, 6)),
+    "dtypes": INTEGERS,
+    "unspecified": lambda x, y: np.asarray(y) > 62,
+    "more": {"far": sample(Input("bmn", full_range), Input("bmn", between(30, 62))).only("int64")},
+}
+
+OPS = [
+    exact("equal", np.equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
+    exact("not_equal", np.not_equal, None, COMPARED, WIDE_PAIR, dtypes=ALL),
+    exact("less", np.less, None, COMPARED, WIDE_PAIR, dtypes=BOOL + REALS),
+    exact("less_equal", np.less_equal, None, COMPARED, WIDE_PAIR, dtypes=BOOL + REALS),
+    exact("greater", np.greater, None, COMPARED, WIDE_PAIR, dtypes=BOOL + REALS),
+    exact("greater_equal", np.greater_equal, None, COMPARED, WIDE_PAIR, dtypes=BOOL + REALS),
+    exact("isnan", np.isnan, more=NOT_FINITE),
+    exact("isinf", np.isinf, more=NOT_FINITE),
+    exact("isfinite", np.isfinite, more=NOT_FINITE),
+    exact("signbit", np.signbit, dtypes=FLOATS, unspecified=np.isnan),
+    exact("logical_and", np.logical_and, None, PAIR, _of_numbers(2), dtypes=BOOL),
+    exact("logical_or", np.logical_or, None, PAIR, _of_numbers(2), dtypes=BOOL),
+    exact("logical_xor", np.logical_xor, None, PAIR, _of_numbers(2), dtypes=BOOL),
+    exact("logical_not", np.logical_not, more=_of_numbers(1), dtypes=BOOL),
+    exact("bitwise_and", np.bitwise_and, None, PAIR, dtypes=BOOL + INTEGERS),
+    exact("bitwise_or", np.bitwise_or, None, PAIR, dtypes=BOOL + INTEGERS),
+    exact("bitwise_xor", np.bitwise_xor, None, PAIR, dtypes=BOOL + INTEGERS),
+    exact("bitwise_invert", np.invert, dtypes=BOOL + INTEGERS),
+    exact("bitwise_left_shift", _shift(np.left_shift), **SHIFT),
+    exact("bitwise_right_shift", _shift(np.right_shift), **SHIFT),
+]
