@@ -23,15 +23,29 @@ def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., 
     def run(*args: Any) -> Any:
         return kernels[_dispatch_dtype(b, op, args)](*args)
 
+    places, check, around, count = op.operands, op.check, op.around, len(op.parameters)
+    all_positional = op.positional == count and not op.variadic
+    listed = "arrays" in op.parameters
+    is_tensor, dtype_of = b.is_tensor, b.dtype
+
     def call(*given: Any, **keywords: Any) -> Any:
-        args = op.canonical(given, keywords)
-        operands = [args[at] for at in op.operands]
+        complete = all_positional and len(given) == count and not keywords
+        args = list(given) if complete else op.canonical(given, keywords)
+        operands = [args[at] for at in places]
         try:
-            dtype, working = _promote(b, op, args) if operands else (None, None)
-            if op.check is not None:
-                op.check(b, *args)
-            if op.around is not None:
-                out = op.around(b, run, *args)
+            # Most calls bring tensors of one dtype that the op takes, and need no promotion.
+            dtype = working = (
+                dtype_of(operands[0]) if places and not listed and is_tensor(operands[0]) else None
+            )
+            for x in operands[1:]:
+                if not (is_tensor(x) and dtype_of(x) == dtype):
+                    dtype = None
+            if places and dtype not in kernels:
+                dtype, working = _promote(b, op, args)
+            if check is not None:
+                check(b, *args)
+            if around is not None:
+                out = around(b, run, *args)
             else:
                 out = run(*args) if working is None else kernels[working](*args)
             if working != dtype:

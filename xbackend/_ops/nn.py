@@ -84,9 +84,16 @@ def _unit_rms(b: Backend, x: Tensor, eps: float) -> Tensor:
     return b.divide(x, b.sqrt(b.add(b.mean(b.square(x), axis=-1, keepdims=True), eps)))
 
 
-def _affine(b: Backend, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+def affine(b: Backend, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
     x = x if weight is None else b.multiply(x, weight)
     return x if bias is None else b.add(x, bias)
+
+
+def reduced_losses(b: Backend, losses: Tensor, kept: Tensor, reduction: str) -> Tensor:
+    losses = b.where(kept, losses, 0)
+    if reduction == "none":
+        return losses
+    return b.divide(b.sum(losses), b.maximum(b.sum(kept), 1)) if reduction == "mean" else b.sum(losses)
 
 
 class NeuralNetwork:
@@ -128,12 +135,12 @@ class NeuralNetwork:
     @op(NUMERIC, "x weight bias", check=_linear)
     def linear(self: Backend, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """x @ weightᵀ + bias, for a weight of shape (out, in)."""
-        return _affine(self, self.matmul(x, self.matrix_transpose(weight)), None, bias)
+        return affine(self, self.matmul(x, self.matrix_transpose(weight)), None, bias)
 
     @op(FLOATING, "x weight", check=_norm)
     def rms_norm(self: Backend, x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
         """x / √(mean(x²) + eps) × weight, over the last axis."""
-        return _affine(self, _unit_rms(self, x, eps), weight, None)
+        return affine(self, _unit_rms(self, x, eps), weight, None)
 
     @op(FLOATING, "x weight bias", check=_norm)
     def layer_norm(
@@ -141,7 +148,7 @@ class NeuralNetwork:
     ) -> Tensor:
         """(x − mean) / √(variance + eps) × weight + bias, over the last axis."""
         centred = self.subtract(x, self.mean(x, axis=-1, keepdims=True))
-        return _affine(self, _unit_rms(self, centred, eps), weight, bias)
+        return affine(self, _unit_rms(self, centred, eps), weight, bias)
 
     @op(operands="weight", exact=True, around=_embedding)
     def embedding(self: Backend, weight: Tensor, ids: Tensor) -> Tensor:
@@ -165,7 +172,4 @@ class NeuralNetwork:
         kept = self.not_equal(targets, ignore_index)
         ids = self.expand_dims(self.where(kept, targets, 0), -1)
         picked = self.squeeze(self._gather(self.log_softmax(logits), ids, -1), -1)
-        losses = self.where(kept, self.negative(picked), 0)
-        if reduction == "none":
-            return losses
-        return self.divide(self.sum(losses), self.maximum(self.sum(kept), 1) if reduction == "mean" else 1)
+        return reduced_losses(self, self.negative(picked), kept, reduction)

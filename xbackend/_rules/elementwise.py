@@ -88,7 +88,10 @@ RULES.update(
     add=lambda b, g, y, x1, x2: (g, g),
     subtract=lambda b, g, y, x1, x2: (g, b.negative(g)),
     multiply=lambda b, g, y, x1, x2: (b.multiply(g, b.conj(x2)), b.multiply(g, b.conj(x1))),
-    remainder=lambda b, g, y, x1, x2: (g, b.negative(b.multiply(g, b.floor_divide(x1, x2)))),
+    remainder=lambda b, g, y, x1, x2: (
+        g,
+        b.negative(b.multiply(g, b.floor_divide(b.stop_gradient(x1), b.stop_gradient(x2)))),
+    ),
     copysign=lambda b, g, y, x1, x2: (b.multiply(g, b.multiply(b.sign(x1), b.sign(y))), None),
 )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from typing import Any
 
 from .._op import Kernel, Op, Tensor
@@ -12,7 +13,7 @@ def takes_only_operands(op: Op) -> bool:
     return plain and len(op.operands) == len(op.parameters) <= 2
 
 
-def in_dtypes(op: Op, native: Kernel, dtypes: frozenset[Any], checked: Kernel) -> Kernel:
+def in_dtypes(op: Op, native: Kernel, dtypes: Set[Any], checked: Kernel) -> Kernel:
     """Calls `native` for operands of one of the framework's `dtypes`, which no other object has."""
 
     def unary(x: Tensor, /) -> Tensor:

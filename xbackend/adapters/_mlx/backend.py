@@ -15,11 +15,11 @@ from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._layer import Layer
 from ..._op import Kernel, Op, Scalar, Tensor
-from .._shortcuts import in_dtypes, takes_only_operands
-from . import autodiff
+from . import autodiff, shortcuts, streams
 from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
+from .repairs.metal import metal_repairs
 
 _NO_KERNEL = re.compile(
     "[Nn]ot implemented|[Nn]ot (yet )?supported|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
@@ -37,7 +37,7 @@ class MlxBackend(Backend):
 
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         if device == "gpu":
-            info = mx.device_info() if hasattr(mx, "device_info") else mx.metal.device_info()
+            info = mx.device_info(mx.gpu) if hasattr(mx, "device_info") else mx.metal.device_info()
             self.hardware = info.get("device_name")
         super().__init__(device, mode)
 
@@ -82,13 +82,17 @@ class MlxBackend(Backend):
         return natives(self)
 
     def _repairs(self) -> Sequence[Layer]:
-        return REPAIRS
+        return metal_repairs(self, REPAIRS) if self.device == "gpu" else REPAIRS
+
+    def _bind(self) -> None:
+        super()._bind()
+        if streams.has_gpu():
+            streams.pin(self)
 
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
     ) -> Kernel | None:
-        dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
-        return in_dtypes(op, native, dtypes, checked) if dtypes and takes_only_operands(op) else None
+        return shortcuts.shortcut(op, native, layers, checked)
 
     def _error_class(self, error: Exception) -> type[Exception] | None:
         native = type(error) in (ValueError, RuntimeError, AttributeError)
@@ -127,7 +131,7 @@ class MlxBackend(Backend):
 @cache
 def _gpu_obstacle() -> str | None:
     """Why MLX's GPU can't be used; None if it can."""
-    if not (mx.device_count(mx.gpu) if hasattr(mx, "device_count") else mx.metal.is_available()):
+    if not streams.has_gpu():
         return "MLX finds no GPU"
     try:
         total: Any = mx.sum(mx.ones(4, stream=mx.gpu), stream=mx.gpu).item()

@@ -12,9 +12,9 @@ from ... import _dtypes
 from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._layer import Layer
-from ..._op import Kernel, Op, Tensor
-from . import autodiff, shortcuts
-from .dtypes import NAMES
+from ..._op import Kernel, Op, Scalar, Tensor
+from . import autodiff, optimizers, shortcuts
+from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
 
@@ -62,7 +62,7 @@ class PaddleBackend(Backend):
     def dtype(self, x: Tensor) -> str:
         if not isinstance(x, paddle.Tensor):
             self._require_tensor(x, "dtype: x")
-        return NAMES.get(x.dtype) or str(x.dtype).rpartition(".")[2]
+        return NAMES.get(id(x.dtype)) or str(x.dtype).rpartition(".")[2]
 
     def from_host(self, array: np.ndarray) -> Tensor:
         # To Paddle, NumPy's uint16 is bfloat16.
@@ -75,6 +75,7 @@ class PaddleBackend(Backend):
 
     pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
+    _fused_step = staticmethod(optimizers.fused_step)
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
@@ -121,6 +122,12 @@ class PaddleBackend(Backend):
     def _wait(self, tensors: list[Tensor]) -> None:
         if self.device != "cpu":
             paddle.device.synchronize(self._place)
+
+    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
+        # Four times as fast as a NumPy array, but the value passes through a float.
+        if dtype in ("float32", "int64") and type(value) in (int, float) and 0 < abs(value) < 2**53:
+            return paddle._C_ops.full([], value, DTYPES[dtype], self._place)
+        return super()._scalar(value, dtype)
 
     def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
         if self.device_of(x) == self.device:

@@ -5,4 +5,5 @@ import paddle
 from ..._dtypes import DTYPES as _NAMES
 
 DTYPES = {name: getattr(paddle, name) for name in _NAMES}
-NAMES = {dtype: name for name, dtype in DTYPES.items()}
+# By identity: hashing a dtype takes a quarter as long as a small kernel.
+NAMES = {id(dtype): name for name, dtype in DTYPES.items()}

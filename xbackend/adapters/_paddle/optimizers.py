@@ -1,10 +1,12 @@
-"""Paddle's own optimizers, for `+raw`."""
+"""Paddle's own optimizers, for `+raw`, and its fused AdamW kernel."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import paddle
+from paddle import _C_ops
 
 from ..._errors import Unsupported
 from ..._op import Tensor
@@ -41,3 +43,48 @@ def own_step(
     return param.detach(), {
         name: optimizer._get_accumulator(_SLOTS[name], param) for name in opt._needed_slots()
     }
+
+
+def fused_step(opt: Any, step: Any, rows: list[list[Tensor]], donate: bool) -> list[Any] | None:
+    if not (isinstance(opt, AdamW) and rows and isinstance(step, int) and 0.5 <= opt.betas[1] < 1 - 1e-6):
+        return None
+    if not all(
+        x.dtype is paddle.float32 and x.is_contiguous() and 0 not in x.shape for row in rows for x in row
+    ):
+        return None
+    if opt.lr == 0 or not rows[0][0].place.is_cpu_place():
+        return None
+    # Tied weights would be updated twice, and a view's base with it.
+    tensors = [x for row in rows for x in row]
+    in_place = donate and len({x.data_ptr() - x.offset for x in tensors}) == len(tensors)
+
+    # The kernel takes 1 − β₂ from a float32 β₂, which is off by 1e-5 for 0.999. Rescaling the second moment
+    # before and after mends that. The bias corrections are folded into the rate and eps.
+    first, second = opt.betas
+    rounded = float(np.float32(second))
+    excess = (1 - second) / (1 - rounded)
+    correction = ((1 - second**step) / excess) ** 0.5
+    rate = opt.lr * correction / (1 - first**step)
+    lr, power = (_C_ops.full([1], value, paddle.float32, rows[0][0].place) for value in (rate, 0.0))
+    settings = (
+        first,
+        rounded,
+        opt.eps * correction,
+        1.0,
+        opt.lr * opt.weight_decay / rate,
+        True,
+        False,
+        1000,
+        False,
+        True,
+        False,
+    )
+    results = []
+    with paddle.no_grad():
+        for param, grad, mean, square in rows:
+            if not in_place:
+                param, mean, square = (paddle.assign(x) for x in (param, mean, square))
+            _C_ops.scale_(square, second / (rounded * excess), 0.0, True)
+            _C_ops.adamw_(param, grad, lr, mean, square, None, power, power, None, None, *settings)
+            results.append((param, mean, _C_ops.scale_(square, excess, 0.0, True)))
+    return results

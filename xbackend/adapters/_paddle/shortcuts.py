@@ -1,10 +1,60 @@
-"""One-frame forms of Paddle's ops."""
+"""One-frame forms of Paddle's busiest ops, for float32 outside higher derivatives."""
 
 from __future__ import annotations
 
+import paddle
+from paddle import _C_ops
+
 from ..._layer import Layer
-from ..._op import Kernel, Op
+from ..._op import Kernel, Op, Tensor
+from .._nesting import NESTING
+from .repairs.arrays import UNEQUAL_RANKS
+from .repairs.derivatives import OWN_RULES
+
+_FLOAT32 = paddle.float32
+# Paddle broadcasts a 0-d tensor ten times slower than it scales by a number. Adding −0.0 keeps a zero's sign.
+_ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = {
+    "add": (_C_ops.add, lambda x, number: _C_ops.scale(x, 1.0, number, True)),
+    "subtract": (_C_ops.subtract, lambda x, number: _C_ops.scale(x, 1.0, -number, True)),
+    "multiply": (_C_ops.multiply, lambda x, number: _C_ops.scale(x, number, -0.0, True)),
+    "divide": (_C_ops.divide, None),
+}
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
-    return None
+    if not set(layers.get("float32", ())) <= {OWN_RULES, UNEQUAL_RANKS}:
+        return None
+    if op.name == "matmul":
+        return _product(checked)
+    return _arithmetic(*_ARITHMETIC[op.name], checked) if op.name in _ARITHMETIC else None
+
+
+def _arithmetic(of_tensors: Kernel, with_number: Kernel | None, checked: Kernel) -> Kernel:
+    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+        try:
+            if x1.dtype is _FLOAT32 and not NESTING.again:
+                if type(x2) is float and with_number:
+                    return with_number(x1, x2)
+                if x2.dtype is _FLOAT32:
+                    return of_tensors(x1, x2)
+        except Exception:
+            pass
+        return checked(x1, x2)
+
+    return call
+
+
+def _product(checked: Kernel) -> Kernel:
+    matmul = _C_ops.matmul
+
+    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+        try:
+            if x1.dtype is _FLOAT32 is x2.dtype and not NESTING.again:
+                constant = x1.stop_gradient and x2.stop_gradient
+                if constant or x1.ndim == x2.ndim or x2.ndim == 2:
+                    return matmul(x1, x2, False, False)
+        except Exception:
+            pass
+        return checked(x1, x2)
+
+    return call

@@ -19,7 +19,8 @@ from ..._op import Kernel, Op, Scalar, Tensor
 from . import autodiff, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives
-from .repairs import REPAIRS
+from .repairs import REPAIRS, mps
+from .repairs.mps_host import HostRoute
 
 _NO_KERNEL = re.compile(
     "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support|does not have support"
@@ -37,6 +38,7 @@ class TorchBackend(Backend):
         self._place = self._placement(device)
         if device.startswith("mps"):
             self.dtypes = tuple(dtype for dtype in _dtypes.DTYPES if _dtypes.REAL_OF[dtype] != "float64")
+            self.hardware = self.hardware or mps.chip()
         if self._place.type == "cuda":
             self.hardware = torch.cuda.get_device_name(self._place)
         super().__init__(device, mode)
@@ -87,11 +89,16 @@ class TorchBackend(Backend):
         return natives(self)
 
     def _repairs(self) -> Sequence[Layer]:
-        return REPAIRS
+        if self.device != "mps":
+            return REPAIRS
+        self._host_route = HostRoute(self)
+        return [*REPAIRS, *mps.mps_repairs(self._host_route)]
 
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
     ) -> Kernel | None:
+        if self.device == "mps":
+            return None if self.mode == "raw" else self._host_route.shortcut(op, native, layers, checked)
         if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
             from .triton_matmul import shortcut
 
@@ -160,13 +167,17 @@ class TorchBackend(Backend):
         elif self._place.type == "mps":
             torch.mps.synchronize()
 
+    def _moved(self, x: Tensor, place: torch.device) -> Tensor:
+        """`x` on the device or the host, differentiably."""
+        return x.to(place)
+
     def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
         if copy is False and x.device != self._place:
             raise ValueError(f"asarray: moving from {x.device} to {self.device} needs a copy")
         return x.to(self._place, copy=bool(copy))
 
     def _scalar(self, value: Scalar, dtype: str) -> Tensor:
-        if dtype in _dtypes.INEXACTS and abs(value) > 65504:
+        if dtype in _dtypes.INEXACTS and max(abs(value.real), abs(value.imag)) > 65504:
             # torch refuses a number that rounds to infinity.
             wide = torch.complex128 if dtype in _dtypes.COMPLEXES else torch.float64
             return torch.full((), value, dtype=wide, device="cpu").to(DTYPES[dtype]).to(self._place)

@@ -18,6 +18,8 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
         return None
     if op.name in _PROMOTING and not any(layers.values()):
         return _call_first(_PROMOTING[op.name], checked)
+    if op.name in ("matmul", "bmm") and not any(layers.values()):
+        return _refusing_mixed_dtypes(native, checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
@@ -33,5 +35,20 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
         except Exception:
             pass
         return checked(x1, x2)
+
+    return call
+
+
+def _refusing_mixed_dtypes(native: Kernel, checked: Kernel) -> Kernel:
+    compiling = torch.compiler.is_dynamo_compiling
+
+    def call(a: Tensor, b: Tensor) -> Tensor:
+        # The compiler can't catch a refusal.
+        if not compiling():
+            try:
+                return native(a, b)
+            except Exception:
+                pass
+        return checked(a, b)
 
     return call

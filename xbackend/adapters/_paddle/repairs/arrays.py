@@ -28,6 +28,13 @@ def _sliced_at_rank_3(site: Site, x: Tensor, axis: int, *bounds: int) -> Tensor:
     return site.b.reshape(out, (*x.shape[:axis], out.shape[1], *x.shape[axis + 1 :]))
 
 
+UNEQUAL_RANKS = Repair(
+    "matmul",
+    _at_equal_rank,
+    when=_ranks_differ,
+    fault="no gradient for stacks of different ranks",
+    case="matmul/gradient/float32/ranks-4-and-3",
+)
 ARRAYS = [
     Layer("_slice", _sliced_at_rank_3, when=lambda site, x, *_: x.ndim > 6),  # Paddle's limit
     Repair(
@@ -104,13 +111,7 @@ ARRAYS = [
         fault="inf gives NaN, and ranks above 4 are refused",
         case="logsumexp/correctness/float32/inf",
     ),
-    Repair(
-        "matmul",
-        _at_equal_rank,
-        when=_ranks_differ,
-        fault="no gradient for stacks of different ranks",
-        case="matmul/gradient/float32/ranks-4-and-3",
-    ),
+    UNEQUAL_RANKS,
     Repair(
         "matmul linear tensordot",
         composed,

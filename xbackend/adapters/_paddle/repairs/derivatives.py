@@ -13,14 +13,14 @@ from ..autodiff import SCRATCH
 
 # Their results have no gradient.
 _CONSTANT_FAMILIES = ("logic", "random")
-_CONSTANT = ("stop_gradient", "argmax", "argmin", "nonzero", "searchsorted", "count_nonzero")
+_CONSTANT = ("stop_gradient", "argmax", "argmin", "nonzero", "searchsorted", "count_nonzero", "_lu")
 
 
 def _twice_differentiable(site: Site, *args: Any) -> Any:
     return (own_gradient if site.op.name in RULES else composed)(site, *args)
 
 
-_OWN_RULES = Repair(
+OWN_RULES = Repair(
     " ".join(
         name
         for name, op in DECLARED.items()
@@ -45,7 +45,7 @@ def _through_one_copy(site: Site, x: Tensor, dtype: str, copy: bool) -> Tensor:
 
 
 HIGHER_DERIVATIVES = [
-    _OWN_RULES,
+    OWN_RULES,
     Repair(
         "astype",
         _through_one_copy,

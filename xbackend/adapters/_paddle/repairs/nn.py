@@ -2,8 +2,57 @@
 
 from __future__ import annotations
 
-from ...._layer import Repair, composed
+from typing import Any
+
+import paddle
+from paddle import _C_ops
+
+from ...._layer import Repair, Site, composed, routed
+from ...._op import Tensor
+from ...._ops.nn import reduced_losses
 from ...._rules import own_gradient
+
+
+def _may_be_clipped(site: Site, x: Tensor, *_: Any) -> bool:
+    if site.b.device != "cpu" or 0 in x.shape:
+        return True
+    values = x.numpy()
+    return not float(values.max()) - float(values.min()) < 56  # 64, less the logarithm of a long row's length
+
+
+def _row_by_row(site: Site, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
+    b = site.b
+    kept = b.not_equal(targets, ignore_index)
+    return reduced_losses(b, site.inner(logits, b.where(kept, targets, 0), -1, "none"), kept, reduction)
+
+
+@routed("composed")
+def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
+    """Where nothing is clipped but the masked keys, Paddle's softmax serves, with those set to 0 after it."""
+    queries, keys = q.shape[2], k.shape[2]
+    if mask is None and queries <= keys and q.shape[1] == k.shape[1] and site.dtype == "float32":
+        scores = _C_ops.matmul(_C_ops.scale(q, scale, -0.0, True), k, False, True)
+        if not _may_be_clipped(site, scores):
+            if not causal:
+                return _C_ops.matmul(_C_ops.softmax(scores, -1), v, False, False)
+            seen = paddle.tril(site.b.ones((queries, keys)), keys - queries)
+            hidden, seen = (paddle.expand(x, scores.shape) for x in (paddle.log(seen), seen))
+            return _C_ops.matmul(_C_ops.softmax(scores + hidden, -1) * seen, v, False, False)
+    return composed(site, q, k, v, mask, causal, scale)
+
+
+def _beyond_the_kernel(site: Site, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> bool:
+    return site.dtype == "float64" or eps > 1e-3 or 0 in x.shape
+
+
+def _with_all_gradients(
+    site: Site, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float
+) -> Tensor:
+    """Adding a zero that hangs on x makes Paddle compute the gradients of weight and bias whenever x's is."""
+    b = site.b
+    (zero,) = b.with_gradient(lambda x: (b.zeros(x.shape[-1]),), lambda *_: [None], [x])
+    return site.inner(x, *[None if part is None else part + zero for part in (weight, bias)], eps)
+
 
 NN = [
     Repair(
@@ -19,27 +68,37 @@ NN = [
         case="silu/gradient/float32/large",
     ),
     Repair(
-        "softmax log_softmax",
+        "cross_entropy",
+        _row_by_row,
+        fault="rows with a negative ignore_index are counted in the mean",
+        case="cross_entropy/correctness/float32/mean-over-kept-rows",
+    ),
+    Repair(
+        "softmax log_softmax cross_entropy",
         composed,
+        when=_may_be_clipped,
         fault="a gap below the largest value is clipped at 64",
         case="log_softmax/correctness/float32/gap-of-200",
     ),
     Repair(
-        "cross_entropy",
-        composed,
-        fault="a negative ignore_index is counted in the mean, and a loss is clipped at 64",
-        case="cross_entropy/correctness/float32/mean-over-kept-rows",
-    ),
-    Repair(
         "attention",
-        composed,
+        _attention,
         fault="a fully masked row gives NaN, and masked keys leak through softmax's clipping",
         case="attention/correctness/float32/fully-masked-row",
     ),
     Repair(
         "layer_norm",
+        _with_all_gradients,
+        ("float32",),
+        when=lambda site, x, *_: site.b._is_tracked(x),
+        fault="the gradient of x is wrong where that of the weight isn't wanted",
+        case="layer_norm/gradient/float32/only-input-0",
+    ),
+    Repair(
+        "layer_norm",
         composed,
-        fault="eps is ignored or rounded to float32, and the gradient of x alone is wrong",
+        when=_beyond_the_kernel,
+        fault="eps is a float32 of at most 0.001",
         case="layer_norm/correctness/float32/eps",
     ),
 ]
