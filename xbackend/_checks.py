@@ -6,6 +6,8 @@ import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ._dtypes import INEXACTS
 from ._errors import DTypeError
 from ._op import Axes, Shape, Tensor
@@ -20,11 +22,30 @@ def require(condition: bool, message: str) -> None:
 
 
 def integer(value: Any, what: str) -> int:
-    if isinstance(value, int):
+    """`value` as a Python int; it may be NumPy's, or a 0-d tensor."""
+    if isinstance(value, int) and not isinstance(value, bool):
         return value
-    if not hasattr(value, "__index__"):
-        raise TypeError(f"{what} must be an integer, not {value!r}")
-    return operator.index(value)
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    if hasattr(number, "ndim") or not hasattr(number, "__index__"):
+        raise TypeError(f"{what} must be an integer, not {_shown(value)}")
+    return int(operator.index(number))
+
+
+def setting(value: Any, kinds: tuple[type, ...], what: str) -> Any:
+    """A flag, number or word as one of `kinds`: the frameworks differ in which other types they take."""
+    if kinds[0] is int:
+        return integer(value, what)
+    plain = value.item() if isinstance(value, np.generic) else value
+    if kinds[0] is bool and isinstance(plain, int):
+        return bool(plain)
+    if not isinstance(plain, kinds):
+        wanted = {bool: "True or False", float: "a Python number", str: "a string"}[kinds[0]]
+        raise TypeError(f"{what} must be {wanted}, not {_shown(value)}")
+    return plain
+
+
+def _shown(value: Any) -> str:
+    return f"an array of shape {tuple(value.shape)}" if getattr(value, "ndim", 0) else repr(value)
 
 
 def as_tuple(value: Any) -> tuple[Any, ...]:

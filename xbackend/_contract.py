@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _dtypes
+from ._checks import setting
 from ._errors import DTypeError, LinAlgError, Unsupported
 from ._op import Kernel, Op, Tensor
 
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from ._backend import Backend
 
 _CONTRACT_ERRORS = (DTypeError, LinAlgError, Unsupported, IndexError, TypeError, ValueError)
+_PYTHONS_OWN = re.compile("unsupported operand type|not supported between instances|object does ?n.t support")
 
 
 def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., Any]:
@@ -25,7 +28,7 @@ def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., 
 
     places, check, around, count = op.operands, op.check, op.around, len(op.parameters)
     all_positional = op.positional == count and not op.variadic
-    listed = "arrays" in op.parameters
+    listed, settings = "arrays" in op.parameters, op.settings
     is_tensor, dtype_of = b.is_tensor, b.dtype
 
     def call(*given: Any, **keywords: Any) -> Any:
@@ -33,6 +36,9 @@ def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., 
         args = list(given) if complete else op.canonical(given, keywords)
         operands = [args[at] for at in places]
         try:
+            for at, kinds in settings:
+                if type(args[at]) not in kinds:
+                    args[at] = setting(args[at], kinds, op.parameters[at])
             # Most calls bring tensors of one dtype that the op takes, and need no promotion.
             dtype = working = (
                 dtype_of(operands[0]) if places and not listed and is_tensor(operands[0]) else None
@@ -85,7 +91,7 @@ def translated(b: Backend, op: Op, fn: Callable[..., Any]) -> Callable[..., Any]
         except (Unsupported, LinAlgError):
             raise
         except Exception as error:
-            kind = b._error_class(error)
+            kind = _framework_class(b, error)
             if kind is None:
                 raise
             raise kind(f"{op.name}: {error}") from error
@@ -164,7 +170,7 @@ def _dispatch_dtype(b: Backend, op: Op, args: tuple[Any, ...]) -> str:
 def _explained(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exception:
     """`error` in the contract's class, naming the outermost op and its operands."""
     ours = next((kind for kind in _CONTRACT_ERRORS if isinstance(error, kind)), None)
-    kind = ours if ours in (Unsupported, LinAlgError) else b._error_class(error) or ours
+    kind = ours if ours in (Unsupported, LinAlgError) else _framework_class(b, error) or ours
     if kind is None:
         raise error
     cause = getattr(error, "_cause", str(error))
@@ -172,6 +178,11 @@ def _explained(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exc
     explained = kind(f"{op.name}({shown}): {cause}")
     explained._cause = cause  # type: ignore[attr-defined]
     return explained
+
+
+def _framework_class(b: Backend, error: Exception) -> type[Exception] | None:
+    """What the framework means by `error`. Python's own complaints about operators only sound like refusals."""
+    return None if _PYTHONS_OWN.search(str(error)) else b._error_class(error)
 
 
 def _described(b: Backend, x: Any) -> str:

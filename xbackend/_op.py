@@ -8,6 +8,7 @@ a *kernel*.
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
@@ -22,6 +23,8 @@ Kernel: TypeAlias = Callable[..., Any]
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _REQUIRED = inspect.Parameter.empty
+# The types that a parameter takes as they are, by the words of its annotation.
+_PLAIN_TYPES = {"bool": (bool,), "int": (int,), "float": (float, int), "str": (str,), "None": (type(None),)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Op:
     variadic: bool
     domain: Domain = ANY
     operands: tuple[int, ...] = ()
+    settings: tuple[tuple[int, tuple[type, ...]], ...] = ()
     composable: bool = True
     plumbing: bool = False
     scalars: bool = False
@@ -82,6 +86,16 @@ class Op:
 DECLARED: dict[str, Op] = {}
 
 
+def _settings(parameters: list[inspect.Parameter]) -> tuple[tuple[int, tuple[type, ...]], ...]:
+    """The place and the types of each parameter that is a plain flag, number or word."""
+    found = []
+    for at, parameter in enumerate(parameters):
+        words = re.sub(r"Literal\[.*\]", "str", parameter.annotation).split(" | ")
+        if parameter.name != "dtype" and all(word in _PLAIN_TYPES for word in words):
+            found.append((at, tuple(kind for word in words for kind in _PLAIN_TYPES[word])))
+    return tuple(found)
+
+
 def op(
     domain: Domain = ANY,
     operands: str = "x x1 x2 arrays",
@@ -120,6 +134,7 @@ def op(
             variadic=any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters),
             domain=domain,
             operands=tuple(at for at, name in enumerate(names) if name in operands.split() and not plumbing),
+            settings=_settings(parameters),
             composable=composable,
             plumbing=plumbing,
             scalars=scalars,

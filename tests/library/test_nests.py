@@ -39,4 +39,7 @@ def test_nests_that_differ_name_the_place(other, message):
 def test_tensors_and_results_of_ops(b):
     top = b.top_k(b.asarray([1.0, 3.0, 2.0]), 2)
     b.synchronize(top, NEST)
-    assert xb.tree_map(lambda x: b.to_numpy(x).tolist(), top)._asdict() == {"values": [3, 2], "indices": [1, 2]}
+    assert xb.tree_map(lambda x: b.to_numpy(x).tolist(), top)._asdict() == {
+        "values": [3, 2],
+        "indices": [1, 2],
+    }

@@ -121,7 +121,9 @@ def test_tied_weights_with_donation(b, opt, second):
         tied, grad = b.normal((3, 3), seed=0), b.normal((3, 3), seed=1)
         if second == "the gradient":
             return b.optimizer_step(opt, [tied, grad], [grad, tied], donate=donate)
-        return b.optimizer_step(opt, [tied, tied], [grad, grad if second == "trained" else None], donate=donate)
+        return b.optimizer_step(
+            opt, [tied, tied], [grad, grad if second == "trained" else None], donate=donate
+        )
 
     assert_near(stepped(True), stepped(False))
 
@@ -130,9 +132,17 @@ def mistakes(b, grads, state):
     last = grads["more"][0]
     yield ValueError, "keys", {"grads": {"tall": grads["tall"]}}
     yield ValueError, r"\['more'\]", {"grads": {**grads, "more": [last, last]}}
-    yield ValueError, r"\['more'\]\[0\] has the shape \(4,\), not \(2, 4\)", {"grads": {**grads, "more": [last[0]]}}
+    yield (
+        ValueError,
+        r"\['more'\]\[0\] has the shape \(4,\), not \(2, 4\)",
+        {"grads": {**grads, "more": [last[0]]}},
+    )
     yield TypeError, r"\['more'\]\[0\] must be a", {"grads": {**grads, "more": [others(b)[0].ones((2, 4))]}}
-    yield TypeError, r"\['more'\]\[0\].*complex64", {"grads": {**grads, "more": [b.astype(last, "complex64")]}}
+    yield (
+        TypeError,
+        r"\['more'\]\[0\].*complex64",
+        {"grads": {**grads, "more": [b.astype(last, "complex64")]}},
+    )
     yield ValueError, "exp_avg_sq", {"state": {**state, "exp_avg_sq": {**grads, "more": [last[0]]}}}
     yield ValueError, "state", {"state": {}}
     yield ValueError, "step", {"state": {**state, "step": -5}}

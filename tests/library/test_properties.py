@@ -23,7 +23,11 @@ def draw_dtype(data, b, without=()):
 def draw_view(data, b, shape, dtype):
     """A tensor of small whole numbers, in some layout, and its values as complex128."""
     view = data.draw(st.sampled_from(["plain", "permuted", "strided", "broadcast"])) if shape else "plain"
-    stored = {"permuted": shape[::-1], "strided": (*shape[:-1], 2 * sum(shape[-1:]) + 1), "broadcast": shape[1:]}
+    stored = {
+        "permuted": shape[::-1],
+        "strided": (*shape[:-1], 2 * sum(shape[-1:]) + 1),
+        "broadcast": shape[1:],
+    }
     rng = np.random.default_rng(data.draw(st.integers(0, 9)))
     real, imag = rng.integers(0 if dtype == "uint8" else -3, 4, (2, *stored.get(view, shape)))
     array = np.asarray(real + 1j * imag if "complex" in dtype else real).astype(numpy_dtype(dtype))
@@ -55,7 +59,9 @@ def agree(b, name, call, reference):
 @quick
 @given(data=st.data(), left=SHAPES, right=SHAPES)
 def test_any_two_shapes(b, data, left, right):
-    (x, u), (y, v) = (draw_view(data, b, shape, draw_dtype(data, b, ["complex64"])) for shape in (left, right))
+    (x, u), (y, v) = (
+        draw_view(data, b, shape, draw_dtype(data, b, ["complex64"])) for shape in (left, right)
+    )
     agree(b, "equal", lambda: b.equal(x, y), lambda: u == v)
     agree(b, "concat", lambda: b.concat([x, b.astype(b.real(y), b.dtype(x))], axis=None)[: u.size], u.ravel)
     agree(b, "broadcast_to", lambda: b.broadcast_to(x, right), lambda: np.broadcast_to(u, right))

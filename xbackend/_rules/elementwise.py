@@ -88,10 +88,6 @@ RULES.update(
     add=lambda b, g, y, x1, x2: (g, g),
     subtract=lambda b, g, y, x1, x2: (g, b.negative(g)),
     multiply=lambda b, g, y, x1, x2: (b.multiply(g, b.conj(x2)), b.multiply(g, b.conj(x1))),
-    remainder=lambda b, g, y, x1, x2: (
-        g,
-        b.negative(b.multiply(g, b.floor_divide(b.stop_gradient(x1), b.stop_gradient(x2)))),
-    ),
     copysign=lambda b, g, y, x1, x2: (b.multiply(g, b.multiply(b.sign(x1), b.sign(y))), None),
 )
 
@@ -100,6 +96,12 @@ RULES.update(
 def _divide(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     top = b.divide(g, b.conj(x2))
     return top, b.negative(b.multiply(top, b.conj(y)))
+
+
+@rule("remainder")
+def _remainder(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+    times = b.floor_divide(b.stop_gradient(x1), b.stop_gradient(x2))
+    return g, b.negative(b.multiply(g, times))
 
 
 @rule("pow")

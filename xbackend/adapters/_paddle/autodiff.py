@@ -83,7 +83,8 @@ class _WithGradient(paddle.autograd.PyLayer):
 
 
 def _or_zeros(gradient: Tensor | None, x: Tensor) -> Tensor:
-    return paddle.zeros_like(x) if gradient is None else gradient
+    # A copy: Paddle adds in place to what a PyLayer returns, and a rule may return one tensor twice.
+    return paddle.zeros_like(x) if gradient is None else paddle.assign(gradient)
 
 
 def _node(forward: Kernel, backward: Kernel, handle: Tensor) -> Sequence[Tensor]:

@@ -125,7 +125,7 @@ class PaddleBackend(Backend):
 
     def _scalar(self, value: Scalar, dtype: str) -> Tensor:
         # Four times as fast as a NumPy array, but the value passes through a float.
-        if dtype in ("float32", "int64") and type(value) in (int, float) and 0 < abs(value) < 2**53:
+        if dtype in ("float32", "int64") and type(value) in (int, float) and abs(value) < 2**53:
             return paddle._C_ops.full([], value, DTYPES[dtype], self._place)
         return super()._scalar(value, dtype)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._dtypes import COMPLEXES, FLOATS
-from ...._layer import Repair, composed
+from ...._layer import Layer, Repair, composed
 from ...._rules import own_gradient
 from ..._remedies import (
     keeps_zero,
@@ -11,6 +11,8 @@ from ..._remedies import (
 )
 
 ELEMENTWISE = [
+    # The standard allows MLX's floor of the rounded quotient, but torch and Paddle give Python's: 1 // 0.1 is 9.
+    Layer("floor_divide", composed, FLOATS),
     Repair(
         "arange",
         composed,

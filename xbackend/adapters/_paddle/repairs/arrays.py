@@ -36,6 +36,8 @@ UNEQUAL_RANKS = Repair(
     case="matmul/gradient/float32/ranks-4-and-3",
 )
 ARRAYS = [
+    # Paddle's gradient is right, but takes time quadratic in the length.
+    Layer("cumulative_prod", composed, INEXACTS, when=lambda site, x, *_: site.b._is_tracked(x)),
     Layer("_slice", _sliced_at_rank_3, when=lambda site, x, *_: x.ndim > 6),  # Paddle's limit
     Repair(
         "meshgrid broadcast_arrays",

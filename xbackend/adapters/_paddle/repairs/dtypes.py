@@ -1,11 +1,11 @@
 """The dtypes for which Paddle has no kernel."""
 
-from ...._dtypes import HALVES
+from ...._dtypes import BOOL, HALVES
 from ...._layer import Repair, upcast
 from ...._op import DECLARED
 
-# These handle bits, depend on the dtype's own spacing, or have a kernel for every dtype.
-_AS_THEY_ARE = ("astype", "_bitcast", "stop_gradient", "nextafter", "reshape")
+# These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
+_AS_THEY_ARE = ("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
 _ON_VALUES = " ".join(
     name
     for name, op in DECLARED.items()
@@ -13,6 +13,13 @@ _ON_VALUES = " ".join(
 )
 
 DTYPES = [
+    Repair(
+        "max min argmax argmin sort argsort top_k unique_values unique_counts take_along_axis maximum minimum searchsorted",
+        upcast,
+        BOOL,
+        fault="no bool kernel",
+        case="max/correctness/bool/last-axis",
+    ),
     Repair(
         _ON_VALUES,
         upcast,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from ...._dtypes import COMPLEXES, HALVES, INTEGERS
+from ...._dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
 from ...._layer import Repair, composed, upcast
 from ...._rules import own_gradient
 from ..._nesting import differentiated_again
 
 ARRAYS = [
+    Repair("argmax argmin", upcast, BOOL, fault="no bool kernel", case="argmax/correctness/bool/last-axis"),
     Repair(
         "take embedding",
         own_gradient,
