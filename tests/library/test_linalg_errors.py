@@ -42,11 +42,17 @@ def test_a_sum_that_overflows_is_no_reason_to_refuse(b):
 
 @pytest.mark.parametrize("dtype", ["float32", "float16", "complex64"])
 @pytest.mark.parametrize("name", NEED_AN_INVERSE)
-def test_singular_matrices_are_refused_again_and_again(b, name, dtype):
+def test_singular_matrices_are_refused(b, name, dtype):
     x = b.asarray(beside_a_good_one([[1, 0], [2, 0]]), dtype)
-    for _ in range(3):
-        with pytest.raises(xb.LinAlgError, match=name):
-            CALLS[name](b, x)
+    with pytest.raises(xb.LinAlgError, match=name):
+        CALLS[name](b, x)
+
+
+def test_many_singular_inverses_hang_nothing(b):
+    # MLX's own inverse stops answering after some 60 failures.
+    for _ in range(200):
+        with pytest.raises(xb.LinAlgError):
+            b.inv(b.ones((3, 3)))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex64"])

@@ -47,7 +47,8 @@ def _as_matrices(b: Backend, compute: Kernel, matrix: Tensor, right: Tensor) -> 
         right = b.broadcast_to(right, shape)
     if matrix.ndim < right.ndim:
         matrix = b.reshape(matrix, (*(1,) * (right.ndim - matrix.ndim), *matrix.shape))
-    return b.matmul(matrix, right) if is_empty(right) else compute(matrix, right)
+    # An empty solution still depends on both operands, for the framework's autograd.
+    return b.add(right, b.sum(matrix)) if is_empty(right) else compute(matrix, right)
 
 
 def _solve(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
