@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._dtypes import INEXACTS
+from ._dtypes import INEXACTS, known
 from ._errors import DTypeError
 from ._op import Axes, Shape, Tensor
 
@@ -33,6 +33,8 @@ def integer(value: Any, what: str) -> int:
 
 def setting(value: Any, kinds: tuple[type, ...], what: str) -> Any:
     """A flag, number or word as one of `kinds`: the frameworks differ in which other types they take."""
+    if what == "dtype":
+        return known(value)
     if kinds[0] is int:
         return integer(value, what)
     plain = value.item() if isinstance(value, np.generic) else value

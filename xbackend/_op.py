@@ -91,7 +91,7 @@ def _settings(parameters: list[inspect.Parameter]) -> tuple[tuple[int, tuple[typ
     found = []
     for at, parameter in enumerate(parameters):
         words = re.sub(r"Literal\[.*\]", "str", parameter.annotation).split(" | ")
-        if parameter.name != "dtype" and all(word in _PLAIN_TYPES for word in words):
+        if all(word in _PLAIN_TYPES for word in words):
             found.append((at, tuple(kind for word in words for kind in _PLAIN_TYPES[word])))
     return tuple(found)
 
