@@ -56,3 +56,13 @@ def test_the_backward_pass_on_autograds_thread_is_invariant():
         together, alone = gradient(slice(None)), gradient(slice(3, 4))
     assert torch.equal(alone, together[3:4])
     torch.testing.assert_close(together, gradient(slice(None)), rtol=0, atol=1e-4)
+
+
+def test_the_backends_products_keep_their_contract():
+    b = xb.get_backend("torch-cuda+invariant")
+    x = b.normal((2, 16, 16), seed=0)
+    assert torch.equal(b.matmul(x.bfloat16(), x), matmul(x.bfloat16().float(), x))
+    assert b.matmul(x.double(), x.double()).dtype == torch.float64
+    for mistake in (lambda: b.bmm(x, x[:1]), lambda: b.bmm(x[0], x[0]), lambda: b.matmul(x, x[:, :3])):
+        with pytest.raises(ValueError, match=r"float32 \("):
+            mistake()

@@ -4,7 +4,7 @@ import importlib
 import math
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from statistics import geometric_mean
 from typing import Any, NamedTuple
 
@@ -74,12 +74,16 @@ def _works(device: str) -> tuple[list[Work], list[Work]]:
     return [*timed, reproducible], [*weighed, reproducible]
 
 
+@lru_cache(maxsize=4)  # neighbouring cells share them
+def _values(seed: int, shape: tuple[int, ...]) -> np.ndarray:
+    return np.random.default_rng(seed).random(shape, dtype=np.float32) - 0.5
+
+
 def _operands(b: xb.Backend, work: Work) -> tuple[Any, Any]:
     *batch, m, k, n = work.shape
-    generator = np.random.default_rng(0)
     x, y = (
-        b.astype(b.asarray(generator.random(shape, dtype=np.float32) - 0.5), work.dtype)
-        for shape in ((*batch, m, k), (*batch, n, k) if work.linear else (*batch, k, n))
+        b.astype(b.asarray(_values(seed, shape)), work.dtype)
+        for seed, shape in enumerate([(*batch, m, k), (*batch, n, k) if work.linear else (*batch, k, n)])
     )
     y = b.matrix_transpose(y) if work.linear else y
     b.synchronize(x, y)
@@ -134,7 +138,7 @@ def extra_memory(spec: str, work: Work) -> float | None:
     """The peak beyond the operands and the result, as a multiple of their size."""
     b = load_backend(spec)
     product, (x, y) = _in_mode(b, work), _operands(b, work)
-    b.synchronize(product(x[:64], y))  # what a first call sets up is not the product's
+    b.synchronize(product(x[:64], y))  # the framework's own start-up is not the product's
     peak = peak_bytes(b, partial(product, x, y))
     m, k, n = work.shape
     item = b.finfo(work.dtype).bits // 8

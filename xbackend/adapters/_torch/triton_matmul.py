@@ -42,7 +42,7 @@ def matmul(a: torch.Tensor, b: torch.Tensor, wide: bool = False) -> torch.Tensor
 def shortcut(op: str, checked: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
     """`matmul` or `bmm` that tries the kernel first: the `checked` form takes longer than a small product."""
 
-    def call(a: Any, b: Any, /) -> torch.Tensor:
+    def call(a: Any, b: Any) -> torch.Tensor:
         usable = type(a) in _PLAIN and type(b) in _PLAIN and a.dtype is b.dtype and a.dtype in DTYPES
         if usable and (op == "matmul" or (a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0])):
             try:
