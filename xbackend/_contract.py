@@ -181,7 +181,7 @@ def _explained(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exc
 
 
 def _framework_class(b: Backend, error: Exception) -> type[Exception] | None:
-    """What the framework means by `error`. Python's own complaints about operators only sound like refusals."""
+    """What the framework means by `error`. Python's complaints about operators only sound like refusals."""
     return None if _PYTHONS_OWN.search(str(error)) else b._error_class(error)
 
 

@@ -71,7 +71,7 @@ class Hooks:
         inputs: list[Tensor],
         cotangents: list[Tensor],
     ) -> tuple[list[Tensor], list[Tensor | None]]:
-        """Reverse mode: `fn(*inputs)` gives (outputs, kept). Returns kept, and a gradient or None per input."""
+        """Reverse mode: `fn(*inputs)` gives (outputs, kept). Returns kept, and gradients or Nones."""
         raise Unsupported(f"{self.framework} has no automatic differentiation")
 
     def with_gradient(
@@ -115,7 +115,7 @@ class Hooks:
         return answer
 
     def _concrete(self, probe: Kernel) -> Kernel:
-        """`probe` on real values, outside any compiler or transform. Its arguments and result are constants."""
+        """`probe` on real values, outside any compiler or transform. It takes and gives constants."""
         return probe
 
     def _full_precision(self) -> AbstractContextManager[Any]:

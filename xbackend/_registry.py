@@ -120,13 +120,14 @@ def _adapter(framework: str) -> type[Backend]:
         return adapter
     module, _, requirement = _BUILT_IN[framework]
     try:
-        return importlib.import_module(f"xbackend.adapters._{framework}.backend").ADAPTER
+        importlib.import_module(module)
     except (ImportError, OSError) as error:
         absent = isinstance(error, ModuleNotFoundError) and error.name in (module, framework)
         cause = "is not installed" if absent else f"can't be imported ({error})"
         raise BackendUnavailable(
             f"{framework} {cause}. Install it with: pip install {requirement}"
         ) from error
+    return importlib.import_module(f"xbackend.adapters._{framework}.backend").ADAPTER
 
 
 @cache

@@ -45,7 +45,7 @@ def _clip(b: Backend, run: Kernel, x: Tensor, low: Any, high: Any) -> Tensor:
 def _nonzero_divisor(
     b: Backend, run: Kernel, x1: Tensor, x2: Tensor, by_minus_one: Callable[[], Any]
 ) -> Tensor:
-    """Keep from an integer kernel the two divisors at which processors trap: 0, and -1 for the least integer."""
+    """Keep from an integer kernel the two divisors at which processors trap: 0 and -1."""
     dtype = b.dtype(x1)
     if dtype not in _dtypes.INTEGERS:
         return run(x1, x2)

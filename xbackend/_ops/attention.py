@@ -10,6 +10,8 @@ import numpy as np
 from .. import _dtypes
 from .._checks import (
     broadcast_shapes,
+    index_tensor,
+    integer,
     require,
 )
 from .._dtypes import FLOATING
@@ -27,8 +29,10 @@ def _rope(b: Backend, run: Kernel, x: Tensor, base: float, offset: Any, interlea
         offset = b.asarray(offset)
     elif isinstance(offset, np.generic):
         offset = offset.item()
-    if not isinstance(offset, (int, float)):
-        b._require_tensor(offset, "offset")
+    if isinstance(offset, (int, float)):
+        offset = integer(offset, "offset")
+    else:
+        index_tensor(b, offset, "offset")
         per_row = x.ndim > 2 and tuple(offset.shape) == (x.shape[0],)
         require(offset.ndim == 0 or per_row, "offset must be a number, or one per batch row")
     return x if 0 in x.shape else run(x, base, offset, interleaved)

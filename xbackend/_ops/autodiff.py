@@ -29,12 +29,12 @@ def own_leaves(b: Backend, nest: Nest, what: str) -> list[Any]:
 
 
 def matching_leaves(b: Backend, nest: Nest, other: Nest, what: str) -> list[Tensor | None]:
-    """For each slot of `nest`, the tensor of its shape in `other`, or None if there is nothing to differentiate."""
+    """For each slot of `nest`, the tensor of its shape in `other`; None where nothing is differentiable."""
     try:
         given = flatten_like(nest, other)
     except ValueError as error:
         raise ValueError(f"{what}: {error}") from None
-    matched = []
+    matched: list[Tensor | None] = []
     for at, (leaf, x) in enumerate(zip(flatten(nest), given, strict=True)):
         if x is None or not _differentiable(b, leaf):
             matched.append(None)
@@ -67,7 +67,7 @@ def _placed(leaves: Sequence[Any], places: Sequence[int], values: Sequence[Any])
 
 
 def _reverse(b: Backend, fn: Kernel, primals: Nest, cotangents: list[Tensor], what: str) -> tuple[Nest, Nest]:
-    """`fn(primals)` gives a result and the outputs that `cotangents` belong to. Returns it, and the gradients."""
+    """`fn(primals)` gives a result and the outputs for `cotangents`. Returns it, and the gradients."""
     leaves = own_leaves(b, primals, what)
     active = [at for at, leaf in enumerate(leaves) if _differentiable(b, leaf)]
     nothing = [None] * len(leaves)

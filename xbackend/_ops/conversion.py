@@ -92,7 +92,7 @@ class Conversion:
 
     @op(plumbing=True)
     def from_dlpack(self: Backend, x: Any, /, *, copy: bool | None = None) -> Tensor:
-        """A tensor of any object with `__dlpack__`, whatever its strides and offset. It is copied as in `asarray`."""
+        """`asarray` of any object with `__dlpack__`, whatever its strides and offset."""
         from .._registry import framework_of
 
         if framework_of(x) is None and not isinstance(x, np.ndarray):

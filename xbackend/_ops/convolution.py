@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 
 def _pair(value: Any, what: str, least: int) -> tuple[int, int]:
-    pair = tuple(value) if isinstance(value, (tuple, list)) else (value, value)
-    fits = len(pair) == 2 and all(integer(one, what) >= least for one in pair)
+    pair = [integer(one, what) for one in (value if isinstance(value, (tuple, list)) else (value, value))]
+    fits = len(pair) == 2 and min(pair) >= least
     require(fits, f"{what} must be one or two integers of at least {least}, not {value}")
     return pair[0], pair[1]
 

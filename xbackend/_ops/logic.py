@@ -33,6 +33,10 @@ def _shift(beyond: Callable[[Backend, Tensor], Any]) -> Callable[..., Tensor]:
     return around
 
 
+def _sign_fill(b: Backend, x: Tensor) -> Tensor:
+    return b.where(b.less(x, 0), -1, b.zeros_like(x))
+
+
 class Logic:
     @binary(ANY, exact=True, composable=False)
     def equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
@@ -125,6 +129,6 @@ class Logic:
     def bitwise_left_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 << x2; 0 once every bit is shifted out."""
 
-    @binary(INTEGER, composable=False, around=_shift(lambda b, x: b.where(b.less(x, 0), -1, b.zeros_like(x))))
+    @binary(INTEGER, composable=False, around=_shift(_sign_fill))
     def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 >> x2, keeping the sign; 0 or −1 once every bit is shifted out."""

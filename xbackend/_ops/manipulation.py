@@ -112,7 +112,7 @@ def _repeat(b: Backend, run: Kernel, x: Tensor, repeats: Any, axis: int | None) 
         x, axis = b.reshape(x, (math.prod(x.shape),)), 0
     axis = one_axis(axis, x.ndim)
     if isinstance(repeats, (int, np.integer)):
-        require(repeats >= 0, "repeats must not be negative")
+        require(int(repeats) >= 0, "repeats must not be negative")
         return run(x, int(repeats), axis)
     repeats = b.broadcast_to(index_tensor(b, repeats, "repeats"), (x.shape[axis],))
     require(bool((b.to_numpy(repeats) >= 0).all()), "repeats must not be negative")

@@ -116,7 +116,7 @@ class Searching:
 
     @op(ORDERED, exact=True, around=_top_k, returns=TopK)
     def top_k(self: Backend, x: Tensor, k: int, axis: int = -1) -> TopK:
-        """The `k` largest values along `axis`, largest first, and their positions; the earlier of equals wins."""
+        """The `k` largest values along `axis`, descending, and their positions. Equals keep their order."""
         indices = self._slice(self.argsort(self.stop_gradient(x), axis=axis, descending=True), axis, 0, k)
         return TopK(self._gather(x, indices, axis), indices)
 

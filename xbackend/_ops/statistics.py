@@ -29,6 +29,12 @@ def _reduction(b: Backend, run: Kernel, x: Tensor, axis: Axes, *rest: Any) -> Te
     return run(x, axes, *rest[:-1], bool(rest[-1]))
 
 
+def _spread(b: Backend, run: Kernel, x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
+    if count_of(x, many_axes(axis, x.ndim)) > correction:
+        return _reduction(b, run, x, axis, correction, keepdims)
+    return b.multiply(b.sum(x, axis=axis, keepdims=keepdims), math.nan)
+
+
 def _extreme(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     require(all(x.shape[at] for at in many_axes(axis, x.ndim)), "an empty axis has no extreme")
     return _reduction(b, run, x, axis, keepdims)
@@ -108,18 +114,15 @@ class Statistics:
         """The mean over `axis`, or over everything; NaN for no elements."""
         return self.divide(self.sum(x, axis=axis, keepdims=keepdims), count_of(x, axis))
 
-    @op(FLOATING, around=_reduction)
+    @op(FLOATING, around=_spread)
     def var(
         self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
         """The variance, over n − `correction`; NaN where that isn't positive."""
         squares = self.square(self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
-        freedom = count_of(x, axis) - correction
-        return self.divide(
-            self.sum(squares, axis=axis, keepdims=keepdims), freedom if freedom > 0 else math.nan
-        )
+        return self.divide(self.sum(squares, axis=axis, keepdims=keepdims), count_of(x, axis) - correction)
 
-    @op(FLOATING, around=_reduction)
+    @op(FLOATING, around=_spread)
     def std(
         self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:

@@ -89,7 +89,7 @@ class Storage:
 
     @op(plumbing=True)
     def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
-        """The nest that `save` wrote, with named tuples as tuples. Other safetensors files give a flat dict."""
+        """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict."""
         if not Path(path).is_file():
             raise FileNotFoundError(f"load: there is no file {path}")
         try:

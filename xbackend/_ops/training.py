@@ -122,12 +122,12 @@ class Training:
         return unflatten(params, leaves), new_state
 
     def _fused_step(self: Backend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool) -> Any:
-        """For each row (parameter, gradient, *slots), the new (parameter, *slots); None to use the formula."""
+        """For each (parameter, gradient, *slots), the new (parameter, *slots); None to use the formula."""
         return None
 
     @op(plumbing=True)
     def clip_grad_norm(self: Backend, grads: Nest, max_norm: Hyperparameter) -> tuple[Nest, Tensor]:
-        """`grads`, scaled as torch does so that their joint 2-norm is at most `max_norm`, and the norm before."""
+        """`grads` scaled, as torch does, to a joint 2-norm of at most `max_norm`; and the norm before."""
         limit = _as_number(self, max_norm)
         require(
             self.is_tensor(limit) or limit >= 0, f"clip_grad_norm: max_norm must not be negative, not {limit}"

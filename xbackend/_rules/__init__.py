@@ -1,4 +1,4 @@
-"""Our own gradient formulas, each written once on the interface, for where a framework's are missing or wrong."""
+"""Our own gradient formulas, written once on the interface, for where a framework's are missing or wrong."""
 
 from . import elementwise, linalg_factors, linalg_solvers, structural
 from .table import RULES, own_gradient, rule, summed_to

@@ -10,7 +10,7 @@ from .._optimizers import Optimizer
 
 
 def per_parameter(own_step: Kernel) -> Kernel:
-    """`own_step(opt, step, param, grad, slots)` gives the new parameter and slots, which have torch's names."""
+    """`own_step(opt, step, param, grad, slots)` gives the new parameter and slots, by torch's names."""
 
     def optimizer_step(
         opt: Optimizer, params: Nest, grads: Nest, state: Any, donate: bool

@@ -1,4 +1,4 @@
-"""One-frame forms of the ops that take nothing but tensors. Whatever fails in one is left to the checked form."""
+"""One-frame forms of the ops that take only tensors. Whatever fails in one is left to the checked form."""
 
 from __future__ import annotations
 

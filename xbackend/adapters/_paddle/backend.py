@@ -19,7 +19,8 @@ from .native import natives
 from .repairs import REPAIRS
 
 _NO_KERNEL = re.compile(
-    r"is not registered|\(Unimplemented\)|doesn't have any grad ?op|[Nn]ot support|[Uu]nsupported|[Oo]nly support"
+    r"is not registered|\(Unimplemented\)|doesn't have any grad ?op|[Nn]ot support|[Uu]nsupported"
+    r"|[Oo]nly support"
     r"|data type of '.*' in \w+ must be|module 'paddle.* has no attribute"
 )
 _BAD_MATRIX = re.compile("is not invertible|decomposition was not successful|singular")

@@ -23,8 +23,10 @@ from .repairs import REPAIRS, mps
 from .repairs.mps_host import HostRoute
 
 _NO_KERNEL = re.compile(
-    "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support|does not have support"
-    "|supports float32 only|only supports|Only float is supported|non-float|Failed to create function state object"
+    "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support"
+    "|does not have support"
+    "|supports float32 only|only supports|Only float is supported|non-float"
+    "|Failed to create function state object"
     "|Expected a floating point or complex|Low precision dtypes"
 )
 

@@ -48,7 +48,7 @@ ARRAYS = [
     Repair(
         "var std",
         composed,
-        fault="16-bit squares overflow, the correction must be whole, and std's gradient is NaN for equal values",
+        fault="std's gradient is NaN for equal values, 16-bit squares overflow, and corrections are whole",
         case="std/gradient/float32/kink",
     ),
     Repair(

@@ -11,7 +11,7 @@ from ..._remedies import (
 )
 
 ELEMENTWISE = [
-    # The standard allows MLX's floor of the rounded quotient, but torch and Paddle give Python's: 1 // 0.1 is 9.
+    # The standard allows MLX's floor of the rounded quotient, but to torch and Paddle 1 // 0.1 is 9.
     Layer("floor_divide", composed, FLOATS),
     Repair(
         "arange",

@@ -14,7 +14,8 @@ _ON_VALUES = " ".join(
 
 DTYPES = [
     Repair(
-        "max min argmax argmin sort argsort top_k unique_values unique_counts take_along_axis maximum minimum searchsorted",
+        "max min argmax argmin sort argsort top_k unique_values unique_counts "
+        "take_along_axis maximum minimum searchsorted",
         upcast,
         BOOL,
         fault="no bool kernel",
