@@ -167,3 +167,22 @@ def test_integer_products_are_refused(m, op):
     with pytest.raises(ValueError, match="Unsupported dtype int32"):
         getattr(m, op)(x, x)
     assert m.route(op, "int32") == "missing"
+
+
+def test_autocast_narrows_nothing(mode):
+    b = xb.get_backend(f"torch-cpu+{mode}")
+    x = b.asarray(normal(5, 41))
+    with torch.autocast("cpu"):
+        inside = b.linear(x, x)
+    assert bits(b, inside) == bits(b, b.linear(x, x))
+
+
+def test_probes_run_outside_the_compiler_and_transforms(mode):
+    b = TorchBackend("cpu", mode)
+    x = b.asarray(normal(3, 20))
+
+    def loss(x):
+        return b.sum(b.tanh(b.linear(x, x)))
+
+    assert bits(b, torch.func.grad(loss)(x[:2])) == bits(b, b.backward(loss, x[:2])[1])
+    assert bits(b, torch.compile(loss, backend="eager", fullgraph=True)(x)) == bits(b, loss(x))

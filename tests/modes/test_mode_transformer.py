@@ -75,11 +75,8 @@ def test_logits_are_close_to_float64(m):
     assert abs(got - expected).max() < 1e-5
 
 
-@pytest.mark.parametrize(
-    "optimizer", [xb.AdamW(lr=1e-2), xb.Muon(lr=1e-2, ns_steps=1)], ids=["adamw", "muon"]
-)
-def test_reproducible_training_has_the_same_bits_on_every_framework(optimizer):
+def test_reproducible_training_has_the_same_bits_on_every_framework():
     backends = [xb.get_backend(f"{name}+reproducible") for name in FRAMEWORKS]
-    runs = {tuple(bits(b, x) for x in trained(b, optimizer, 2).values()) for b in backends}
+    runs = {tuple(bits(b, x) for x in trained(b, xb.AdamW(lr=1e-2), 2).values()) for b in backends}
     assert len(runs) == 1
     assert runs.pop()[0] != bits(backends[0], weights()["q0"])

@@ -54,22 +54,21 @@ class PaddedProduct:
         self._add, self._concat, self._matmul, self._slice, self._zeros = (
             b._kernels[op][dtype] for op in ("add", "concat", "matmul", "_slice", "zeros")
         )
-        self._chunk = probing(b, cache(partial(_find_chunk, b, dtype)))
+        self._chunk = probing(b, partial(_find_chunk, b, dtype))
         self._block = lru_cache(maxsize=16)(self._make_block)
-        # Decoding meets a new shape with every token.
-        self._way_for = probing(b, lru_cache(maxsize=4096)(self._find_way))
+        self._way_for = probing(b, self._find_way, per_thread_count=True)
 
     def is_sound(self, site: Site) -> bool:
         return bool(self._chunk())
 
     def __call__(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
         b, columns = self.b, right.shape[-2 if transposed else -1]
-        way = self._way_for(tuple(left.shape), columns, transposed, b._threads())
+        way = self._way_for(tuple(left.shape), columns, transposed)
         if way is None:
             return self._tiled(left, right, transposed)
         return self._called(b._packed(left), b._packed(right), transposed, way)
 
-    def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool, threads: int) -> Way | None:
+    def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool) -> Way | None:
         """The cheapest way that gives the reference bits for a left operand of `shape`, if any does."""
         rows, depth = shape[-2:]
         # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from .._native_mode import set_batch_invariant_mode
@@ -11,11 +12,13 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 
-def probing(b: Backend, probe: Kernel) -> Kernel:
-    """`probe`, made to see the kernels themselves: not a trace of them, nor our own stand-ins."""
+def probing(b: Backend, probe: Kernel, *, per_thread_count: bool = False) -> Kernel:
+    """`probe`, remembered, and made to see the kernels themselves: not a trace, nor our own stand-ins."""
 
-    def run(*args: Any) -> Any:
-        with set_batch_invariant_mode(False):
+    # Decoding meets a new shape with every token.
+    @lru_cache(maxsize=4096)
+    def answer(threads: int, *args: Any) -> Any:
+        with set_batch_invariant_mode(False), b._full_precision():
             return probe(*args)
 
-    return b._concrete(run)
+    return b._concrete(lambda *args: answer(b._threads() if per_thread_count else 0, *args))

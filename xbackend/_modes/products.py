@@ -55,7 +55,8 @@ def _with_gradient(
         )
 
     wanted = b._is_tracked(left), b._is_tracked(right)
-    return b.with_gradient(lambda *operands: (forward(*operands),), backward, [left, right])[0]
+    with b._full_precision():
+        return b.with_gradient(lambda *operands: (forward(*operands),), backward, [left, right])[0]
 
 
 @routed("composed")

@@ -22,9 +22,9 @@ LEAST_NORMAL = 2.0**-126
 _SQRT_HALF_BITS = 0x3F3504F3
 
 
-def _operator(name: str, swapped: bool = False) -> Callable[[Real, Operand], Real]:
+def _operator(name: str) -> Callable[[Real, Operand], Real]:
     def apply(self: Real, other: Operand) -> Real:
-        return self.call(name, other, self) if swapped else self.call(name, self, other)
+        return self.call(name, self, other)
 
     return apply
 
@@ -42,7 +42,7 @@ class Real:
 
     __add__ = __radd__ = _operator("add")
     __mul__ = __rmul__ = _operator("multiply")
-    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", swapped=True)
+    __sub__ = _operator("subtract")
     __lt__, __gt__, equals = _operator("less"), _operator("greater"), _operator("equal")
     __and__, __or__ = _operator("bitwise_and"), _operator("bitwise_or")
     __rshift__, with_sign_of = _operator("bitwise_right_shift"), _operator("copysign")
@@ -53,6 +53,9 @@ class Real:
 
     def __rtruediv__(self, other: float) -> Real:
         return self.call("_divided", self._as_tensor(other), self)
+
+    def __rsub__(self, other: float) -> Real:
+        return self.call("subtract", self._as_tensor(other), self)
 
     def __neg__(self) -> Real:
         return self.call("negative", self)

@@ -6,7 +6,7 @@ The table starts by refusing every op that rounds. Later lines, which are outer,
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._checks import broadcast_shapes
@@ -58,7 +58,7 @@ def invariant(b: Backend) -> list[Layer]:
 
 def reproducible(b: Backend) -> list[Layer]:
     covered = (*HALVES, "float32", "complex64")
-    misrounds = probing(b, cache(partial(pointwise.misrounds, b._in_mode(None))))
+    misrounds = probing(b, partial(pointwise.misrounds, b._in_mode(None)))
     return [
         *_shared(),
         *_functions(covered, []),

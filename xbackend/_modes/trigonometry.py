@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from math import inf, nan
 
-import numpy as np
-
 from .exponentials import sqrt
 from .real import BIAS, Real, polynomial
 
@@ -18,13 +16,10 @@ _TWO_OVER_PI = 0xA2F9836E4E441529FC2757D1F534DDC0DB6295993C439041FE5163AB  # × 
 _LIMB, _POINT = 30, 58
 # For each float32 exponent, the quarter turns in one unit of the mantissa, modulo a full turn: 2 whole
 # and 88 fractional bits, in three limbs.
-_QUARTER_TURNS = np.array(
-    [
-        [(_TWO_OVER_PI >> (224 - 88 - (field - BIAS - 23) + _LIMB * limb)) % 2**_LIMB for field in range(256)]
-        for limb in range(3)
-    ],
-    dtype=np.int64,
-)
+_QUARTER_TURNS = [
+    [(_TWO_OVER_PI >> (224 - 88 - (field - BIAS - 23) + _LIMB * limb)) % 2**_LIMB for field in range(256)]
+    for limb in range(3)
+]
 
 
 def _reduced(size: Real) -> tuple[Real, Real]:
@@ -32,7 +27,7 @@ def _reduced(size: Real) -> tuple[Real, Real]:
     b, bits = size.b, size.bits_as("int32").to("int64")
     mantissa, fields = (bits & (2**23 - 1)) + 2**23, b.reshape(((bits >> 23) & 255).tensor, (-1,))
     low, middle, high = (
-        mantissa * size.call("reshape", b._take(b.from_host(limbs.copy()), fields, 0), b.shape(size.tensor))
+        mantissa * size.call("reshape", b._take(b.asarray(limbs, "int64"), fields, 0), b.shape(size.tensor))
         for limbs in _QUARTER_TURNS
     )
     turns = (high & (2**_LIMB - 1)) * 2**_LIMB + middle + (low >> _LIMB) + 2 ** (_POINT - 1)
