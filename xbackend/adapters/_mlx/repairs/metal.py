@@ -1,0 +1,163 @@
+"""What MLX's GPU lacks, sent to the CPU's stream. Written from MLX's source; none of it has run on a Mac.
+
+Memory is shared, so nothing is copied, and a gradient runs on the stream of its op.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import mlx.core as mx
+import numpy as np
+
+from ...._dtypes import FLOATS
+from ...._layer import Layer, Repair, Site, routed
+from ...._native_mode import set_batch_invariant_mode
+from ...._op import DECLARED, Tensor
+from ...._ops.linalg import LAPACK_OPS
+from ..._trials import only_host_can
+from ..streams import is_float64, on
+
+if TYPE_CHECKING:
+    from ..backend import MlxBackend
+
+_GPU = ("gpu",)
+_COMPLEX = ("complex64",)
+_EIGHT_BYTES = ("int64", "complex64")
+_TF32_VARIABLE = "MLX_ENABLE_TF32"
+
+
+@routed("host")
+def _on_cpu(site: Site, *args: Any) -> Any:
+    with mx.stream(mx.cpu):
+        return site.inner(*args)
+
+
+def metal_repairs(b: MlxBackend, common: list[Layer]) -> list[Layer]:
+    """The `common` repairs, with the GPU's under and over them."""
+    return [_missing_kernels(b), *_KNOWN_GAPS, *common, *_FACTORIZATIONS, *_tf32(b), *_float64()]
+
+
+def _gradient(b: MlxBackend, fn: Callable[..., list[Tensor]], inputs: list[Tensor]) -> Any:
+    seeds = [mx.ones_like(out) for out in fn(*inputs)]
+    return mx.vjp(fn, inputs, seeds)[1] if seeds else None
+
+
+def _missing_kernels(b: MlxBackend) -> Layer:
+    """Metal's kernels are sparse in the 8-byte dtypes, and a missing one shows only at `mx.eval`: too late."""
+    natives = b._natives()
+
+    def is_missing(site: Site) -> bool:
+        native = natives[site.op.name]
+        with set_batch_invariant_mode(False):
+            sides = (b, on(mx.gpu, native)), (b, on(mx.cpu, native))
+            return on(mx.cpu, only_host_can)(site.op, site.dtype, *sides, _gradient)
+
+    return Repair(
+        " ".join(name for name in natives if not DECLARED[name].plumbing),
+        _on_cpu,
+        _EIGHT_BYTES,
+        _GPU,
+        probe=is_missing,
+        fault="the op or its gradient has no Metal kernel, as the complex inverse hyperbolics",
+        case="asinh/correctness/complex64/plain",
+    )
+
+
+_KNOWN_GAPS = [
+    Repair(
+        "index_add",
+        _on_cpu,
+        ("int64",),
+        _GPU,
+        fault="no scatter into int64",
+        case="index_add/correctness/int64/full-range",
+    ),
+    Repair(
+        "eye",
+        _on_cpu,
+        _EIGHT_BYTES,
+        _GPU,
+        fault="the ones are scattered, which int64 and complex64 don't allow",
+        case="eye/correctness/complex64/plain",
+    ),
+    Repair(
+        "take_along_axis",
+        _on_cpu,
+        _COMPLEX,
+        _GPU,
+        fault="the gradient scatters along an axis, which complex64 doesn't allow",
+        case="take_along_axis/gradient/complex64/last-axis",
+    ),
+]
+
+# The other complex factorizations are composed of ops that the GPU has. The spectral norms call svdvals.
+_FACTORIZATIONS = [
+    Repair(ops, _on_cpu, dtypes, _GPU, fault="LAPACK runs on the CPU alone", case=case)
+    for ops, dtypes, case in (
+        (f"{LAPACK_OPS} _lu matrix_rank", FLOATS, "qr/correctness/float32/tall"),
+        ("svd svdvals eigh eigvalsh pinv matrix_rank solve", _COMPLEX, "svd/correctness/complex64/tall"),
+    )
+]
+
+
+def _float64() -> list[Layer]:
+    ops = [op for op in DECLARED.values() if not op.plumbing]
+    shared: dict[str, Any] = {"devices": _GPU, "fault": "no float64"}
+    return [
+        Repair(
+            " ".join(op.name for op in ops),
+            _on_cpu,
+            ("float64",),
+            case="add/correctness/float64/plain",
+            **shared,
+        ),
+        # A result's dtype, or a tensor that isn't promoted, such as a mask.
+        Repair(
+            " ".join(op.name for op in ops if len(op.parameters) > len(op.operands)),
+            _on_cpu,
+            when=lambda site, *args: any(map(is_float64, args)),
+            case="astype/correctness/float32/to-float64",
+            **shared,
+        ),
+    ]
+
+
+def _rounds_to_tf32() -> bool:
+    """Whether the GPU's float32 product keeps only 10 bits of an operand's fraction."""
+    operand = np.full((128, 128), 1 + 2.0**-14, np.float32)
+    with set_batch_invariant_mode(False):
+        product = mx.matmul(mx.array(operand), mx.array(np.eye(128, dtype=np.float32)), stream=mx.gpu)
+    mx.eval(product)
+    if np.array_equal(np.array(product), operand):
+        return False
+    warnings.warn(
+        "MLX rounds float32 operands to TF32 on this GPU, so xbackend runs float32 products on the CPU. "
+        f"To keep them on the GPU, start Python with {_TF32_VARIABLE}=0 (exact) or {_TF32_VARIABLE}=1 (TF32).",
+        RuntimeWarning,
+        stacklevel=1,
+    )
+    return True
+
+
+def _tf32(b: MlxBackend) -> list[Layer]:
+    """MLX reads its switch once, for the whole process, so that is for the user to set."""
+    if os.environ.get(_TF32_VARIABLE, "0") != "0" or re.search(r"\bM[1-4]\b", b.hardware or ""):
+        return []
+    rounds = cache(_rounds_to_tf32)
+    return [
+        Repair(
+            "matmul bmm linear tensordot einsum conv2d attention",
+            _on_cpu,
+            ("float32", *_COMPLEX),
+            _GPU,
+            probe=lambda site: rounds(),
+            fault="from the M5 on, float32 products round their operands to TF32",
+            case="matmul/correctness/float32/tiles",
+        )
+    ]
