@@ -81,7 +81,7 @@ def test_nan_on_the_right_side_is_only_a_value(b):
         (lambda b: b.pinv(b.eye(2), rtol=-1), "negative"),
         (lambda b: b.matrix_rank(b.eye(2), rtol=b.ones((3,))), "rtol"),
         (lambda b: b.matrix_norm(b.eye(2), ord=3), "ord must be"),
-        (lambda b: b.vector_norm(b.eye(2), ord="fro"), "ord must be"),
+        (lambda b: b.vector_norm(b.eye(2), ord=np.nan), "ord must be"),
         (lambda b: b.cross(b.ones((2,)), b.ones((2,))), "length 3"),
         (lambda b: b.outer(b.eye(2), b.ones((2,))), "two vectors"),
     ],

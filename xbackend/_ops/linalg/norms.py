@@ -21,8 +21,7 @@ _SAFE_EXPONENT = 64
 
 
 def _vector_norm(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool, ord: Any) -> Tensor:
-    if isinstance(ord, str) or ord is None or math.isnan(ord):
-        raise ValueError(f"ord must be a number, not {ord!r}")
+    require(not math.isnan(ord), "ord must be a number, not NaN")
     axes = many_axes(axis, x.ndim)
     if is_empty(x):
         return b.add(b.sum(b.abs(x), axis=axes, keepdims=keepdims), math.inf if ord < 0 else 0)
