@@ -22,6 +22,8 @@ class _Scratch(threading.local):
         self.uncollected: list[dict[int, Any]] = []
         # Each 16-bit tensor with its one float32 copy, by id.
         self.widened: dict[int, tuple[Tensor, Tensor]] = {}
+        # What a rule raised: Paddle passes on only its text.
+        self.failure: Exception | None = None
 
     def clear(self) -> None:
         for grads in self.uncollected:
@@ -59,27 +61,36 @@ def pullback(
             if live:
                 roots, seeds = map(list, zip(*live, strict=True))
                 grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+    except OSError as error:
+        raise SCRATCH.failure or error from None
     finally:
+        SCRATCH.failure = None
         if not NESTING.inside:
             SCRATCH.clear()
     return (kept if again else [x.detach() for x in kept]), list(grads)
 
 
 class _WithGradient(paddle.autograd.PyLayer):
-    """A node with one input, `handle`. `backward(outputs, cotangents)` gives its gradient."""
+    """A node with one input, `handle`. `backward(the outputs' values, cotangents)` gives its gradient."""
 
     @staticmethod
     def forward(ctx: Any, forward: Kernel, backward: Kernel, handle: Tensor) -> tuple[Tensor, ...]:
         outputs = forward()
         ctx.rule = backward
-        ctx.save_for_backward(*outputs)
+        # A saved output would hold this node, in a cycle through C++ that is never freed.
+        ctx.values = [out.detach() for out in outputs]
         ctx.set_materialize_grads(False)
         return outputs
 
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> Tensor:
-        outputs = ctx.saved_tensor()
-        return ctx.rule(outputs, [_or_zeros(*pair) for pair in zip(cotangents, outputs, strict=True)])
+        try:
+            return ctx.rule(
+                ctx.values, [_or_zeros(*pair) for pair in zip(cotangents, ctx.values, strict=True)]
+            )
+        except Exception as error:
+            SCRATCH.failure = error if NESTING.inside else None
+            raise
 
 
 def _or_zeros(gradient: Tensor | None, x: Tensor) -> Tensor:
@@ -101,16 +112,21 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
         # Returning an input would count as changing it in place.
         return tuple(paddle.assign(out) if any(out is x for x in inputs) else out for out in forward(*inputs))
 
+    def gradients(values: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor | None]:
+        # Where the gradient is being recorded, the values get a node again, so that the rule has a derivative.
+        outputs = with_gradient(lambda *_: tuple(value.detach() for value in values), backward, inputs)
+        return backward(inputs, outputs, cotangents)
+
     if len(tracked) == 1:
         (at,) = tracked
-        return _node(run, lambda *given: _or_zeros(backward(inputs, *given)[at], inputs[at]), inputs[at])
+        return _node(run, lambda *given: _or_zeros(gradients(*given)[at], inputs[at]), inputs[at])
 
     # paddle.grad raises where a PyLayer gives a gradient that it has no use for, and doesn't say which those
     # are. So each input gets a node of its own, which Paddle may skip, and collects its gradient from here.
     waiting: dict[int, Tensor | None] = {}
 
     def share_out(*given: Any) -> Tensor:
-        waiting.update(enumerate(backward(inputs, *given)))
+        waiting.update(enumerate(gradients(*given)))
         if NESTING.again:
             SCRATCH.uncollected.append(waiting)
         return paddle.zeros([], "float32")

@@ -16,6 +16,11 @@ def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tupl
     if torch.compiler.is_compiling() or torch._C._functorch.peek_interpreter_stack() is not None:
         _, pull, kept = torch.func.vjp(fn, *inputs, has_aux=True)
         return kept, list(pull(cotangents))
+    if torch.is_inference_mode_enabled() or any(x.is_inference() for x in inputs):
+        # Nothing is recorded in that mode, nor for the tensors made in it, so every gradient would be 0.
+        recording = torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(recording):
+            return pullback(fn, [x.clone() for x in inputs], [x.clone() for x in cotangents])
     tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (*inputs, *cotangents))
     with differentiating(tracked) as again, torch.enable_grad():
         # A view gives each input a node of its own, so that one passed twice gets two partial derivatives.
