@@ -135,5 +135,7 @@ def _known_op(name: str) -> str:
 
 
 def _restored(kind: type[Backend], device: str, mode: str | None, name: str, ops: dict[str, Any]) -> Backend:
-    backend = kind(device, mode)
+    from ._registry import shared_instance
+
+    backend = shared_instance(kind, device, mode)
     return backend.with_ops(name, **ops) if ops else backend

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -58,6 +59,9 @@ def as_shape(shape: Shape) -> tuple[int, ...]:
     lengths = tuple(integer(length, "a length") for length in as_tuple(shape))
     if any(length < 0 for length in lengths):
         raise ValueError(f"the shape {lengths} has a negative length")
+    # Beyond this the size in bytes overflows, which Paddle doesn't notice.
+    if math.prod(lengths) >= 2**59:
+        raise ValueError(f"the shape {lengths} has too many elements")
     return lengths
 
 

@@ -6,6 +6,8 @@ import math
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from ._dtypes import COMPLEXES
 from ._op import Tensor
 
@@ -29,7 +31,7 @@ class Optimizer:
                 raise ValueError(f"{type(self).__name__}: betas must be a pair, not {given!r}")
             limit = 1 if field.name == "betas" else math.inf
             for value in given if field.name == "betas" else (given,):
-                if isinstance(value, (int, float)):
+                if isinstance(value, (int, float, np.floating, np.integer)):
                     if not 0 <= value < limit:
                         raise ValueError(
                             f"{type(self).__name__}: {field.name} must be in [0, {limit}), not {value}"
@@ -117,6 +119,11 @@ class Muon(Optimizer):
     weight_decay: Hyperparameter = 0.1
     ns_steps: int = 5
     _slots: ClassVar[tuple[str, ...]] = ("momentum_buffer",)
+
+    def __post_init__(self) -> None:
+        Optimizer.__post_init__(self)
+        if isinstance(self.ns_steps, float) and self.ns_steps % 1:
+            raise ValueError(f"Muon: ns_steps must be a whole number, not {self.ns_steps}")
 
     def _update(
         self, b: Backend, step: Any, param: Tensor, grad: Tensor, *slots: Tensor

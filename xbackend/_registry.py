@@ -69,7 +69,7 @@ def backend_of(tensor: Tensor, mode: str | None = None) -> Backend:
         key = ("torch", str(tensor.device).removesuffix(":0"), mode)
         _make(*key)
         return _backends[key]
-    framework = framework_of(tensor)
+    framework = framework_of(tensor) or _plugin_of(tensor)
     if framework is None:
         raise TypeError(f"backend_of needs a tensor of torch, MLX or Paddle, not {type(tensor).__name__}")
     return _backend(framework, _adapter(framework).device_of(tensor), mode)
@@ -81,8 +81,11 @@ def framework_of(x: Any) -> str | None:
     for framework in _BUILT_IN:
         if framework in packages:
             return framework if isinstance(x, _adapter(framework).tensor_type) else None
-    if packages <= {"builtins", "numpy"}:
-        return None
+    # Converting plain data imports no plug-in.
+    return None if packages <= {"builtins", "numpy"} else _plugin_of(x)
+
+
+def _plugin_of(x: Any) -> str | None:
     for framework in _plugins():
         try:
             if isinstance(x, _adapter(framework).tensor_type):
@@ -90,6 +93,16 @@ def framework_of(x: Any) -> str | None:
         except BackendUnavailable:
             continue
     return None
+
+
+def shared_instance(kind: type[Backend], device: str, mode: str | None) -> Backend:
+    """The backend that `get_backend` gives, if it is of this class; else a new one."""
+    known = kind.framework in _BUILT_IN or kind.framework in _plugins()
+    return (
+        _backend(kind.framework, device, mode)
+        if known and _adapter(kind.framework) is kind
+        else kind(device, mode)
+    )
 
 
 def _backend(framework: str, device: str, mode: str | None) -> Backend:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,13 +28,29 @@ def _to_host(x: Any) -> Any:
     return backend_of(x).to_numpy(x) if framework_of(x) else x
 
 
+def _items(x: Any) -> Iterator[Any]:
+    if isinstance(x, list):
+        for part in x:
+            yield from _items(part)
+    else:
+        yield x
+
+
 def _inferred_dtype(x: Any, array: np.ndarray) -> str:
-    first = x
-    while isinstance(first, list) and first:
-        first = first[0]
-    if isinstance(first, list) or type(first) in (bool, int, float, complex):
+    if type(next(_items(x), 0.0)) in (bool, int, float, complex):
         return {"f": "float32", "c": "complex64"}.get(array.dtype.kind, array.dtype.name)
     return array.dtype.name
+
+
+def _holds_tensors(b: Backend, x: Any) -> bool:
+    """Whether `x` is nested lists with a tensor of this framework among them."""
+    parts = [part for part in x if not isinstance(part, (int, float))] if isinstance(x, (list, tuple)) else ()
+    return any(b.is_tensor(part) or _holds_tensors(b, part) for part in parts)
+
+
+def _require_known(dtype: str) -> None:
+    if dtype not in _dtypes.DTYPES:
+        raise DTypeError(f"asarray: no backend has {dtype}; pass dtype=, one of {', '.join(_dtypes.DTYPES)}")
 
 
 def _host_array(x: Any, dtype: str | None) -> np.ndarray:
@@ -43,17 +60,23 @@ def _host_array(x: Any, dtype: str | None) -> np.ndarray:
         array = np.asarray(x)
     except ValueError as error:
         raise ValueError(f"asarray: the lists are ragged ({error})") from error
+    # NumPy makes objects, unsigned integers or floats of the integers that int64 can't hold.
+    if array.dtype.kind in "Ouf" and array.size and all(isinstance(leaf, int) for leaf in _items(x)):
+        require(dtype in _dtypes.INEXACTS, f"asarray: a value doesn't fit in {dtype or 'int64'}")
+        array = array.astype(float)
     if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise DTypeError(f"asarray: can't make a tensor of a {type(x).__name__} holding {array.dtype} values")
     dtype = dtype or _inferred_dtype(x, array)
-    if dtype not in _dtypes.DTYPES:
-        raise DTypeError(f"asarray: no backend has {dtype}; pass dtype=, one of {', '.join(_dtypes.DTYPES)}")
+    _require_known(dtype)
     if array.dtype.kind == "c" and dtype not in _dtypes.COMPLEXES + _dtypes.BOOL:
         raise DTypeError(f"asarray: {dtype} would drop the imaginary parts")
     if dtype in _dtypes.INTEGERS and array.size and not isinstance(x, np.ndarray):
         low, high = _dtypes.INTEGER_RANGE[dtype]
         require(low <= array.min() and array.max() <= high, f"asarray: a value doesn't fit in {dtype}")
     with np.errstate(over="ignore", invalid="ignore"):
+        if dtype == "bfloat16" and array.dtype.name != dtype:
+            # As the frameworks round. ml_dtypes' releases differ in whether they pass through float32.
+            array = array.astype(np.float32)
         return array.astype(_dtypes.NUMPY[dtype], order="C")
 
 
@@ -79,10 +102,14 @@ class Conversion:
         """
         if self.is_tensor(x):
             source = self.dtype(x)
+            if dtype is None:
+                _require_known(source)
             converts = self._held(dtype or source) != source
             require(not (converts and copy is False), f"asarray: {source} to {dtype} needs a copy")
             return self._adopt(self._cast(x, dtype or source), None if converts else copy)
         require(copy is not False, f"asarray: converting a {type(x).__name__} needs a copy")
+        if _holds_tensors(self, x):
+            return self.stack([self.asarray(part, dtype) for part in x])
         return self._from_data(x, dtype and self._held(dtype))
 
     def _from_data(self: Backend, x: Any, dtype: str | None) -> Tensor:

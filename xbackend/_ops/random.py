@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -33,9 +35,19 @@ def _words(seed: Seed) -> list[int]:
     return [len(parts), *[word for part in parts for word in (part % 2**32, part // 2**32 % 2**32)]]
 
 
-def _generator(seed: Seed) -> np.random.RandomState:
+def host_draws(kind: str, shape: Any, words: list[int], bounds: Sequence[Any], dtype: str) -> np.ndarray:
+    """A new array of draws from the distribution `kind`, which "uniform" and "randint" give `bounds`."""
     # RandomState's streams, unlike Generator's, are frozen across NumPy releases.
-    return np.random.RandomState(np.random.PCG64(_words(seed)))
+    generator = np.random.RandomState(np.random.PCG64(words))
+    options = {"dtype": np.int64} if kind == "randint" else {}
+    sample = partial(getattr(generator, kind), *bounds, size=tuple(shape), **options)
+    values = (sample() + 1j * sample()) * math.sqrt(0.5) if dtype in _dtypes.COMPLEXES else sample()
+    draws = np.asarray(values).astype(_dtypes.NUMPY[dtype])
+    if kind == "uniform":
+        exact = draws.astype(float)
+        for outside, inward in ((exact < bounds[0], math.inf), (exact >= bounds[1], -math.inf)):
+            draws = np.where(outside, np.nextafter(draws, draws.dtype.type(inward)), draws)
+    return draws
 
 
 def _draw(b: Backend, run: Kernel, shape: Shape, *rest: Any) -> Tensor:
@@ -83,14 +95,14 @@ def _hashed_positions(b: Backend, shape: tuple[int, ...], seed: Seed) -> Tensor:
 
 
 class Random:
+    def _drawn(self: Backend, *request: Any) -> Tensor:
+        """`host_draws(*request)` on the device."""
+        return self.from_host(host_draws(*request))
+
     @op(INEXACT, around=_draw)
     def normal(self: Backend, shape: Shape, *, seed: Seed, dtype: str = "float32") -> Tensor:
         """Standard normal draws. Complex ones have variance 1 in all, half in each part."""
-        generator = _generator(seed)
-        draws: Any = generator.standard_normal(shape)
-        if dtype in _dtypes.COMPLEXES:
-            draws = (draws + 1j * generator.standard_normal(shape)) * math.sqrt(0.5)
-        return self.asarray(np.asarray(draws), dtype)
+        return self._drawn("standard_normal", shape, _words(seed), (), dtype)
 
     @op(FLOATING, around=_uniform)
     def uniform(
@@ -103,20 +115,14 @@ class Random:
         dtype: str = "float32",
     ) -> Tensor:
         """Draws from [low, high), also after rounding to `dtype`."""
-        draws = np.asarray(_generator(seed).uniform(low, high, shape)).astype(_dtypes.NUMPY[dtype])
-        for outside, inward in (
-            (draws.astype(float) < low, math.inf),
-            (draws.astype(float) >= high, -math.inf),
-        ):
-            draws = np.where(outside, np.nextafter(draws, draws.dtype.type(inward)), draws)
-        return self.asarray(draws, dtype)
+        return self._drawn("uniform", shape, _words(seed), (low, high), dtype)
 
     @op(INTEGER, around=_randint)
     def randint(
         self: Backend, shape: Shape, low: int, high: int, *, seed: Seed, dtype: str = "int64"
     ) -> Tensor:
         """Integers from [low, high)."""
-        return self.asarray(np.asarray(_generator(seed).randint(low, high, shape, dtype=np.int64)), dtype)
+        return self._drawn("randint", shape, _words(seed), (low, high), dtype)
 
     @op(
         FLOATING,
@@ -125,7 +131,7 @@ class Random:
     )
     def categorical(self: Backend, logits: Tensor, *, seed: Seed) -> Tensor:
         """A class for each row, drawn from softmax(logits) over the last axis."""
-        noise = self.asarray(_generator(seed).gumbel(size=tuple(logits.shape)), self.dtype(logits))
+        noise = self._drawn("gumbel", tuple(logits.shape), _words(seed), (), self.dtype(logits))
         logits = self.stop_gradient(logits)
         return self.argmax(
             self.add(self.subtract(logits, self.max(logits, axis=-1, keepdims=True)), noise), axis=-1

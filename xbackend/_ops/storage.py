@@ -19,6 +19,7 @@ import safetensors
 import safetensors.numpy
 
 from .. import _dtypes
+from .._errors import Unsupported
 from .._nest import Nest
 from .._op import op
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 _FORMAT = 1
+_STORED_DTYPES = ("BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64")
 
 
 def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -65,8 +67,17 @@ def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
         return b.asarray(read(content))
     if kind == "complex tensor":
         parts = read(content)
-        return b.asarray(parts.view(_dtypes.COMPLEX_OF[parts.dtype.name])[..., 0])
+        return b.asarray(parts.view(_dtypes.COMPLEX_OF[parts.dtype.name]).squeeze(-1))
     return {"list": list, "tuple": tuple}[kind](_decode(b, value, read) for value in content)
+
+
+def _plain_tensor(file: Any, name: str) -> np.ndarray:
+    stored = file.get_slice(name).get_dtype()
+    if stored not in _STORED_DTYPES:
+        raise Unsupported(
+            f"load: the file holds {name!r} as {stored}, which no backend has; convert it first"
+        )
+    return file.get_tensor(name)
 
 
 class Storage:
@@ -96,7 +107,7 @@ class Storage:
             with safetensors.safe_open(os.fspath(path), framework="np") as file:
                 layout = (file.metadata() or {}).get("xbackend")
                 if layout is None:
-                    return {name: self.asarray(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
+                    return {name: self.asarray(_plain_tensor(file, name)) for name in file.keys()}  # noqa: SIM118
                 saved = json.loads(layout)
                 if saved["format"] <= _FORMAT:
                     return _decode(self, saved["nest"], file.get_tensor)

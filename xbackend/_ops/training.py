@@ -11,6 +11,7 @@ from .. import _dtypes
 from .._checks import (
     require,
 )
+from .._errors import DTypeError
 from .._nest import Nest, flatten, paths, tree_map, unflatten
 from .._op import Tensor, op
 from .._optimizers import SGD, Hyperparameter, Muon, Optimizer
@@ -101,8 +102,11 @@ class Training:
         step = 1 if state is None else _as_number(self, state["step"]) + 1
         require(self.is_tensor(step) or step >= 1, "optimizer_step: state['step'] must not be negative")
         moving = [at for at, grad in enumerate(gradients) if grad is not None]
-        for at in moving if isinstance(opt, Muon) else ():
-            if leaves[at].ndim != 2 or self.dtype(leaves[at]) not in _dtypes.FLOATS:
+        for at in moving:
+            is_real = self.dtype(leaves[at]) in _dtypes.FLOATS
+            if is_real and (found := self.dtype(gradients[at])) in _dtypes.COMPLEXES:
+                raise DTypeError(f"optimizer_step: grads{paths(params)[at]} is {found}, for a real parameter")
+            if isinstance(opt, Muon) and not (is_real and leaves[at].ndim == 2):
                 found = f"{self.dtype(leaves[at])} {tuple(leaves[at].shape)}"
                 raise ValueError(
                     f"optimizer_step: Muon takes real matrices, but params{paths(params)[at]} is {found}"
@@ -110,9 +114,9 @@ class Training:
 
         columns = [leaves, *[slots[name] for name in opt._needed_slots()]]
         rows = [[leaves[at], gradients[at], *[column[at] for column in columns[1:]]] for at in moving]
-        results = (
-            self._fused_step(opt, step, rows, donate) if self.mode is None and not self._replaced else None
-        )
+        kept = [x for x, grad in zip(leaves, gradients, strict=True) if grad is None and self.is_tensor(x)]
+        may_fuse = self.mode is None and not self._replaced
+        results = self._fused_step(opt, step, rows, donate, kept) if may_fuse else None
         results = results or [_updated(self, opt, step, *row) for row in rows]
         self._settle([x for result in results for x in result])
         for at, result in zip(moving, results, strict=True):
@@ -121,8 +125,13 @@ class Training:
         new_state = {"step": step, **{name: unflatten(params, column) for name, column in slots.items()}}
         return unflatten(params, leaves), new_state
 
-    def _fused_step(self: Backend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool) -> Any:
-        """For each (parameter, gradient, *slots), the new (parameter, *slots); None to use the formula."""
+    def _fused_step(
+        self: Backend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
+    ) -> Any:
+        """For each (parameter, gradient, *slots), the new (parameter, *slots); None to use the formula.
+
+        The parameters in `kept` must not change, though they may share memory with a donated one.
+        """
         return None
 
     @op(plumbing=True)

@@ -45,7 +45,9 @@ def own_step(
     }
 
 
-def fused_step(opt: Any, step: Any, rows: list[list[Tensor]], donate: bool) -> list[Any] | None:
+def fused_step(
+    opt: Any, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
+) -> list[Any] | None:
     if not (isinstance(opt, AdamW) and rows and isinstance(step, int) and 0.5 <= opt.betas[1] < 1 - 1e-6):
         return None
     if not all(
@@ -56,7 +58,10 @@ def fused_step(opt: Any, step: Any, rows: list[list[Tensor]], donate: bool) -> l
         return None
     # Tied weights would be updated twice, and a view's base with it.
     tensors = [x for row in rows for x in row]
-    in_place = donate and len({x.data_ptr() - x.offset for x in tensors}) == len(tensors)
+    owners = {x.data_ptr() - x.offset for x in tensors}
+    in_place = (
+        donate and len(owners) == len(tensors) and not any(x.data_ptr() - x.offset in owners for x in kept)
+    )
 
     # The kernel takes 1 − β₂ from a float32 β₂, which is off by 1e-5 for 0.999. Rescaling the second moment
     # before and after mends that. The bias corrections are folded into the rate and eps.

@@ -16,7 +16,7 @@ from ..._backend import Backend
 from ..._errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._layer import Layer
 from ..._op import Kernel, Op, Scalar, Tensor
-from . import autodiff, optimizers, shortcuts
+from . import autodiff, draws, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS, mps
@@ -73,11 +73,18 @@ class TorchBackend(Backend):
         return NAMES.get(x.dtype) or str(x.dtype).removeprefix("torch.")
 
     def from_host(self, array: np.ndarray) -> Tensor:
-        if array.dtype.name == "bfloat16":
-            return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).to(self._place)
-        return torch.from_numpy(array).to(self._place)
+        return draws.host_tensor(array).to(self._place)
 
     def to_host(self, x: Tensor) -> np.ndarray:
+        if not torch.compiler.is_compiling() and torch._C._functorch.peek_interpreter_stack() is not None:
+            # Under torch.func.grad a tensor is a wrapper without storage, and so is whatever is made of it.
+            while torch._C._functorch.is_gradtrackingtensor(x):
+                x = torch._C._functorch.get_unwrapped(x)
+            with torch._C._DisableFuncTorch():
+                return self._read(x)
+        return self._read(x)
+
+    def _read(self, x: Tensor) -> np.ndarray:
         x = x.detach().cpu().resolve_conj().resolve_neg()
         if x.dtype is torch.bfloat16:
             return x.view(torch.int16).numpy(force=True).view(_dtypes.NUMPY["bfloat16"]).copy()
@@ -124,7 +131,7 @@ class TorchBackend(Backend):
         try:
             return self.to_host(x)
         except RuntimeError:
-            # The tensors inside torch.func's transforms have no storage.
+            # The tensors inside torch.func.vmap have no storage.
             if not torch._C._functorch.is_functorch_wrapped_tensor(x):
                 raise
             return None
@@ -188,7 +195,14 @@ class TorchBackend(Backend):
     def _from_data(self, x: Any, dtype: str | None) -> Tensor:
         if torch.compiler.is_compiling() and isinstance(x, (list, tuple, int, float, complex)):
             return torch.tensor(x, dtype=DTYPES.get(dtype or ""), device=self._place)
+        if torch.compiler.is_compiling() and isinstance(x, np.ndarray):
+            return torch.as_tensor(x).to(self._place, DTYPES.get(dtype or ""), copy=True)
         return super()._from_data(x, dtype)
+
+    def _drawn(self, *request: Any) -> Tensor:
+        if torch.compiler.is_compiling():
+            return draws.draw(*request).to(self._place)
+        return super()._drawn(*request)
 
 
 def _obstacle(device: str) -> str | None:

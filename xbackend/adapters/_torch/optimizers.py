@@ -30,7 +30,9 @@ def own_step(
     return param.detach(), {name: x for name, x in optimizer.state[param].items() if name in opt._slots}
 
 
-def fused_step(opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool) -> list[Any] | None:
+def fused_step(
+    opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
+) -> list[Any] | None:
     if not (isinstance(opt, Adam) and rows) or torch.compiler.is_compiling():
         return None
     dtype, device = rows[0][0].dtype, rows[0][0].device
@@ -43,7 +45,7 @@ def fused_step(opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool
     with torch.no_grad():
         params, grads, means, squares = zip(*rows, strict=True)
         grads = tuple(x.contiguous() for x in grads)
-        if not (donate and _writable([*params, *means, *squares], grads)):
+        if not (donate and _writable([*params, *means, *squares], (*grads, *kept))):
             params, means, squares = (
                 tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
                 for column in (params, means, squares)

@@ -6,7 +6,7 @@ import torch
 
 from ..._layer import Layer
 from ..._op import Kernel, Op, Tensor
-from .._shortcuts import in_dtypes, takes_only_operands
+from .._shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
 # These promote as the contract says, and refuse what it refuses, so they are called before any check.
@@ -32,10 +32,12 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
             out = native(x1, x2)
             if out.dtype is not complex32:
                 return out
-        except Exception:
+        except REFUSALS:
             pass
         return checked(x1, x2)
 
+    # The compiler can't catch a refusal, so it traces the checked form instead. Eager calls pay nothing.
+    call._torchdynamo_inline = checked  # type: ignore[attr-defined]
     return call
 
 
@@ -47,7 +49,7 @@ def _refusing_mixed_dtypes(native: Kernel, checked: Kernel) -> Kernel:
         if not compiling():
             try:
                 return native(a, b)
-            except Exception:
+            except REFUSALS:
                 pass
         return checked(a, b)
 
