@@ -7,6 +7,18 @@ from typing import Any
 
 from .._op import Kernel, Op, Tensor
 
+# Not `Exception`: activation checkpointing stops a recomputation by raising one of its own through the op.
+REFUSALS = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+    ValueError,
+)
+
 
 def takes_only_operands(op: Op) -> bool:
     plain = op.around is None and op.returns is None and not op.variadic and op.family != "linalg"
@@ -20,7 +32,7 @@ def in_dtypes(op: Op, native: Kernel, dtypes: Set[Any], checked: Kernel) -> Kern
         try:
             if x.dtype in dtypes:
                 return native(x)
-        except Exception:
+        except REFUSALS:
             pass
         return checked(x)
 
@@ -29,7 +41,7 @@ def in_dtypes(op: Op, native: Kernel, dtypes: Set[Any], checked: Kernel) -> Kern
             dtype = a.dtype
             if dtype in dtypes and b.dtype == dtype:
                 return native(a, b)
-        except Exception:
+        except REFUSALS:
             pass
         return checked(a, b)
 
