@@ -63,7 +63,7 @@ def only_host_can(
 ) -> bool:
     """Whether the host has a kernel for `op`, or for its gradient, where the device says that it has none.
 
-    Each side is a backend and its native kernel. `gradient(b, fn, inputs)` differentiates the list `fn(*inputs)`.
+    Each side is a backend and its native kernel. `gradient(b, fn, inputs)` differentiates `fn(*inputs)`.
     """
 
     def value(b: Backend, native: Kernel, args: list[Any]) -> Any:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def has_gpu() -> bool:
-    """Whether MLX sees a GPU. `metal.is_available` says only that the build has Metal, but old releases have no more."""
+    """Whether MLX sees a GPU. Before 0.30.4 it can say only that the build has Metal."""
     return bool(mx.device_count(mx.gpu) if hasattr(mx, "device_count") else mx.metal.is_available())
 
 

@@ -39,8 +39,13 @@ def _on_cpu(site: Site, *args: Any) -> Any:
 
 
 def metal_repairs(b: MlxBackend, common: list[Layer]) -> list[Layer]:
-    """The `common` repairs, with the GPU's under and over them."""
-    return [_missing_kernels(b), *_KNOWN_GAPS, *common, *_FACTORIZATIONS, *_tf32(b), *_float64()]
+    """The `common` repairs, with the GPU's under and over them.
+
+    A repair in between may call ops that choose the GPU again, so the CPU is chosen next to the kernel.
+    Choosing it outside too covers what such a repair does with MLX itself, and keeps the route `host`.
+    """
+    hosted = [*_FACTORIZATIONS, *_float64()]
+    return [_missing_kernels(b), *_KNOWN_GAPS, *_tf32(b), *hosted, *common, *hosted]
 
 
 def _gradient(b: MlxBackend, fn: Callable[..., list[Tensor]], inputs: list[Tensor]) -> Any:
@@ -49,7 +54,7 @@ def _gradient(b: MlxBackend, fn: Callable[..., list[Tensor]], inputs: list[Tenso
 
 
 def _missing_kernels(b: MlxBackend) -> Layer:
-    """Metal's kernels are sparse in the 8-byte dtypes, and a missing one shows only at `mx.eval`: too late."""
+    """Metal's kernels are sparse in the 8-byte dtypes, and a missing one shows only at `mx.eval`."""
     natives = b._natives()
 
     def is_missing(site: Site) -> bool:
@@ -138,7 +143,7 @@ def _rounds_to_tf32() -> bool:
         return False
     warnings.warn(
         "MLX rounds float32 operands to TF32 on this GPU, so xbackend runs float32 products on the CPU. "
-        f"To keep them on the GPU, start Python with {_TF32_VARIABLE}=0 (exact) or {_TF32_VARIABLE}=1 (TF32).",
+        f"To keep them on the GPU, start Python with {_TF32_VARIABLE}=0, or with =1 to accept TF32.",
         RuntimeWarning,
         stacklevel=1,
     )

@@ -88,7 +88,7 @@ _ON_THE_DEVICE = [
         own_gradient,
         ("float32", *_COMPLEX),
         MPS,
-        fault="the gradient solves for a cotangent that may be broadcast; in 2.10 it is wrong for any (pytorch#175192)",
+        fault="the gradient may solve for a broadcast cotangent, and in 2.10 is wrong (pytorch#175192)",
         case="solve/gradient/float32/shared-right-side",
     ),
     Repair(

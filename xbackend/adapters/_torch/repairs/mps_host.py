@@ -1,6 +1,6 @@
 """The host route: what MPS has no kernel for runs on the CPU, inside the autograd graph.
 
-torch's own fallback, PYTORCH_ENABLE_MPS_FALLBACK, is read at import and warns once, so it hides what ran where.
+torch's own PYTORCH_ENABLE_MPS_FALLBACK is read at import and warns once, so it hides what ran where.
 """
 
 from __future__ import annotations
@@ -108,7 +108,7 @@ class HostRoute:
 
 @contextmanager
 def undisturbed(b: TorchBackend) -> Iterator[None]:
-    """A block for a probe, which first use may start in the middle of anything: it neither sees nor leaves a trace."""
+    """A block that keeps a probe apart from whatever the op's first use finds going on."""
     with ExitStack() as stack:
         stack.enter_context(torch._C._DisableFuncTorch())
         stack.enter_context(torch.inference_mode(False))
