@@ -56,6 +56,9 @@ def rounded(values: Any, dtype: str) -> Array:
     if array.dtype.kind == "c" and dtype not in COMPLEX and dtype != "bool":
         array = array.real
     with np.errstate(all="ignore"):
+        if dtype == "bfloat16" and array.dtype.name != dtype:
+            # Older releases of ml_dtypes round twice like this, and every machine must get the same inputs.
+            array = array.astype(np.float32)
         return array.astype(numpy_dtype(dtype), order="C")
 
 

@@ -95,7 +95,8 @@ def _process_enders() -> Iterator[Case]:
 
 
 def _invert_repeatedly(b: Any, a: Any) -> Any:
-    for _ in range(3):
+    """MLX hangs only after some dozens of failures."""
+    for _ in range(300):
         try:
             b.to_numpy(b.inv(a))
         except Exception:  # the last call's error is the one that is judged

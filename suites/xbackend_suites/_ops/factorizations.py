@@ -61,18 +61,24 @@ def _eigh_properties(results: list[Array], a: Array) -> Properties:
     }
 
 
-# A vector times the conjugate of one of its own elements is the same whatever its sign or phase.
+# A vector times the conjugate of its own sum is the same whatever its sign or phase.
 def _columns(xp: Any, vectors: Any) -> Any:
-    return xp.multiply(vectors, xp.conj(vectors[..., :1, :]))
+    return xp.multiply(vectors, xp.conj(xp.sum(vectors, axis=-2, keepdims=True)))
 
 
 def _rows(xp: Any, vectors: Any) -> Any:
-    return xp.multiply(vectors, xp.conj(vectors[..., -1:]))
+    return xp.multiply(vectors, xp.conj(xp.sum(vectors, axis=-1, keepdims=True)))
 
 
 def _coupled(xp: Any, left: Any, right: Any) -> Any:
     """Depends on how the phases of the two factors go together."""
-    return xp.multiply(left, xp.matrix_transpose(right[..., -1:]))
+    return xp.multiply(left, xp.expand_dims(xp.sum(right, axis=-1), axis=-2))
+
+
+def _svd_observable(xp: Any, factors: Any) -> tuple[Any, ...]:
+    u, s, vh = factors
+    full = u.shape[-1] != vh.shape[-2]  # then the extra vectors are arbitrary, and only S is used
+    return _columns(xp, u), s, _rows(xp, vh), s if full else _coupled(xp, u, vh)
 
 
 def _from_lower(a: Array) -> Array:
@@ -131,12 +137,7 @@ OPS = [
         call=fields("svd", "U", "S", "Vh"),
         properties=_svd_properties,
         outputs=3,
-        observable=lambda xp, f: (
-            _columns(xp, f[0]),
-            f[1],
-            _rows(xp, f[2]),
-            _coupled(xp, f[0][..., : f[1].shape[-1]], f[2][..., : f[1].shape[-1], :]),
-        ),
+        observable=_svd_observable,
     ),
     op("svdvals", svdvals, {**three_shapes(), **degenerate(), **not_finite(normal)}, varied=("wide",)),
     op(
