@@ -214,6 +214,10 @@ class Manipulation:
             x = self.reshape(spread, with_length(x.shape, axis, count * length))
         return x
 
+    def _view(self: Backend, x: Tensor) -> Tensor:
+        """`x` as a new node of the graph, where its readers' gradients meet before they reach `x`."""
+        return self.squeeze(self.expand_dims(x, 0), 0)
+
     def _pad(self: Backend, x: Tensor, axis: int, before: int, after: int, value: Scalar = 0) -> Tensor:
         """`x` between two runs of `value` along `axis`."""
         axis, dtype = axis % x.ndim, self.dtype(x)

@@ -42,7 +42,8 @@ def host_draws(kind: str, shape: Any, words: list[int], bounds: Sequence[Any], d
     options = {"dtype": np.int64} if kind == "randint" else {}
     sample = partial(getattr(generator, kind), *bounds, size=tuple(shape), **options)
     values = (sample() + 1j * sample()) * math.sqrt(0.5) if dtype in _dtypes.COMPLEXES else sample()
-    draws = np.asarray(values).astype(_dtypes.NUMPY[dtype])
+    # ml_dtypes' releases differ in whether they round to bfloat16 through float32.
+    draws = np.asarray(values, np.float32 if dtype == "bfloat16" else None).astype(_dtypes.NUMPY[dtype])
     if kind == "uniform":
         exact = draws.astype(float)
         for outside, inward in ((exact < bounds[0], math.inf), (exact >= bounds[1], -math.inf)):

@@ -113,7 +113,7 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
         return tuple(paddle.assign(out) if any(out is x for x in inputs) else out for out in forward(*inputs))
 
     def gradients(values: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor | None]:
-        # Where the gradient is being recorded, the values get a node again, so that the rule has a derivative.
+        # Where the gradient is being recorded, the values get a node again, for the rule's own derivative.
         outputs = with_gradient(lambda *_: tuple(value.detach() for value in values), backward, inputs)
         return backward(inputs, outputs, cotangents)
 
@@ -121,8 +121,8 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
         (at,) = tracked
         return _node(run, lambda *given: _or_zeros(gradients(*given)[at], inputs[at]), inputs[at])
 
-    # paddle.grad raises where a PyLayer gives a gradient that it has no use for, and doesn't say which those
-    # are. So each input gets a node of its own, which Paddle may skip, and collects its gradient from here.
+    # paddle.grad raises where a PyLayer gives a gradient that it has no use for, and doesn't say which
+    # those are. So each input gets a node of its own, which Paddle may skip, and collects its gradient here.
     waiting: dict[int, Tensor | None] = {}
 
     def share_out(*given: Any) -> Tensor:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
 from ...._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
-from ...._layer import Repair, Site, composed
+from ...._layer import Layer, Repair, Site, composed
 from ...._op import Tensor
 from ...._rules import own_gradient
 from ..._remedies import (
@@ -20,7 +22,61 @@ def _exactly_equal(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return b.logical_and(b.less_equal(x1, x2), b.greater_equal(x1, x2))
 
 
+def _underflowing(site: Site, x: Tensor, dtype: str, copy: bool) -> Tensor:
+    b = site.b
+    wide = b._cast(x, "float32") if site.dtype == "bfloat16" else x
+    kept = b._cast(b.greater(b.abs(wide), 2.0**-26), b.dtype(wide))
+    return site.inner(b.multiply(wide, kept), dtype, copy)
+
+
+def _involves_float16(site: Site, x: Tensor, dtype: str, copy: bool) -> bool:
+    return "float16" in (site.dtype, dtype) and dtype in FLOATS
+
+
+def _down_to_zero(site: Site, x: Tensor) -> Tensor:
+    b = site.b
+    above_floor = b.greater(x, math.log(b.finfo(x).smallest_normal) - 1)
+    return b.multiply(site.inner(x), b._cast(above_floor, site.dtype))
+
+
 ELEMENTWISE = [
+    Repair(
+        "astype",
+        _underflowing,
+        ("bfloat16", "float32", "float64"),
+        devices=("cpu",),
+        when=argument("dtype", lambda dtype: dtype == "float16"),
+        fault="values near 1e-25 become float16s as large as 1e-4",
+        case="astype/correctness/float32/to-float16-underflow",
+    ),
+    # The gradient of a cast is a cast too.
+    Layer("astype", own_gradient, FLOATS, devices=("cpu",), when=_involves_float16),
+    Repair(
+        "exp",
+        _down_to_zero,
+        ("float32", "float64"),
+        devices=("cpu",),
+        fault="never falls below 3e-39, even at −inf",
+        case="exp/correctness/float32/minus-inf-is-zero",
+    ),
+    Repair(
+        "exp",
+        composed,
+        ("complex128",),
+        fault="complex128 is computed in float32",
+        case="exp/correctness/complex128/plain",
+    ),
+    Repair(
+        "expm1 log1p",
+        composed,
+        COMPLEXES,
+        fault="the complex forms cancel near 0",
+        case="log1p/correctness/complex64/tiny",
+    ),
+    Repair(
+        "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
+    ),
+    Layer("exp expm1 log1p", own_gradient, COMPLEXES),
     Repair(
         "full full_like",
         composed,

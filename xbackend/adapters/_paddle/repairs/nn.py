@@ -54,7 +54,18 @@ def _with_all_gradients(
     return site.inner(x, *[None if part is None else part + zero for part in (weight, bias)], eps)
 
 
+def _may_overflow(site: Site, x: Tensor, approximate: bool) -> bool:
+    return site.b.device != "cpu" or not (0 in x.shape or x.numpy().max() < site.b.finfo(x).max / 2)
+
+
 NN = [
+    Repair(
+        "gelu",
+        composed,
+        when=_may_overflow,
+        fault="infinite for the largest inputs",
+        case="gelu/correctness/float64/huge",
+    ),
     Repair(
         "relu",
         composed,

@@ -8,6 +8,14 @@ from ...._rules import own_gradient
 from ..._nesting import differentiated_again
 
 ARRAYS = [
+    Repair(
+        "matmul bmm linear tensordot",
+        composed,
+        INTEGERS,
+        devices=("cuda",),
+        fault="no integer kernel",
+        case="matmul/correctness/int32/batched",
+    ),
     Repair("argmax argmin", upcast, BOOL, fault="no bool kernel", case="argmax/correctness/bool/last-axis"),
     Repair(
         "take embedding",
