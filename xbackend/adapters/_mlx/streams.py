@@ -39,7 +39,9 @@ def on(device: Any, fn: Kernel) -> Kernel:
 
 
 def is_float64(x: Any) -> bool:
-    """Whether an argument is a float64 array, or names that dtype."""
+    """Whether an argument is or holds a float64 array, or names that dtype."""
+    if isinstance(x, (list, tuple)):
+        return any(map(is_float64, x))
     return x.dtype == mx.float64 if isinstance(x, mx.array) else isinstance(x, str) and x == "float64"
 
 
@@ -52,7 +54,7 @@ def pin(b: MlxBackend) -> None:
 
     def device_for(tensors: Sequence[Tensor]) -> Any:
         # MLX's transforms copy their inputs and make zeros on the default stream.
-        return mx.cpu if b.mode != "raw" and any(map(is_float64, tensors)) else device
+        return mx.cpu if b.mode != "raw" and is_float64(tensors) else device
 
     def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> Any:
         return on(device_for([*inputs, *cotangents]), autodiff.pullback)(fn, inputs, cotangents)

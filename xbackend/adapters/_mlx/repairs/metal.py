@@ -126,7 +126,7 @@ def _float64() -> list[Layer]:
         Repair(
             " ".join(op.name for op in ops if len(op.parameters) > len(op.operands)),
             _on_cpu,
-            when=lambda site, *args: any(map(is_float64, args)),
+            when=lambda site, *args: is_float64(args),
             case="astype/correctness/float32/to-float64",
             **shared,
         ),
