@@ -40,7 +40,11 @@ def hypot(x: Real, y: Real) -> Real:
     large, small = x.call("maximum", abs(x), abs(y)), x.call("minimum", abs(x), abs(y))
     scale = power_of_two((-decomposed(large)[1]).within(-126, 126))
     large, small = large * scale, small * scale
-    length = sqrt(large * large + small * small) / scale
+    root = sqrt(large * large + small * small)
+    # A Newton step on the exact residual, so that equal lengths compare equal.
+    (a, da), (b, db), (r, dr) = large.halves(), small.halves(), root.halves()
+    residual = ((a * a - r * r) + b * b) + (a * da - r * dr + b * db) * 2 + (da * da - dr * dr + db * db)
+    length = (root > 0).choose(root + residual / (root * 2), root) / scale
     return (abs(x).equals(inf) | abs(y).equals(inf)).choose(inf, length)
 
 

@@ -70,7 +70,9 @@ def reproducible(b: Backend) -> list[Layer]:
         Layer("maximum minimum max min relu", _without_negative_zero, FLOATS),
         Layer(f"{_ALGEBRAIC} {_ANALYTIC}", _one_gradient_each, INEXACTS),
         Layer("backward vjp", _gradients_without_negative_zero),
+        # The contract leaves open what `empty` holds, which zero stands for both, and the order of NaNs.
         Layer("empty empty_like", composed),
+        Layer("unique_all unique_counts unique_inverse unique_values", composed, INEXACTS),
         Layer(
             f"add subtract multiply divide sum matmul linear {_FUNCTIONS}",
             missing,
@@ -202,6 +204,6 @@ def _one_gradient_each(site: Site, *args: Any) -> Any:
     b = site.b
 
     def view(x: Any) -> Any:
-        return b.squeeze(b.expand_dims(x, 0), 0) if b.is_tensor(x) and b._is_tracked(x) else x
+        return b._view(x) if b.is_tensor(x) and b._is_tracked(x) else x
 
     return site.inner(*[view(arg) if at in site.op.operands else arg for at, arg in enumerate(args)])

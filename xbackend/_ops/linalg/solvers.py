@@ -185,9 +185,11 @@ class Solvers:
         if n == 0:
             # Selected from x, so that the framework's autograd finds a gradient of zero.
             return self.where(self.ones((), dtype="bool"), identity_like(self, x), x)
-        power = x
+        # Views keep each tensor to two readers, whose gradients add up the same in either order.
+        power = self._view(x)
         for digit in range(n.bit_length() - 2, -1, -1):
             power = self.matmul(power, power)
             if n >> digit & 1:
+                x = self._view(x)
                 power = self.matmul(power, x)
         return power
