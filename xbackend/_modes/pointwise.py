@@ -6,6 +6,7 @@ an element meets depends on the tensor's size and layout, and on how threads sha
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -29,6 +30,8 @@ FORMULAS: dict[str, Callable[..., Real]] = {
 }
 
 _SAMPLES = 2048
+# More elements than any unrolled vector loop takes at a time.
+_WIDEST = 64
 # One short of each vector width, so that nearly every element falls in a tail.
 _TAILS = (1, 3, 7, 15, 31)
 
@@ -62,6 +65,16 @@ def spaced_out(site: Site, *operands: Tensor) -> Tensor:
     plain = site.b._in_mode(None)
     operands = tuple(plain.broadcast_arrays(*operands))
     return plain.reshape(natively(site, *[_spaced(plain, x) for x in operands]), plain.shape(operands[0]))
+
+
+@routed("native")
+def padded_out(site: Site, *operands: Tensor) -> Tensor:
+    """The native kernel on operands padded to whole vectors, which leaves no tail."""
+    plain = site.b._in_mode(None)
+    operands = tuple(plain.broadcast_arrays(*operands))
+    size = math.prod(operands[0].shape)
+    out = natively(site, *[plain._pad(plain.reshape(x, (size,)), 0, 0, -size % _WIDEST, 1) for x in operands])
+    return plain.reshape(plain._slice(out, 0, 0, size), plain.shape(operands[0]))
 
 
 def _spaced(b: Backend, x: Tensor) -> Tensor:

@@ -124,6 +124,9 @@ def _functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
 
 def _probed_functions(b: Backend) -> list[Layer]:
     unary = " ".join(name for name in pointwise.FORMULAS if len(DECLARED[name].operands) == 1)
+    methods = [(_FUNCTIONS, pointwise.spaced_out), (unary, pointwise.natively)]
+    if not b._threads():  # a pool of threads would cut the padded tensor anywhere
+        methods.insert(0, (_FUNCTIONS, pointwise.padded_out))
     return [
         Layer(
             names,
@@ -132,7 +135,7 @@ def _probed_functions(b: Backend) -> list[Layer]:
             devices=("cpu", "cuda"),
             probe=probing(b, partial(pointwise.is_uniform, method)),
         )
-        for names, method in ((_FUNCTIONS, pointwise.spaced_out), (unary, pointwise.natively))
+        for names, method in methods
     ]
 
 
