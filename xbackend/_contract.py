@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _dtypes
-from ._checks import setting
+from ._checks import require, setting
 from ._errors import DTypeError, LinAlgError, Unsupported
 from ._op import Kernel, Op, Tensor
 
@@ -105,7 +105,13 @@ def converted(b: Backend, operand: Any, dtype: str) -> Any:
         return None
     if isinstance(operand, (list, tuple)):
         return [b._cast(x, dtype) for x in operand]
-    return b._cast(operand, dtype) if b.is_tensor(operand) else b._scalar(_number(operand), dtype)
+    if b.is_tensor(operand):
+        return b._cast(operand, dtype)
+    number = _number(operand)
+    if isinstance(number, int) and not -(2**63) <= number < 2**63:
+        require(dtype in _dtypes.INEXACTS, "the number doesn't fit in int64")
+        number = float(number)
+    return b._scalar(number, dtype)
 
 
 def narrowed(b: Backend, out: Any, working: str | None, dtype: Any) -> Any:

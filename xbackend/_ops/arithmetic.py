@@ -54,6 +54,11 @@ def _nonzero_divisor(
     return b.where(zero, 0, b.where(minus_one, by_minus_one(), out))
 
 
+def _floor_divide(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
+    # The slope is 0, which torch's kernel doesn't know.
+    return _nonzero_divisor(b, run, b.stop_gradient(x1), b.stop_gradient(x2), lambda: b.negative(x1))
+
+
 def _pow(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
     if b.dtype(x1) not in _dtypes.SIGNED:
         return run(x1, x2)
@@ -85,12 +90,11 @@ class Arithmetic:
         """x1 / x2. Integers give float32."""
         return complex_formulas.divide(self, x1, x2)
 
-    @binary(REAL, around=lambda b, run, x1, x2: _nonzero_divisor(b, run, x1, x2, lambda: b.negative(x1)))
+    @binary(REAL, around=_floor_divide)
     def floor_divide(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
         """The floor of x1 / x2, as Python's `//`. An integer divided by 0 gives 0."""
         if self.dtype(x1) in _dtypes.INTEGERS:
             raise Unsupported(f"{self.name} has no integer division")
-        x1, x2 = self.stop_gradient(x1), self.stop_gradient(x2)
         quotient = self.divide(x1, x2)
         floor = self.floor(quotient)
         # A quotient that rounds up to an integer is one too high; the exact remainder shows it.

@@ -22,7 +22,7 @@ from .repairs import REPAIRS
 from .repairs.metal import metal_repairs
 
 _NO_KERNEL = re.compile(
-    "[Nn]ot implemented|[Nn]ot (yet )?supported|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
+    "[Nn]ot (yet )?(implemented|supported)|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
     "|must have type|must promote to|Only inexact types|[Oo]nly (real )?floating|only supported"
     "|module 'mlx.* has no attribute|Cannot calculate [VJ]"
 )

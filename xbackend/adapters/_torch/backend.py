@@ -29,6 +29,11 @@ _NO_KERNEL = re.compile(
     "|Failed to create function state object"
     "|Expected a floating point or complex|Low precision dtypes"
 )
+# Only `+raw` hands torch such operands. Elsewhere these messages come from the user's own calls.
+_NO_KERNEL_FOR_DTYPES = re.compile(
+    "expected scalar type|(to|must|should) have (the )?same dtype(,|$)|should be the same|mixed dtype"
+    "|could not infer output dtype|doesn't handle types|dimensions of float, double"
+)
 
 
 class TorchBackend(Backend):
@@ -117,6 +122,8 @@ class TorchBackend(Backend):
     def _error_class(self, error: Exception) -> type[Exception] | None:
         if isinstance(error, torch.linalg.LinAlgError):
             return LinAlgError
+        if self.mode == "raw" and _NO_KERNEL_FOR_DTYPES.search(str(error)):
+            return Unsupported
         if type(error) in (RuntimeError, NotImplementedError, TypeError) and _NO_KERNEL.search(str(error)):
             return Unsupported
         return None

@@ -17,40 +17,45 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
     if not takes_only_operands(op):
         return None
     if op.name in _PROMOTING and not any(layers.values()):
-        return _call_first(_PROMOTING[op.name], checked)
+        return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
     if op.name in ("matmul", "bmm") and not any(layers.values()):
-        return _refusing_mixed_dtypes(native, checked)
+        return _eager_only(_refusing_mixed_dtypes(native, checked), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
 
+def _eager_only(call: Kernel, checked: Kernel) -> Kernel:
+    """The compiler can't catch a refusal, so it traces the checked form instead. Eager calls pay nothing."""
+    call._torchdynamo_inline = checked  # type: ignore[attr-defined]
+    return call
+
+
 def _call_first(native: Kernel, checked: Kernel) -> Kernel:
-    complex32 = torch.complex32
+    # torch has a 16-bit complex dtype, and rounds a number to 16 bits before it adds it.
+    single = torch.float32
+    narrow = frozenset((torch.complex32, torch.float16, torch.bfloat16))
+    is_tensor, keeps_numbers_wide = torch.is_tensor, native is torch.Tensor.mul
 
     def call(x1: Tensor, x2: Tensor, /) -> Tensor:
         try:
             out = native(x1, x2)
-            if out.dtype is not complex32:
+            if out.dtype is single or out.dtype not in narrow:
+                return out
+            if x1.dtype is out.dtype and (x2.dtype is x1.dtype if is_tensor(x2) else keeps_numbers_wide):
                 return out
         except REFUSALS:
             pass
         return checked(x1, x2)
 
-    # The compiler can't catch a refusal, so it traces the checked form instead. Eager calls pay nothing.
-    call._torchdynamo_inline = checked  # type: ignore[attr-defined]
     return call
 
 
 def _refusing_mixed_dtypes(native: Kernel, checked: Kernel) -> Kernel:
-    compiling = torch.compiler.is_dynamo_compiling
-
     def call(a: Tensor, b: Tensor) -> Tensor:
-        # The compiler can't catch a refusal.
-        if not compiling():
-            try:
-                return native(a, b)
-            except REFUSALS:
-                pass
+        try:
+            return native(a, b)
+        except REFUSALS:
+            pass
         return checked(a, b)
 
     return call

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ...._dtypes import HALVES
-from ...._layer import Repair, composed, upcast
+from ...._layer import Layer, Repair, composed, upcast
+from ...._rules import own_gradient
 from ..._remedies import (
     has_empty_operand,
     may_mask_a_whole_row,
@@ -35,6 +36,7 @@ NN = [
         case="rms_norm/correctness/float64/weight",
     ),
     Repair("gelu", composed, fault="infinite for the largest inputs", case="gelu/correctness/float16/huge"),
+    Layer("gelu", own_gradient),
     Repair(
         "softmax sigmoid silu",
         upcast,

@@ -15,7 +15,7 @@ _ON_VALUES = " ".join(
 DTYPES = [
     Repair(
         "max min argmax argmin sort argsort top_k unique_values unique_counts "
-        "take_along_axis maximum minimum searchsorted",
+        "take_along_axis embedding maximum minimum searchsorted",
         upcast,
         BOOL,
         fault="no bool kernel",

@@ -7,7 +7,7 @@ from typing import Any
 import paddle
 from paddle import _C_ops
 
-from ...._layer import Repair, Site, composed, routed
+from ...._layer import Layer, Repair, Site, composed, routed
 from ...._op import Tensor
 from ...._ops.nn import reduced_losses
 from ...._rules import own_gradient
@@ -66,6 +66,7 @@ NN = [
         fault="infinite for the largest inputs",
         case="gelu/correctness/float64/huge",
     ),
+    Layer("gelu", own_gradient, when=_may_overflow),
     Repair(
         "relu",
         composed,

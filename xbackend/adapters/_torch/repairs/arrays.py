@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ...._dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
-from ...._layer import Repair, composed, upcast
+from ...._layer import Layer, Repair, composed, upcast
 from ...._rules import own_gradient
 from ..._nesting import differentiated_again
 
 ARRAYS = [
+    Layer("embedding", composed, COMPLEXES),  # torch's is for real weights, and has no complex gradient
     Repair(
         "matmul bmm linear tensordot",
         composed,
