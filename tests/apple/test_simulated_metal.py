@@ -157,3 +157,11 @@ def test_nothing_is_added_where_there_is_no_gpu(monkeypatch):
     b = MlxBackend("cpu")
     assert not hasattr(b.add, "__wrapped__")
     assert repairs_for(b, "gpu") == []
+
+
+def test_a_first_use_inside_mlxs_own_transforms(metal, gpu):
+    z = gpu.asarray([0.5 + 0.25j])
+    grad = mx.grad(lambda z: gpu.sum(gpu.real(gpu.asinh(z))))(z)
+    np.testing.assert_allclose(gpu.to_numpy(grad), np.conj((1 + (0.5 + 0.25j) ** 2) ** -0.5), rtol=1e-5)
+    np.testing.assert_allclose(gpu.to_numpy(mx.vmap(gpu.atanh)(z)), np.arctanh(0.5 + 0.25j), rtol=1e-5)
+    assert {"arcsinh", "arctanh"} <= ran_on(metal, "cpu")
