@@ -137,7 +137,7 @@ class PaddedProduct:
         more_rows, more_columns, step = way
         last = left.ndim - 1
         depth_axis, column_axis = (last, last - 1) if transposed else (last - 1, last)
-        rows, depth, columns = *left.shape[-2:], right.shape[column_axis]
+        (rows, depth), columns = left.shape[-2:], right.shape[column_axis]
         left, right = self._padded(left, last - 1, more_rows), self._padded(right, column_axis, more_columns)
         product, total = self.b._times_transposed if transposed else self._matmul, None
         for start in range(0, depth, step):
