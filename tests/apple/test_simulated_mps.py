@@ -110,6 +110,13 @@ def test_routes_are_known_before_any_call(rules, op, dtype, route):
     assert simulated_mps().route(op, dtype) == route
 
 
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "int64"])
+def test_nothing_but_linear_algebra_leaves_the_device(mps, dtype):
+    assert [
+        op for op, family in xb.OPS.items() if family != "linalg" and mps.route(op, dtype) == "host"
+    ] == []
+
+
 def test_a_release_with_the_kernels_keeps_them_on_the_device():
     with MpsRules(mended=("_linalg_eigh", "_linalg_svd", *PRODUCTS)) as rules:
         b = simulated_mps()

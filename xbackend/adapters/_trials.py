@@ -23,6 +23,7 @@ _OPERANDS = {
     "attention": _MATRIX[None, None],
     "conv2d": _MATRIX[None, None],
     "outer": _MATRIX[0],
+    "meshgrid": _MATRIX[0],
 }
 _IDS = np.arange(3, dtype=np.int64)
 _REQUIRED: dict[str, Any] = {
