@@ -43,7 +43,7 @@ class GPT2:
         return [(zeros(), zeros()) for _ in range(self.config["n_layer"])]
 
     def next_logits(self, ids: Tensor, cache: Cache, start: int) -> Tensor:
-        """The logits after `ids` (batch, length), which follow the `start` tokens in `cache` and join them."""
+        """The logits after `ids` (batch, length), which join the `start` tokens already in `cache`."""
         b, words = self.b, self.weights["wte.weight"]
         x = b.add(b.embedding(words, ids), self.weights["wpe.weight"][start : start + ids.shape[1]])
         for layer in range(len(cache)):

@@ -25,7 +25,7 @@ def arguments_of(b, name):
 
 
 def calls_with_one_argument_changed(b, change):
-    """Each op's name, and a call of it for each argument that `change(parameter, value)` gives a value for."""
+    """Each op's name, and a call of it for each argument that `change(parameter, value)` replaces."""
     for name in CALLS:
         for parameter, value in list(arguments_of(b, name).arguments.items())[1:]:
             if (changed := change(parameter, value)) is not None:

@@ -66,7 +66,7 @@ def test_every_pair_of_operands(b, name):
             continue
         out, expected = call(b, x, y), reference(*values)
         assert b.dtype(out) == result_dtype(dtype), (x, y)
-        assert_near(out, expected != 0 if b.dtype(out) == "bool" else expected, label=f"{x}, {y}")
+        assert_near(out, expected != 0 if b.dtype(out) == "bool" else expected, label=dtype)
 
 
 def test_products_and_joins_promote_too(b):

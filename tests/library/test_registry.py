@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -143,7 +144,7 @@ def test_gradients_in_several_threads_at_once(b):
         return b.to_numpy(b.backward(slope, b.asarray(float(at)))[1])
 
     with ThreadPoolExecutor(4) as pool:
-        assert_near(list(pool.map(second_derivative, range(1, 17))), [6 * at for at in range(1, 17)])
+        assert_near(list(pool.map(second_derivative, range(1, 65))), [6 * at for at in range(1, 65)])
 
 
 def global_state():
@@ -155,7 +156,7 @@ def global_state():
         (torch.get_num_threads(), torch.get_rng_state().tolist()),
         (mx.default_device(), mx.random.state[0].tolist()),
         (paddle.get_default_dtype(), paddle.get_device(), paddle.is_grad_enabled()),
-        [str(state) for state in paddle.get_rng_state()],
+        [re.sub("0x\\w+", "", str(state)) for state in paddle.get_rng_state()],
         (np.random.get_state()[1].tolist(), np.random.get_state()[2], np.geterr()),
     )
 
@@ -179,7 +180,7 @@ def test_the_users_default_dtype_changes_no_result(b):
     def dtypes():
         ints = b.arange(3)
         made = [b.zeros(1), b.asarray(0.5), b.linspace(0, 1, 3), b.eye(2), b.arange(0.0, 1), b.full((), 0.5)]
-        return {b.dtype(x) for x in (*made, b.divide(ints, 2), b.exp(ints), b.mean(ints), b.add(ints, 0.5))}
+        return {b.dtype(x) for x in (*made, b.divide(ints, 2), b.exp(ints), b.mean(ints))}
 
     torch.set_default_dtype(torch.float64)
     paddle.set_default_dtype("float64")

@@ -90,6 +90,10 @@ def _searchsorted(
     return b._cast(run(x1, x2, side, None), "int64")
 
 
+def _of_constant(b: Backend, run: Kernel, x: Tensor) -> Any:
+    return run(b.stop_gradient(x))
+
+
 class Searching:
     @op(ORDERED, exact=True, around=_arg_extreme)
     def argmax(self: Backend, x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
@@ -169,19 +173,19 @@ class Searching:
             self.diff(self._pad(starts, 0, 0, 1, size)),
         )
 
-    @op(exact=True, returns=UniqueCounts)
+    @op(exact=True, around=_of_constant, returns=UniqueCounts)
     def unique_counts(self: Backend, x: Tensor, /) -> UniqueCounts:
         """The values and counts of `unique_all`."""
         found = self.unique_all(x)
         return UniqueCounts(found.values, found.counts)
 
-    @op(exact=True, returns=UniqueInverse)
+    @op(exact=True, around=_of_constant, returns=UniqueInverse)
     def unique_inverse(self: Backend, x: Tensor, /) -> UniqueInverse:
         """The values and inverse indices of `unique_all`."""
         found = self.unique_all(x)
         return UniqueInverse(found.values, found.inverse_indices)
 
-    @op(exact=True)
+    @op(exact=True, around=_of_constant)
     def unique_values(self: Backend, x: Tensor, /) -> Tensor:
         """The values of `unique_all`."""
         return self.unique_all(x).values

@@ -32,6 +32,8 @@ class _Scratch(threading.local):
 
 
 SCRATCH = _Scratch()
+# paddle.grad in two threads at once ends the process.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 def _leaf(x: Tensor) -> Tensor:
@@ -60,7 +62,8 @@ def pullback(
             grads: Sequence[Any] = [None] * len(leaves)
             if live:
                 roots, seeds = map(list, zip(*live, strict=True))
-                grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+                with _ONE_AT_A_TIME:
+                    grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
     except OSError as error:
         raise SCRATCH.failure or error from None
     finally:
