@@ -64,6 +64,7 @@ def _wrong_answers() -> Iterator[Case]:
         {"axis": 2},
         name="from-transposed",
     )
+    yield Case("exp", [np.full(19, -INF)], name="minus-inf-is-zero", scale="exact")
     yield Case("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
 
 

@@ -19,6 +19,7 @@ from . import (
     random,
     reductions,
     sorting,
+    storage,
     transcendental,
 )
 
@@ -39,6 +40,7 @@ _FAMILIES = (
     random,
     autodiff,
     optimizers,
+    storage,
 )
 
 

@@ -138,7 +138,7 @@ OPS = [
             .value_only(),
             "sharp": sample(Input("bhtd", scaled(normal, 30)), "bhsd", "bhsd").only("float32"),
             "head-64": _heads(17, 33, 64, causal=True),
-            "causal-off-tile": _heads(67, 67, 8, causal=True),
+            "causal-67": _heads(67, 67, 8, causal=True),
             "head-80": _heads(9, 9, 80),
             "head-128-decoding": _heads(1, 70, 128),
             "1024-keys-decoding": _heads(1, 1030, 64).value_only(),

@@ -199,7 +199,7 @@ OPS = [
             "large-floats": sample(given([2.0**40, -(2.0**62), 2.0**31]), dtype="int64")
             .only("float32", "bfloat16", "float64")
             .value_only(),
-            "underflow-to-float16": sample(given(np.geomspace(1e-37, 1e-5, 500)), dtype="float16")
+            "to-float16-underflow": sample(given(np.geomspace(1e-37, 1e-5, 500)), dtype="float16")
             .only("float32")
             .value_only(),
             "nan-to-bool": sample(given([NAN, INF, -0.0, 1e-30]), dtype="bool").only("float32").value_only(),

@@ -8,7 +8,7 @@ import numpy as np
 from .._dtypes import BOOL, FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
 from .._inputs import Input, given
 from .._op import Function, Op, Sample, sample
-from .._values import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled
+from .._values import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled, signs
 
 INF = np.inf
 ROWS = {"b": 0, "m": 1}
@@ -121,6 +121,11 @@ def beyond_squares(shape: str) -> dict[str, Sample]:
     """For norms: the squares leave float32's range, while the result doesn't."""
     sizes = {"huge": 1e25, "tiny": 1e-25}
     return {name: sample(Input(shape, scaled(normal, size))).only("float32") for name, size in sizes.items()}
+
+
+def _distinct_sizes(draw: Draw) -> Array:
+    """No two moduli tie, as those of x and −x would."""
+    return (1 + draw.rng.permutation(draw.size).reshape(draw.shape)) / 8 * signs(draw)
 
 
 def _mostly(value: bool) -> Fill:
@@ -236,13 +241,13 @@ OPS = [
         _vector_norm,
         more={
             **{
-                f"ord={ord}": sample(Input("bmn", distinct), axis=-1, ord=ord)
+                f"ord={ord}": sample(Input("bmn", _distinct_sizes), axis=-1, ord=ord)
                 for ord in (1, 3, 0.5, -1, -2, INF, -INF)
             },
             **beyond_squares("mn"),
             "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
             "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
-            "ord=inf-all-axes": sample(Input("bmn", distinct), ord=INF, keepdims=True),
+            "ord=inf-all-axes": sample(Input("bmn", _distinct_sizes), ord=INF, keepdims=True),
             "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),
             "kink": sample(given([0.0, 0.0])).at_kink(),
             "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
