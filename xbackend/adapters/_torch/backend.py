@@ -193,7 +193,11 @@ class TorchBackend(Backend):
         return x.to(self._place, copy=bool(copy))
 
     def _scalar(self, value: Scalar, dtype: str) -> Tensor:
-        if dtype in _dtypes.INEXACTS and max(abs(value.real), abs(value.imag)) > 65504:
+        if torch.compiler.is_compiling() and isinstance(value, (int, float)) and dtype in _dtypes.FLOATS:
+            # As a factor, a number that changes between calls is an input of the graph, not a new graph.
+            return torch.ones((), dtype=DTYPES[dtype], device=self._place) * value
+        size = max(abs(value.real), abs(value.imag)) if isinstance(value, complex) else abs(value)
+        if dtype in _dtypes.INEXACTS and size > 65504:
             # torch refuses a number that rounds to infinity.
             wide = torch.complex128 if dtype in _dtypes.COMPLEXES else torch.float64
             return torch.full((), value, dtype=wide, device="cpu").to(DTYPES[dtype]).to(self._place)
