@@ -42,7 +42,7 @@ def setting(value: Any, kinds: tuple[type, ...], what: str) -> Any:
     if kinds[0] is bool and isinstance(plain, int):
         return bool(plain)
     if not isinstance(plain, kinds):
-        wanted = {bool: "True or False", float: "a Python number", str: "a string"}[kinds[0]]
+        wanted = {bool: "True or False", str: "a string"}.get(kinds[0], "a Python number")
         raise TypeError(f"{what} must be {wanted}, not {_shown(value)}")
     return plain
 

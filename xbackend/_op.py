@@ -24,7 +24,14 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 _REQUIRED = inspect.Parameter.empty
 # The types that a parameter takes as they are, by the words of its annotation.
-_PLAIN_TYPES = {"bool": (bool,), "int": (int,), "float": (float, int), "str": (str,), "None": (type(None),)}
+_PLAIN_TYPES = {
+    "bool": (bool,),
+    "int": (int,),
+    "float": (float, int),
+    "complex": (complex, float, int),
+    "str": (str,),
+    "None": (type(None),),
+}
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,7 +68,7 @@ def test_a_bad_axis_in_any_op(b, axis, kind, message):
 
 def test_a_tensor_in_the_place_of_any_flag_or_number(b):
     def tensor(parameter, value):
-        takes_tensors = parameter in ("min", "max_norm", "repeats", "fill_value", "copy")
+        takes_tensors = parameter in ("min", "repeats", "fill_value", "copy")
         return b.ones(3) if isinstance(value, (int, float)) and not takes_tensors else None
 
     assert_all_raise(TypeError, "must be", calls_with_one_argument_changed(b, tensor))
@@ -78,6 +78,11 @@ def test_numpy_scalars_serve_as_flags_and_numbers(b):
     x, _ = operands(b)
     got = b.var(x, axis=np.int32(1), correction=np.float32(1), keepdims=np.True_)
     assert_near(got, b.to_numpy(x).var(1, ddof=1, keepdims=True))
+
+
+def test_no_degrees_of_freedom_give_nan(b):
+    x = b.asarray([1.0, 2.0])
+    assert_near([b.var(x, correction=2), b.std(x, correction=3)], [np.nan, np.nan])
 
 
 def test_shapes_that_do_not_fit_in_any_op_of_two_tensors(b):
@@ -99,6 +104,7 @@ MISTAKES = {
         lambda b, t: b.stack([t(2), t(3)]),
         lambda b, t: b.reshape(t(2, 3), (-1, -1)),
         lambda b, t: b.squeeze(t(2, 3), 0),
+        lambda b, t: b.matrix_transpose(t()),
         lambda b, t: b.permute_dims(t(2, 3), (0, 0)),
         lambda b, t: b.sum(t(2, 3), axis=(1, -1)),
         lambda b, t: b.max(t(0, 3), axis=0),
@@ -133,7 +139,7 @@ MISTAKES = {
 @pytest.mark.parametrize(("kind", "mistake"), [(kind, one) for kind in MISTAKES for one in MISTAKES[kind]])
 def test_mistakes_name_the_op_and_its_operands(b, kind, mistake):
     name = mistake.__code__.co_names[0]
-    with pytest.raises(kind, match=rf"^{name}\(\[?float32 \(\d"):
+    with pytest.raises(kind, match=rf"^{name}\(\[?float32 \("):
         mistake(b, lambda *shape: b.ones(shape))
 
 

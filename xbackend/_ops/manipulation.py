@@ -36,7 +36,7 @@ def _reshape(b: Backend, run: Kernel, x: Tensor, shape: Shape, copy: bool | None
 
 
 def _permute_dims(b: Backend, run: Kernel, x: Tensor, axes: tuple[int, ...]) -> Tensor:
-    order = many_axes(tuple(axes), x.ndim)
+    order = many_axes(as_tuple(axes), x.ndim)
     require(len(order) == x.ndim, "axes must name every axis once")
     return run(x, order) if order else x
 

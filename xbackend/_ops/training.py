@@ -137,6 +137,8 @@ class Training:
     @op(plumbing=True)
     def clip_grad_norm(self: Backend, grads: Nest, max_norm: Hyperparameter) -> tuple[Nest, Tensor]:
         """`grads` scaled, as torch does, to a joint 2-norm of at most `max_norm`; and the norm before."""
+        if not isinstance(max_norm, (int, float)) and getattr(max_norm, "ndim", None) != 0:
+            raise TypeError("clip_grad_norm: max_norm must be a number or a 0-d tensor")
         limit = _as_number(self, max_norm)
         require(
             self.is_tensor(limit) or limit >= 0, f"clip_grad_norm: max_norm must not be negative, not {limit}"

@@ -30,7 +30,7 @@ def _slice_update(x: Tensor, update: Tensor, start: int, axis: int, donate: bool
 ARRAYS: dict[str, Kernel] = {
     "reshape": lambda x, shape, copy: torch.reshape(x.clone() if copy else x, as_tuple(shape)),
     "permute_dims": torch.permute,
-    "matrix_transpose": lambda x: x.mT,
+    "matrix_transpose": lambda x: x.transpose(-2, -1),
     "moveaxis": torch.movedim,
     "broadcast_to": torch.broadcast_to,
     "broadcast_arrays": lambda arrays: list(torch.broadcast_tensors(*arrays)),
