@@ -111,3 +111,13 @@ def test_invariant_covers_every_float32_op_and_reproducible_all_but_the_iterativ
     assert missing(xb.get_backend(f"{b.name}+invariant")) == missing(b)
     iterative = {"svd", "svdvals", "eigh", "eigvalsh", "pinv", "matrix_rank"}
     assert missing(xb.get_backend(f"{b.name}+reproducible")) == missing(b) | iterative
+
+
+def test_the_gradient_of_qr_has_the_same_bits_on_every_framework():
+    def gradient(b):
+        cotangent = type(b.qr(b.eye(1)))(
+            b.asarray(normal(2, 5, 3, seed=1)), b.asarray(normal(2, 3, 3, seed=2))
+        )
+        return bits(b, b.vjp(b.qr, (b.asarray(normal(2, 5, 3)),), cotangent)[1][0])
+
+    assert len({gradient(xb.get_backend(f"{name}+reproducible")) for name in FRAMEWORKS}) == 1
