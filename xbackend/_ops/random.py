@@ -78,13 +78,18 @@ def _drawable(b: Backend, dtype: str, among: tuple[str, ...]) -> str:
     return dtype
 
 
-def _hashed_positions(b: Backend, shape: tuple[int, ...], seed: Seed) -> Tensor:
-    """32 random bits an element, in integer ops on the device, so that a compiler can trace them."""
+def hash_keys(words: list[int]) -> list[int]:
+    """Two 32-bit keys that depend on all of a seed's words."""
     keys = [0x243F6A88, 0x13198A2E]
-    for word in _words(seed):
+    for word in words:
         for _ in range(2):
             keys = [keys[1], (keys[0] + word + keys[1] * 0x2C1B3C6D + keys[1] // 2**13) % 2**32]
-    bits = b.arange(math.prod(shape))
+    return keys
+
+
+def _hashed_positions(b: Backend, shape: tuple[int, ...], seed: Seed) -> Tensor:
+    """32 random bits an element, in integer ops on the device, so that a compiler can trace them."""
+    keys, bits = b._hash_keys(_words(seed)), b.arange(math.prod(shape))
     # Factors below 2³¹ keep each product within int64.
     for key, factor in zip(keys, (0x21F0AAAD, 0x735A2D97), strict=True):
         bits = b.bitwise_and(b.add(bits, key), _WORD)
@@ -99,6 +104,10 @@ class Random:
     def _drawn(self: Backend, *request: Any) -> Tensor:
         """`host_draws(*request)` on the device."""
         return self.from_host(host_draws(*request))
+
+    def _hash_keys(self: Backend, words: list[int]) -> Sequence[Any]:
+        """`hash_keys(words)`, as numbers or 0-d tensors."""
+        return hash_keys(words)
 
     @op(INEXACT, around=_draw)
     def normal(self: Backend, shape: Shape, *, seed: Seed, dtype: str = "float32") -> Tensor:

@@ -67,13 +67,17 @@ def route(op: str, dtype: str) -> str | None:
 
 def judge(case_id: str, seed: int) -> Verdict:
     outcome = evaluate(_session.judged, _session.find_case(case_id), seed)
+    # Asked after every case, since a GPU reports a failed assertion late, to whichever call comes next.
+    if _device_lost():
+        return Verdict(
+            "crash", f"the device refused every later call. {outcome.message or ''}".strip(), device_lost=True
+        )
     return Verdict(
         outcome.status,
         outcome.message,
         json_number(outcome.error),
         json_number(outcome.bound),
         outcome.output,
-        device_lost=outcome.status == "error" and _device_lost(),
     )
 
 

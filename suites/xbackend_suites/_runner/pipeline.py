@@ -21,7 +21,7 @@ from xbackend_suites._runner.worker import NoAnswer, Worker
 
 DEFAULT_TIMEOUT = 60.0
 # How many cases the adapter may be ahead; it bounds the results held in memory.
-_MOST_AHEAD = 2000
+_MOST_AHEAD = 5000
 _LONGEST_MESSAGE = 600
 
 
@@ -53,6 +53,7 @@ class Pipeline:
         setup = (inside.open_session, spec, settings.cpu_fallback, settings.selection)
         self._adapter = Worker(*setup, False)
         self._raw = Worker(*setup, True)
+        self._on_gpu = False
         self._ops_seen_to_crash: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -65,7 +66,9 @@ class Pipeline:
     def describe_backend(self) -> dict[str, Any]:
         self._raw.spawn()
         self._start(self._adapter)
-        return self._adapter.call(inside.describe_backend)
+        description = self._adapter.call(inside.describe_backend)
+        self._on_gpu = description["device"] != "cpu"
+        return description
 
     def lines(self, cases: list[Case]) -> Iterator[dict[str, Any]]:
         """The result line of each case, in order."""
@@ -89,7 +92,9 @@ class Pipeline:
             ahead.put(error)
 
     def _run_raw(self, case: Case, adapter_seconds: float) -> Verdict:
-        limit = self._settings.timeout or min(self._limit, raw_time_limit(adapter_seconds))
+        # A GPU may first have to compile a kernel that the adapter didn't use.
+        own_limit = self._settings.timeout or self._on_gpu
+        limit = self._limit if own_limit else min(self._limit, raw_time_limit(adapter_seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, case, limit)

@@ -32,7 +32,7 @@ _NO_KERNEL = re.compile(
 # Only `+raw` hands torch such operands. Elsewhere these messages come from the user's own calls.
 _NO_KERNEL_FOR_DTYPES = re.compile(
     "expected scalar type|(to|must|should) have (the )?same dtype(,|$)|should be the same|mixed dtype"
-    "|could not infer output dtype|doesn't handle types|dimensions of float, double"
+    "|only support floating|could not infer output dtype|doesn't handle types|dimensions of float, double"
 )
 
 
@@ -214,6 +214,11 @@ class TorchBackend(Backend):
         if torch.compiler.is_compiling():
             return draws.draw(*request).to(self._place)
         return super()._drawn(*request)
+
+    def _hash_keys(self, words: list[int]) -> Sequence[Any]:
+        if torch.compiler.is_compiling():
+            return draws.keys(words).to(self._place).unbind()
+        return super()._hash_keys(words)
 
 
 def _obstacle(device: str) -> str | None:

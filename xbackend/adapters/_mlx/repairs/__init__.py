@@ -4,5 +4,6 @@ from .arrays import ARRAYS
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
+from .older import OLDER
 
-REPAIRS = [*ELEMENTWISE, *ARRAYS, *NN, *LINALG]
+REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG]

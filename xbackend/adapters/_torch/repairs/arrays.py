@@ -8,6 +8,14 @@ from ...._rules import own_gradient
 from ..._nesting import differentiated_again
 
 ARRAYS = [
+    Repair(
+        "index_add",
+        upcast,
+        HALVES,
+        devices=("cuda",),
+        fault="the sum is kept in 16 bits",
+        case="index_add/correctness/bfloat16/long-p",
+    ),
     Layer("embedding", composed, COMPLEXES),  # torch's is for real weights, and has no complex gradient
     Repair(
         "matmul bmm linear tensordot",

@@ -20,6 +20,13 @@ def _mean_of_kept_rows(
 
 NN = [
     Repair(
+        "rms_norm",
+        composed,
+        devices=("cuda",),
+        fault="an infinite element makes its whole row NaN",
+        case="rms_norm/correctness/float32/inf",
+    ),
+    Repair(
         "cross_entropy",
         _mean_of_kept_rows,
         when=argument("reduction", lambda how: how == "mean"),

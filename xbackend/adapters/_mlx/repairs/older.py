@@ -1,0 +1,246 @@
+"""Faults of MLX's older releases. `before` is the first tested release without each."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ...._checks import with_length
+from ...._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
+from ...._layer import Layer, Repair, Site, composed, upcast
+from ...._op import Tensor
+from ...._rules import own_gradient
+from ..._remedies import argument, has_empty_operand
+
+_A, _B = "0.31.1", "0.32.5"
+_HOLOMORPHIC = (
+    "square sqrt exp log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+)
+_BROADCASTING = (
+    "sum logsumexp add subtract multiply maximum minimum clip where broadcast_to meshgrid tile repeat "
+    "matmul bmm tensordot einsum linear log_softmax rms_norm layer_norm attention conv2d"
+)
+_IN_NUMPY: dict[str, Any] = {
+    "exp": np.exp,
+    "sin": np.sin,
+    "cos": np.cos,
+    "_erf": np.vectorize(math.erf, otypes=[float]),
+}
+
+
+def _by_numpy(site: Site, x: Tensor) -> Tensor:
+    values = site.b._peek(x)
+    if values is None:
+        return site.inner(x)
+    with np.errstate(all="ignore"):
+        return site.b.asarray(np.asarray(_IN_NUMPY[site.op.name](values.astype(float))), site.dtype)
+
+
+def _floored(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+    b, truncated = site.b, site.inner(x1, x2)
+    inexact = b.not_equal(b.multiply(truncated, x2), x1)
+    return b.subtract(truncated, b.logical_and(inexact, b.not_equal(b.less(x1, 0), b.less(x2, 0))))
+
+
+def _from_contiguous(site: Site, x: Tensor, *rest: Any) -> Tensor:
+    return site.inner(mx.contiguous(x), *rest)
+
+
+def _nothing_taken(site: Site, x: Tensor, ids: Tensor, axis: int = 0) -> Tensor:
+    return site.b.zeros(with_length(x.shape, axis, *ids.shape), dtype=site.dtype)
+
+
+def _no_extremes(site: Site, x: Tensor, axis: tuple[int, ...], keepdims: bool) -> Tensor:
+    return site.b.sum(x, axis=axis, dtype=site.dtype, keepdims=keepdims)
+
+
+def _nan_apart(site: Site, x: Tensor, axis: int, descending: bool, stable: bool) -> Tensor:
+    """Sort with NaN as infinity, then, stably, by whether it is NaN."""
+    b = site.b
+    order = site.inner(b.where(b.isnan(x), math.inf, x), axis, descending, stable)
+    return b._gather(order, site.inner(b._gather(b.isnan(x), order, axis), axis, descending, stable), axis)
+
+
+OLDER = [
+    Repair(
+        "full full_like linspace",
+        composed,
+        ("float64",),
+        before=_A,
+        fault="the values pass through float32",
+        case="full/correctness/float64/fine",
+    ),
+    Repair(
+        "eye", composed, before=_A, fault="an empty matrix is refused", case="eye/correctness/float32/empty"
+    ),
+    Repair(
+        "floor_divide",
+        _floored,
+        SIGNED,
+        before=_A,
+        fault="integers are truncated",
+        case="floor_divide/correctness/int32/plain",
+    ),
+    Repair(
+        "isinf isfinite",
+        composed,
+        COMPLEXES,
+        before=_A,
+        fault="the imaginary part is ignored",
+        case="isinf/correctness/complex64/complex-special",
+    ),
+    Repair(
+        "exp sin cos _erf",
+        _by_numpy,
+        ("float64",),
+        before=_A,
+        fault="float64 is computed in float32",
+        case="exp/correctness/float64/plain",
+    ),
+    Repair(
+        "sin cos",
+        _by_numpy,
+        ("bfloat16", "float32"),
+        devices=("cpu",),
+        before=_A,
+        fault="large arguments aren't reduced",
+        case="sin/correctness/float32/huge",
+    ),
+    Layer("exp sin cos tan _erf", own_gradient, FLOATS, before=_A),
+    Repair(
+        "logaddexp sigmoid silu logsumexp softmax log_softmax rope",
+        composed,
+        ("float64",),
+        before=_A,
+        fault="float64 is computed in float32",
+        case="sigmoid/correctness/float64/plain",
+    ),
+    Repair(
+        f"{_HOLOMORPHIC} pow conj",
+        own_gradient,
+        COMPLEXES,
+        before=_A,
+        fault="complex gradients aren't conjugated, and conj has none",
+        case="exp/gradient/complex64/plain",
+    ),
+    Layer("multiply divide reciprocal matmul", own_gradient, COMPLEXES, before=_A),
+    Layer("_slice", own_gradient, INEXACTS, before=_A, when=argument("step", lambda step: step > 1)),
+    Repair(
+        "take",
+        _from_contiguous,
+        before=_A,
+        fault="a transposed source is misread",
+        case="take/correctness/float32/rotated",
+    ),
+    Repair(
+        "take embedding",
+        _nothing_taken,
+        before=_A,
+        when=has_empty_operand,
+        fault="an empty source is refused",
+        case="take/correctness/float32/b=0",
+    ),
+    Repair(
+        "repeat",
+        composed,
+        before=_A,
+        fault="0 repeats lose the other axes",
+        case="repeat/correctness/float32/none",
+    ),
+    Repair(
+        "max min",
+        _no_extremes,
+        before=_A,
+        when=has_empty_operand,
+        fault="an empty batch is refused",
+        case="max/correctness/float32/b=0",
+    ),
+    Repair(
+        "argmax argmin",
+        composed,
+        FLOATS,
+        before=_A,
+        fault="NaN is passed over",
+        case="argmax/correctness/float32/nan",
+    ),
+    Repair(
+        "argsort",
+        _nan_apart,
+        FLOATS,
+        before=_A,
+        fault="NaN breaks the order",
+        case="argsort/correctness/float32/nan",
+    ),
+    Repair(
+        "argsort",
+        lambda site, x, *_: site.b.zeros_like(x, dtype="int64"),
+        before=_A,
+        when=has_empty_operand,
+        fault="an empty axis ends the process",
+        case="argsort/correctness/float32/n=0",
+    ),
+    Repair(
+        "sort",
+        composed,
+        before=_A,
+        fault="the gradient is permuted the wrong way",
+        case="sort/gradient/float32/last-axis",
+    ),
+    Repair(
+        "take_along_axis",
+        own_gradient,
+        INEXACTS,
+        before=_A,
+        fault="a reversed cotangent is misread",
+        case="top_k/gradient/float32/cotangent-reversed",
+    ),
+    Repair(
+        "rope",
+        upcast,
+        HALVES,
+        before=_A,
+        fault="positions are kept in 16 bits",
+        case="rope/correctness/bfloat16/long-t",
+    ),
+    Repair(
+        "linear",
+        composed,
+        before=_A,
+        fault="only float32 takes a bias, and a reversed one crashes",
+        case="linear/correctness/float16/bias",
+    ),
+    Repair(
+        "log_softmax",
+        composed,
+        before=_A,
+        fault="the largest value isn't taken out first",
+        case="cross_entropy/correctness/float32/huge-and-equal",
+    ),
+    Repair(
+        "conv2d",
+        composed,
+        before=_A,
+        fault="gradients are wrong for wide padding and at second order",
+        case="conv2d/gradient/float32/wide-padding",
+    ),
+    Repair(
+        "rope",
+        composed,
+        before=_A,
+        when=argument("offset", lambda offset: not isinstance(offset, int)),
+        fault="no offset per row",
+        case="rope/correctness/float32/offset-for-each",
+    ),
+    Repair(
+        _BROADCASTING,
+        upcast,
+        HALVES,
+        before=_A,
+        fault="sums, and so the gradients of broadcasts, are kept in 16 bits",
+        case="sum/correctness/bfloat16/long-n",
+    ),
+    Layer("broadcast_arrays", composed, before=_A),
+]
