@@ -1,4 +1,4 @@
-"""Random draws as an operator: torch.compile can't trace NumPy's generators, and calls this whole."""
+"""Random draws as operators, which torch.compile calls whole: it can't trace NumPy's generators."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..._op import Tensor
-from ..._ops.random import host_draws
+from ..._ops.random import hash_keys, host_draws
 from .dtypes import DTYPES
 
 
@@ -31,3 +31,12 @@ draw = torch.library.custom_op(
     schema="(str kind, SymInt[] shape, SymInt[] words, Scalar[] bounds, str dtype) -> Tensor",
 )
 draw.register_fake(_shape_only)
+
+# With a symbolic seed, the keys' expression doubles with each round, and Inductor hangs on it.
+keys = torch.library.custom_op(
+    "xbackend::keys",
+    lambda words: torch.tensor(hash_keys(words), device="cpu"),
+    mutates_args=(),
+    schema="(SymInt[] words) -> Tensor",
+)
+keys.register_fake(lambda words: torch.empty(2, dtype=torch.int64, device="cpu"))
