@@ -18,7 +18,7 @@ What each framework's own ops get wrong or lack on a Linux x86-64 CPU. The adapt
 reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
 
 `tools/known_faults.py` generates this page from full runs. A row names the suite's case that shows the fault,
-and so its input: `xbackend repro -b NAME CASE` prints a stand-alone script with the smallest input that fails.
+and so its input: `xbackend repro -b NAME CASE` prints a stand-alone script on the smallest failing input.
 In a result, the numbers after "for" are the inputs at that place. The matrix has every other case.
 """
 _SHOWN = ("fail", "error", "crash", "timeout", "unsupported", "differs")
