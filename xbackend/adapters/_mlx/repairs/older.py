@@ -129,7 +129,8 @@ OLDER = [
         fault="complex gradients aren't conjugated, and conj has none",
         case="exp/gradient/complex64/plain",
     ),
-    Layer("multiply divide reciprocal matmul", own_gradient, COMPLEXES, before="0.32.5"),
+    Layer("multiply divide reciprocal matmul real imag", own_gradient, COMPLEXES, before="0.32.5"),
+    Layer("outer cross", composed, COMPLEXES, before="0.32.5"),
     Layer("_slice", own_gradient, INEXACTS, before="0.32.5", when=argument("step", lambda step: step > 1)),
     Repair(
         "take",

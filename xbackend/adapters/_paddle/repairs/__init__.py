@@ -6,5 +6,6 @@ from .dtypes import DTYPES
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
+from .older import OLDER
 
-REPAIRS = [*ELEMENTWISE, *ARRAYS, *NN, *LINALG, *HIGHER_DERIVATIVES, *DTYPES]
+REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *HIGHER_DERIVATIVES, *DTYPES]
