@@ -21,7 +21,7 @@ import safetensors.numpy
 from .. import _dtypes
 from .._errors import Unsupported
 from .._nest import Nest
-from .._op import op
+from .._op import Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -55,6 +55,11 @@ def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) ->
     return {"complex tensor" if in_parts else "tensor": name}
 
 
+def _tensor(b: Backend, array: np.ndarray) -> Tensor:
+    # Under `+raw`, only a named dtype is sure to be kept.
+    return b.asarray(array, array.dtype.name if array.dtype.name in _dtypes.DTYPES else None)
+
+
 def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
     if not isinstance(node, dict):
         return node
@@ -64,10 +69,10 @@ def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
     if kind == "complex":
         return complex(*content)
     if kind == "tensor":
-        return b.asarray(read(content))
+        return _tensor(b, read(content))
     if kind == "complex tensor":
         parts = read(content)
-        return b.asarray(parts.view(_dtypes.COMPLEX_OF[parts.dtype.name]).squeeze(-1))
+        return _tensor(b, parts.view(_dtypes.COMPLEX_OF[parts.dtype.name]).squeeze(-1))
     return {"list": list, "tuple": tuple}[kind](_decode(b, value, read) for value in content)
 
 
@@ -107,7 +112,7 @@ class Storage:
             with safetensors.safe_open(os.fspath(path), framework="np") as file:
                 layout = (file.metadata() or {}).get("xbackend")
                 if layout is None:
-                    return {name: self.asarray(_plain_tensor(file, name)) for name in file.keys()}  # noqa: SIM118
+                    return {name: _tensor(self, _plain_tensor(file, name)) for name in file.keys()}  # noqa: SIM118
                 saved = json.loads(layout)
                 if saved["format"] <= _FORMAT:
                     return _decode(self, saved["nest"], file.get_tensor)

@@ -4,6 +4,7 @@ The two never share a process, so memory that a raw call corrupts can't be blame
 work side by side, and the adapter goes on while the other worker hangs or restarts.
 """
 
+import contextlib
 import functools
 import queue
 import threading
@@ -53,6 +54,9 @@ class Pipeline:
         setup = (inside.open_session, spec, settings.cpu_fallback, settings.selection)
         self._adapter = Worker(*setup, False)
         self._raw = Worker(*setup, True)
+        # Restarts take seconds, so once the framework has been lost, the next process starts ahead of need.
+        self._spare = Worker(*setup, True)
+        self._spare_starting: threading.Thread | None = None
         self._on_gpu = False
         self._ops_seen_to_crash: set[str] = set()
 
@@ -62,6 +66,7 @@ class Pipeline:
     def __exit__(self, *_: object) -> None:
         self._adapter.close()
         self._raw.close()
+        self._spare.close()
 
     def describe_backend(self) -> dict[str, Any]:
         self._raw.spawn()
@@ -98,6 +103,8 @@ class Pipeline:
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, case, limit)
+        if first.status in ("crash", "timeout"):
+            self._swap_in_spare()
         if first.status != "crash":
             return first
         if was_fresh or case.op in self._ops_seen_to_crash:
@@ -109,6 +116,13 @@ class Pipeline:
             return second
         note = f"Judged in a fresh process; after earlier cases, {first.message}"
         return replace(second, message=f"{second.message or ''} {note}".strip())
+
+    def _swap_in_spare(self) -> None:
+        if self._spare_starting is not None:
+            self._spare_starting.join()
+        self._raw, self._spare = self._spare, self._raw
+        self._spare_starting = threading.Thread(target=_start_if_possible, args=(self._spare,), daemon=True)
+        self._spare_starting.start()
 
     def _start(self, worker: Worker) -> None:
         try:
@@ -124,6 +138,12 @@ class Pipeline:
         if verdict.device_lost:
             worker.stop()
         return verdict
+
+
+def _start_if_possible(worker: Worker) -> None:
+    # A failure recurs, and is reported, when the worker is needed.
+    with contextlib.suppress(Exception):
+        worker.start()
 
 
 def _line(case: Case, raw: Verdict, adapted: _Adapted) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import paddle
 
 from ...._op import Kernel
+from .reductions import reduce
 
 
 def _solved(solver: Kernel, a: Any, b: Any) -> Any:
@@ -49,9 +50,7 @@ LINALG: dict[str, Kernel] = {
     "det": lambda x: paddle.linalg.det(x),
     "slogdet": _slogdet,
     "matrix_power": lambda x, n: paddle.linalg.matrix_power(x, n),
-    "vector_norm": lambda x, axis, keepdims, ord: paddle.linalg.vector_norm(
-        x, ord, list(axis) if isinstance(axis, tuple) else axis, keepdims
-    ),
+    "vector_norm": lambda x, axis, keepdims, ord: reduce(paddle.linalg.vector_norm, x, axis, keepdims, p=ord),
     "matrix_norm": lambda x, keepdims, ord: paddle.linalg.matrix_norm(x, ord, [-2, -1], keepdims),
     "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
     "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),

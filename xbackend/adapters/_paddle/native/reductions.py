@@ -11,7 +11,7 @@ from ...._errors import Unsupported
 from ...._op import Axes, Kernel, Tensor
 
 
-def _reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
+def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
     """Paddle reads an empty tuple of axes as all of them."""
     if axis == ():
         return fn(x.unsqueeze(-1), axis=[-1], **options)
@@ -21,7 +21,7 @@ def _reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -
 def _spread(fn: Kernel, x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
     if correction not in (0, 1):
         raise Unsupported("Paddle's correction is 0 or 1")
-    return _reduce(fn, x, axis, keepdims, unbiased=bool(correction))
+    return reduce(fn, x, axis, keepdims, unbiased=bool(correction))
 
 
 def _scan(
@@ -34,17 +34,17 @@ def _scan(
 
 
 REDUCTIONS: dict[str, Kernel] = {
-    "sum": lambda x, axis, dtype, keepdims: _reduce(paddle.sum, x, axis, keepdims, dtype=dtype),
-    "prod": lambda x, axis, dtype, keepdims: _reduce(paddle.prod, x, axis, keepdims, dtype=dtype),
-    "mean": lambda x, axis, keepdims: _reduce(paddle.mean, x, axis, keepdims),
+    "sum": lambda x, axis, dtype, keepdims: reduce(paddle.sum, x, axis, keepdims, dtype=dtype),
+    "prod": lambda x, axis, dtype, keepdims: reduce(paddle.prod, x, axis, keepdims, dtype=dtype),
+    "mean": lambda x, axis, keepdims: reduce(paddle.mean, x, axis, keepdims),
     "var": lambda x, *options: _spread(paddle.var, x, *options),
     "std": lambda x, *options: _spread(paddle.std, x, *options),
-    "max": lambda x, axis, keepdims: _reduce(paddle.amax, x, axis, keepdims),
-    "min": lambda x, axis, keepdims: _reduce(paddle.amin, x, axis, keepdims),
-    "all": lambda x, axis, keepdims: _reduce(paddle.all, x, axis, keepdims),
-    "any": lambda x, axis, keepdims: _reduce(paddle.any, x, axis, keepdims),
-    "count_nonzero": lambda x, axis, keepdims: _reduce(paddle.count_nonzero, x, axis, keepdims),
-    "logsumexp": lambda x, axis, keepdims: _reduce(paddle.logsumexp, x, axis, keepdims),
+    "max": lambda x, axis, keepdims: reduce(paddle.amax, x, axis, keepdims),
+    "min": lambda x, axis, keepdims: reduce(paddle.amin, x, axis, keepdims),
+    "all": lambda x, axis, keepdims: reduce(paddle.all, x, axis, keepdims),
+    "any": lambda x, axis, keepdims: reduce(paddle.any, x, axis, keepdims),
+    "count_nonzero": lambda x, axis, keepdims: reduce(paddle.count_nonzero, x, axis, keepdims),
+    "logsumexp": lambda x, axis, keepdims: reduce(paddle.logsumexp, x, axis, keepdims),
     "cumulative_sum": lambda x, *options: _scan(paddle.cumsum, 0, x, *options),
     "cumulative_prod": lambda x, *options: _scan(paddle.cumprod, 1, x, *options),
     "diff": lambda x, axis, n, prepend, append: paddle.diff(x, n, axis, prepend, append),

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ...._op import Kernel
+from .reductions import reduce
 
 
 def _solved(solver: Kernel, a: Any, b: Any) -> Any:
@@ -39,7 +40,9 @@ LINALG: dict[str, Kernel] = {
     "det": lambda x: torch.linalg.det(x),
     "slogdet": lambda x: torch.linalg.slogdet(x),
     "matrix_power": lambda x, n: torch.linalg.matrix_power(x, n),
-    "vector_norm": lambda x, axis, keepdims, ord: torch.linalg.vector_norm(x, ord, axis, keepdims),
+    "vector_norm": lambda x, axis, keepdims, ord: reduce(
+        torch.linalg.vector_norm, x, axis, keepdims, ord=ord
+    ),
     "matrix_norm": lambda x, keepdims, ord: torch.linalg.matrix_norm(x, ord, keepdim=keepdims),
     "diagonal": lambda x, offset: torch.diagonal(x, offset, -2, -1),
     "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(

@@ -11,10 +11,10 @@ from ...._op import Axes, Kernel, Tensor
 from ..dtypes import DTYPES
 
 
-def _reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
+def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
     """torch reads an empty tuple of axes as all of them."""
     axes = many_axes(axis, x.ndim)
-    return fn(x, axes, keepdim=keepdims, **options) if axes else fn(x[..., None], -1, **options)
+    return fn(x, dim=axes, keepdim=keepdims, **options) if axes else fn(x[..., None], dim=-1, **options)
 
 
 def _prod(x: Tensor, axis: Axes, dtype: str | None, keepdims: bool) -> Tensor:
@@ -36,29 +36,29 @@ def _scan(
     )
 
 
-def _count_nonzero(x: Tensor, axes: Axes, keepdim: bool = False) -> Tensor:
-    out = torch.count_nonzero(x, axes)
+def _count_nonzero(x: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
+    out = torch.count_nonzero(x, dim)
     return (
-        out.reshape([1 if at in many_axes(axes, x.ndim) else n for at, n in enumerate(x.shape)])
+        out.reshape([1 if at in many_axes(dim, x.ndim) else n for at, n in enumerate(x.shape)])
         if keepdim
         else out
     )
 
 
 REDUCTIONS: dict[str, Kernel] = {
-    "sum": lambda x, axis, dtype, keepdims: _reduce(
+    "sum": lambda x, axis, dtype, keepdims: reduce(
         torch.sum, x, axis, keepdims, dtype=DTYPES.get(dtype or "")
     ),
     "prod": _prod,
-    "mean": lambda x, axis, keepdims: _reduce(torch.mean, x, axis, keepdims),
-    "var": lambda x, axis, correction, keepdims: _reduce(torch.var, x, axis, keepdims, correction=correction),
-    "std": lambda x, axis, correction, keepdims: _reduce(torch.std, x, axis, keepdims, correction=correction),
-    "max": lambda x, axis, keepdims: _reduce(torch.amax, x, axis, keepdims),
-    "min": lambda x, axis, keepdims: _reduce(torch.amin, x, axis, keepdims),
-    "all": lambda x, axis, keepdims: _reduce(torch.all, x, axis, keepdims).bool(),
-    "any": lambda x, axis, keepdims: _reduce(torch.any, x, axis, keepdims).bool(),
-    "count_nonzero": lambda x, axis, keepdims: _reduce(_count_nonzero, x, axis, keepdims),
-    "logsumexp": lambda x, axis, keepdims: _reduce(torch.logsumexp, x, axis, keepdims),
+    "mean": lambda x, axis, keepdims: reduce(torch.mean, x, axis, keepdims),
+    "var": lambda x, axis, correction, keepdims: reduce(torch.var, x, axis, keepdims, correction=correction),
+    "std": lambda x, axis, correction, keepdims: reduce(torch.std, x, axis, keepdims, correction=correction),
+    "max": lambda x, axis, keepdims: reduce(torch.amax, x, axis, keepdims),
+    "min": lambda x, axis, keepdims: reduce(torch.amin, x, axis, keepdims),
+    "all": lambda x, axis, keepdims: reduce(torch.all, x, axis, keepdims).bool(),
+    "any": lambda x, axis, keepdims: reduce(torch.any, x, axis, keepdims).bool(),
+    "count_nonzero": lambda x, axis, keepdims: reduce(_count_nonzero, x, axis, keepdims),
+    "logsumexp": lambda x, axis, keepdims: reduce(torch.logsumexp, x, axis, keepdims),
     "cumulative_sum": lambda x, *options: _scan(torch.cumsum, 0, x, *options),
     "cumulative_prod": lambda x, *options: _scan(torch.cumprod, 1, x, *options),
     "diff": lambda x, axis, n, prepend, append: torch.diff(x, n, axis, prepend, append),
