@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from ...._dtypes import HALVES
-from ...._layer import Layer, Repair, composed, upcast
-from ...._rules import own_gradient
+from ...._layer import Repair, Site, composed, upcast
+from ...._op import Tensor
 from ..._remedies import (
     has_empty_operand,
     may_mask_a_whole_row,
 )
+
+
+def _identity_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
+    large = site.b.greater(x, 40)
+    return site.b.where(large, x, site.inner(site.b.where(large, 0, x), approximate))
+
 
 NN = [
     Repair(
@@ -35,8 +41,12 @@ NN = [
         fault="float64 is computed in float32",
         case="rms_norm/correctness/float64/weight",
     ),
-    Repair("gelu", composed, fault="infinite for the largest inputs", case="gelu/correctness/float16/huge"),
-    Layer("gelu", own_gradient),
+    Repair(
+        "gelu",
+        _identity_when_large,
+        fault="infinite for the largest inputs",
+        case="gelu/correctness/float16/huge",
+    ),
     Repair(
         "softmax sigmoid silu",
         upcast,

@@ -114,7 +114,7 @@ OLDER = [
     ),
     Layer("exp sin cos tan _erf", own_gradient, FLOATS, before="0.32.5"),
     Repair(
-        "logaddexp sigmoid silu logsumexp softmax log_softmax rope",
+        "logaddexp sigmoid silu gelu logsumexp softmax log_softmax rope",
         composed,
         ("float64",),
         before="0.32.5",

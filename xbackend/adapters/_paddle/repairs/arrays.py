@@ -125,7 +125,7 @@ ARRAYS = [
         "bmm",
         composed,
         fault="an empty sum is leftover memory, and there is no complex or integer kernel",
-        case="bmm/correctness/float32/k=0",
+        case="bmm/correctness/complex64/plain",
     ),
     Repair(
         "vecdot",

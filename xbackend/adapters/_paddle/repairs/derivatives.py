@@ -31,7 +31,7 @@ OWN_RULES = Repair(
     dtypes=INEXACTS,
     when=differentiated_again,
     fault="most gradient kernels have no gradient themselves, and some crash when they are asked for one",
-    case="sqrt/gradient/float32/jvp",
+    case="softmax/gradient/float32/jvp",
 )
 
 

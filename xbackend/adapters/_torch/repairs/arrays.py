@@ -56,12 +56,11 @@ ARRAYS = [
     Repair(
         "prod", upcast, HALVES, fault="the product is kept in 16 bits", case="prod/correctness/float16/long-n"
     ),
-    Repair(
+    # Our jvp is two vjps, and the second is NaN where the values are equal.
+    Layer(
         "std",
         composed,
         when=differentiated_again,
-        fault="the derivative of the gradient is NaN where the values are equal",
-        case="std/gradient/float32/kink-jvp",
     ),
     Repair(
         "vecdot einsum",

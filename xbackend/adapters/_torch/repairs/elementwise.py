@@ -60,20 +60,17 @@ ELEMENTWISE = [
         fault="the gradient is NaN at the origin",
         case="hypot/gradient/float32/kink",
     ),
-    Repair(
+    # torch's forward mode is right for these, but our jvp is two vjps, and their derivatives aren't.
+    Layer(
         "abs",
         own_gradient,
         COMPLEXES,
         when=differentiated_again,
-        fault="higher derivatives lose their imaginary part",
-        case="abs/gradient/complex64/jvp-of-jvp",
     ),
-    Repair(
+    Layer(
         "pow silu",
         own_gradient,
         FLOATS,
         when=differentiated_again,
-        fault="the derivative of the gradient is NaN at 0⁰ and at huge arguments",
-        case="pow/gradient/float32/zero-to-0-jvp",
     ),
 ]
