@@ -10,6 +10,8 @@ from .._dtypes import BITS
 from .._layer import Site, widened
 from .._nest import tree_leaves
 from .._op import Tensor
+from .._ops.linalg.matrices import divided
+from .._ops.linalg.norms import rescaling
 
 
 def has_empty_operand(site: Site, *args: Any) -> bool:
@@ -59,3 +61,11 @@ def hyperbolic_in_halves(site: Site, x: Tensor) -> Tensor:
     return b.where(
         b.greater(b.abs(x), edge), b.copysign(far, x) if site.op.name == "sinh" else far, site.inner(x)
     )
+
+
+def with_columns_scaled(site: Site, x: Tensor, mode: str) -> Any:
+    """qr of columns whose squares can't overflow or underflow."""
+    b = site.b
+    scale = rescaling(b, b.max(b.abs(b.stop_gradient(x)), axis=-2, keepdims=True), 2)
+    q, r = site.inner(divided(b, x, scale), mode)
+    return q, b.multiply(r, scale)

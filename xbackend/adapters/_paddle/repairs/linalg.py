@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ...._dtypes import COMPLEXES, HALVES
 from ...._layer import Repair, Site, composed, upcast
 from ...._op import Tensor
 from ...._ops.linalg import LAPACK_OPS
-from ...._ops.linalg.matrices import divided
-from ...._ops.linalg.norms import rescaling, safe_range
+from ...._ops.linalg.norms import safe_range
 from ...._rules import own_gradient
+from ..._remedies import with_columns_scaled
 
 
-def _with_columns_scaled(site: Site, x: Tensor, mode: str) -> Any:
-    b = site.b
+def _has_extreme_column(site: Site, x: Tensor, mode: str) -> bool:
     sizes, (low, high) = x.detach().abs().max(-2, keepdim=True), safe_range(2)
-    if low <= float(sizes.min()) and float(sizes.max()) <= high:
-        return site.inner(x, mode)
-    scale = rescaling(b, sizes, 2)
-    q, r = site.inner(divided(b, x, scale), mode)
-    return q, b.multiply(r, scale)
+    return not (low <= float(sizes.min()) and float(sizes.max()) <= high)
 
 
 def _as_one_stack(site: Site, x: Tensor) -> Tensor:
@@ -31,7 +24,8 @@ def _as_one_stack(site: Site, x: Tensor) -> Tensor:
 LINALG = [
     Repair(
         "qr",
-        _with_columns_scaled,
+        with_columns_scaled,
+        when=_has_extreme_column,
         fault="squares overflow and underflow where the factors don't",
         case="qr/correctness/float32/huge",
     ),

@@ -14,6 +14,7 @@ from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
 from ...._ops.linalg.screening import spoiled
 from ...._rules import own_gradient
+from ..._remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
 _WITH_STATUS: dict[str, Kernel] = {
@@ -61,6 +62,14 @@ LINALG = [
         devices=("cpu",),
         fault="NaN once what is left of dependent columns is subnormal",
         case="qr/correctness/complex64/all-ones",
+    ),
+    Repair(
+        "qr",
+        with_columns_scaled,
+        _WIDE,
+        devices=("cuda",),
+        fault="squares overflow and underflow where the factors don't",
+        case="qr/correctness/float32/huge",
     ),
     Repair(
         "det",
