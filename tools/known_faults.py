@@ -1,4 +1,4 @@
-"""Print docs/known-faults.md from full runs: python tools/known_faults.py results > docs/known-faults.md
+"""Print docs/known-faults.md from one run of each release: python tools/known_faults.py results
 
 Each row is one repair, shown by its case. It needs all three frameworks installed.
 """
@@ -17,9 +17,10 @@ _HEAD = """\
 What each framework's own ops get wrong or lack on a Linux x86-64 CPU. The adapters repair every row. Faults
 reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
 
-`tools/known_faults.py` generates this page from full runs. A row names the suite's case that shows the fault,
+`tools/known_faults.py` generates this page from result files. A row names the suite's case that shows the fault,
 and so its input: `xbackend repro -b NAME CASE` prints a stand-alone script on the smallest failing input.
 In a result, the numbers after "for" are the inputs at that place. The matrix has every other case.
+A release is listed only if its run had the case: the table of counts says how many each had.
 """
 _SHOWN = ("fail", "error", "crash", "timeout", "unsupported", "differs")
 
@@ -51,8 +52,9 @@ def _row(repair: Repair, runs: list[_results.Run]) -> str | None:
 
 
 def page(paths: list[Path]) -> str:
-    found = [run for run in _results.load_all(paths) if run.header["device"] == "cpu"]
-    runs = [run for run in found if run.header["profile"] == "full" and not run.header["mode"]]
+    runs = [
+        run for run in _results.load_all(paths) if run.header["device"] == "cpu" and not run.header["mode"]
+    ]
     runs.sort(key=lambda run: (run.header["framework"], release(run.header["version"])))
     lines = [_HEAD, "## Cases by the framework's own status\n", *_counts(runs)]
     for framework, title in (("torch", "PyTorch"), ("mlx", "MLX"), ("paddle", "Paddle")):
