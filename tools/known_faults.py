@@ -17,7 +17,7 @@ _HEAD = """\
 What each framework's own ops get wrong or lack on a Linux x86-64 CPU. The adapters repair every row. Faults
 reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
 
-`tools/known_faults.py` generates this page from result files. A row names the suite's case that shows the fault,
+`tools/known_faults.py` generates this page from result files. A row names the case that shows the fault,
 and so its input: `xbackend repro -b NAME CASE` prints a stand-alone script on the smallest failing input.
 In a result, the numbers after "for" are the inputs at that place. The matrix has every other case.
 A release is listed only if its run had the case: the table of counts says how many each had.
