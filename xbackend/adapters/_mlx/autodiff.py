@@ -7,8 +7,9 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..._nest import Nest, flatten, flatten_like, unflatten
+from ..._nest import Nest, flatten, unflatten
 from ..._op import Kernel, Tensor
+from .._own_jvp import on_moving_leaves
 
 
 def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
@@ -36,16 +37,12 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
 
 def forward_mode(fn: Kernel, primals: Sequence[Nest], tangents: Sequence[Nest]) -> tuple[Nest, Nest]:
     """MLX's own jvp."""
-    leaves, directions = flatten(tuple(primals)), flatten_like(tuple(primals), tuple(tangents))
-    moving = [at for at, direction in enumerate(directions) if direction is not None]
+    of_moving, leaves, directions = on_moving_leaves(fn, primals, tangents)
     results: list[Nest] = []
 
-    def of_moving(*inputs: Tensor) -> list[Tensor]:
-        given = dict(zip(moving, inputs, strict=True))
-        results.append(
-            fn(*unflatten(tuple(primals), [given.get(at, leaf) for at, leaf in enumerate(leaves)]))
-        )
+    def flat(*inputs: Tensor) -> list[Tensor]:
+        results.append(of_moving(*inputs))
         return flatten(results[0])
 
-    outputs, pushed = mx.jvp(of_moving, [leaves[at] for at in moving], [directions[at] for at in moving])
+    outputs, pushed = mx.jvp(flat, list(leaves), list(directions))
     return unflatten(results[0], outputs), unflatten(results[0], pushed)

@@ -7,9 +7,10 @@ from typing import Any
 
 import torch
 
-from ..._nest import Nest, flatten, flatten_like, unflatten
+from ..._nest import Nest
 from ..._op import Kernel, Tensor
 from .._nesting import differentiating
+from .._own_jvp import on_moving_leaves
 
 
 def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
@@ -70,13 +71,4 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
 
 def forward_mode(fn: Kernel, primals: Sequence[Nest], tangents: Sequence[Nest]) -> tuple[Nest, Nest]:
     """torch's own jvp."""
-    leaves, directions = flatten(tuple(primals)), flatten_like(tuple(primals), tuple(tangents))
-    moving = [at for at, direction in enumerate(directions) if direction is not None]
-
-    def of_moving(*inputs: Tensor) -> Nest:
-        given = dict(zip(moving, inputs, strict=True))
-        return fn(*unflatten(tuple(primals), [given.get(at, leaf) for at, leaf in enumerate(leaves)]))
-
-    return torch.func.jvp(
-        of_moving, tuple(leaves[at] for at in moving), tuple(directions[at] for at in moving)
-    )
+    return torch.func.jvp(*on_moving_leaves(fn, primals, tangents))
