@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from . import _catalog
-from ._case import Case
-from ._judge import check
-from ._own_function import check_gradient, check_invariance
+from ._cases import catalog
+from ._checks.judge import check
+from ._checks.user_function import check_gradient, check_invariance
+from ._model.case import Case
 
 __all__ = ["Case", "cases", "check", "check_gradient", "check_invariance"]
 
@@ -21,4 +21,4 @@ def cases(
 
     `profile` is "quick" or "full". An unknown name raises ValueError, with the nearest valid ones.
     """
-    return _catalog.cases(op, dtype, check, workload, profile)
+    return catalog.cases(op, dtype, check, workload, profile)

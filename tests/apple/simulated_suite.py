@@ -6,7 +6,7 @@ from functools import cache
 import xbackend as xb
 import xbackend_suites
 from xbackend._layer import Repair
-from xbackend_suites._judge import evaluate
+from xbackend_suites._checks.judge import evaluate
 
 
 def with_cpu_repairs(layers):

@@ -11,7 +11,7 @@ from simulated_suite import failures, repairs_for, sample, status
 import xbackend as xb
 import xbackend_suites
 from xbackend.adapters._mlx.backend import MlxBackend
-from xbackend_suites._judge import evaluate
+from xbackend_suites._checks.judge import evaluate
 
 TF32_CASE = "matmul/correctness/float32/tiles"
 

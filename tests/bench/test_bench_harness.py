@@ -2,7 +2,7 @@
 
 import pytest
 
-from xbackend_suites._bench import harness, trial
+from xbackend_suites._bench import harness, in_worker
 from xbackend_suites._runner.worker import NoAnswer
 
 
@@ -17,10 +17,10 @@ def measure(monkeypatch):
                 pass
 
             def call(self, function, step=None, cell=None, *arguments, limit=None):
-                if function is not trial.guarded:
+                if function is not in_worker.guarded:
                     return None
                 log.append((step.__name__, cell))
-                if step in (trial.prepare, trial.check):
+                if step in (in_worker.prepare, in_worker.check):
                     return False
                 if (seconds := next(clocks[cell])) is None:
                     raise NoAnswer("crash", "gone")

@@ -4,13 +4,14 @@ import pytest
 
 import xbackend as xb
 from xbackend_suites._bench import invariant
+from xbackend_suites._bench.in_worker import WrongResult
 from xbackend_suites._bench.memory import peak_bytes
-from xbackend_suites._bench.table import load_table
-from xbackend_suites._bench.trial import WrongResult
+from xbackend_suites._cli import bench
+from xbackend_suites._results.bench_table import load_table
 
 
 def test_the_table_has_both_modes_and_their_memory(tmp_path):
-    invariant.invariant(["mlx-cpu"], quick=True, repeats=1, out=tmp_path)
+    bench.invariant(["mlx-cpu"], quick=True, repeats=1, out=tmp_path)
     (path,) = tmp_path.glob("bench-invariant*.json")
     rows = load_table(path)["rows"]
     assert [row["label"].partition(",")[0] for row in rows] == [

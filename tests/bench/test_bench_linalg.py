@@ -8,11 +8,11 @@ from typer.testing import CliRunner
 
 import xbackend as xb
 from xbackend_suites._bench import linalg
-from xbackend_suites._bench.commands import app
 from xbackend_suites._bench.factorizations import make_problem
-from xbackend_suites._bench.table import duration, load_table
-from xbackend_suites._bench.trial import WrongResult
-from xbackend_suites._errors import UsageError
+from xbackend_suites._bench.in_worker import WrongResult
+from xbackend_suites._cli.bench import app
+from xbackend_suites._model.errors import UsageError
+from xbackend_suites._results.bench_table import duration, load_table
 
 SHAPES = {
     "qr": (9, 24, 16),

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 import xbackend as xb
 from xbackend_suites._bench import overhead
-from xbackend_suites._bench.commands import app
-from xbackend_suites._bench.trial import WrongResult
+from xbackend_suites._bench.in_worker import WrongResult
+from xbackend_suites._cli.bench import app
 
 (CONFIG,) = overhead.QUICK_CONFIGS
 

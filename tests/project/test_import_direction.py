@@ -27,6 +27,6 @@ def test_the_suite_uses_only_the_public_library():
 
 def test_a_framework_is_imported_only_by_its_adapter_and_its_bare_benchmark():
     for framework in ("torch", "mlx", "paddle"):
-        for package, home in ((LIBRARY, f"adapters/_{framework}/"), (SUITE, f"_bench/native/{framework}")):
+        for package, home in ((LIBRARY, f"adapters/_{framework}/"), (SUITE, f"_bench/bare/{framework}")):
             users = {path for path, module in imports(package) if module.partition(".")[0] == framework}
             assert [path for path in users if not path.startswith(home)] == []

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 from typer.testing import CliRunner
 
-from xbackend_suites._report import commands
+from xbackend_suites._cli import reports
 
 FORMAT_1 = Path(__file__).parent / "data" / "format1.jsonl"
 HOSTILE = (
@@ -131,6 +131,6 @@ def write_hostile(folder):
 
 def invoke(*arguments):
     app = typer.Typer()
-    app.command()(commands.matrix)
-    app.command()(commands.diff)
+    app.command()(reports.matrix)
+    app.command()(reports.diff)
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)

@@ -15,7 +15,7 @@ from result_samples import (
     write_run,
 )
 
-from xbackend_suites._errors import UsageError
+from xbackend_suites._model.errors import UsageError
 
 A, B = "add/correctness/int8/a", "add/correctness/int8/b"
 

@@ -9,13 +9,14 @@ from pathlib import Path
 
 # MLX starts fastest, and every test here starts at least three processes.
 BACKEND = "mlx-cpu"
+_PYTHONPATH = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
 
 
 def start(folder, *arguments, env=None, stderr=subprocess.STDOUT, **options):
     return subprocess.Popen(
         [sys.executable, "-m", "xbackend", *map(str, arguments)],
         cwd=folder,
-        env={**os.environ, "PYTHONPATH": str(Path(__file__).parent), **(env or {})},
+        env={**os.environ, "PYTHONPATH": _PYTHONPATH, **(env or {})},
         stdout=subprocess.PIPE,
         stderr=stderr,
         text=True,

@@ -10,9 +10,9 @@ import pytest
 from runner_helpers import finish, start, xbackend
 
 from xbackend_suites import Case
-from xbackend_suites._repro import literals
-from xbackend_suites._repro.shrink import shrink
-from xbackend_suites._trial import Trial
+from xbackend_suites._model.concrete import Trial
+from xbackend_suites._search import literals
+from xbackend_suites._search.shrink import shrink
 
 
 def repro(folder, backend, case_id, *options):

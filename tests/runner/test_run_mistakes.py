@@ -6,7 +6,7 @@ import sys
 import pytest
 from runner_helpers import BACKEND, own, read_lines, result_file, xbackend
 
-from xbackend_suites._errors import UsageError
+from xbackend_suites._model.errors import UsageError
 from xbackend_suites._runner.backends import load_backend
 from xbackend_suites._runner.selection import Selection, parse_shard
 

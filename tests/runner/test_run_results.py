@@ -9,7 +9,7 @@ from runner_helpers import BACKEND, cases_by_name, own, read_lines, result_file,
 
 from xbackend_suites import _results
 from xbackend_suites._cli.display import how_to_send_in
-from xbackend_suites._errors import UsageError
+from xbackend_suites._model.errors import UsageError
 from xbackend_suites._runner.machine import scrub
 from xbackend_suites._runner.pipeline import Settings
 from xbackend_suites._runner.result_file import ResultFile, file_name

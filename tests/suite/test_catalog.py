@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import xbackend as xb
-from xbackend_suites import _catalog, cases
+from xbackend_suites import cases
+from xbackend_suites._cases import catalog
 from xbackend_suites._checks import slopes
 from xbackend_suites._checks.differences import along
 from xbackend_suites._generators import GENERATORS
+from xbackend_suites._model.concrete import Trial
 from xbackend_suites._ops import declared
-from xbackend_suites._trial import Trial
 
 FULL = cases(profile="full")
 
@@ -26,18 +27,18 @@ def test_the_full_profile_is_large_and_holds_the_quick_one():
 
 
 def test_ids_are_unique_and_have_four_parts():
-    ids = Counter(case.id for case in _catalog.cases(profile="full", huge=True))
+    ids = Counter(case.id for case in catalog.cases(profile="full", huge=True))
     assert [name for name, count in ids.items() if count > 1 or name.count("/") != 3 or " " in name] == []
 
 
 def test_gigabyte_cases_need_the_flag():
-    extra = set(_catalog.cases(profile="full", huge=True)) - set(FULL)
+    extra = set(catalog.cases(profile="full", huge=True)) - set(FULL)
     assert extra and all("2^31" in case.id for case in extra)
 
 
 def test_every_workload_is_whole_in_the_quick_profile():
-    assert len(_catalog.WORKLOADS) == 5
-    for workload in _catalog.WORKLOADS:
+    assert len(catalog.WORKLOADS) == 5
+    for workload in catalog.WORKLOADS:
         assert cases(workload=workload) == cases(workload=workload, profile="full") != []
 
 
@@ -66,7 +67,7 @@ def test_listing_imports_no_framework_and_inputs_are_the_same_in_every_process()
     script = """
 import sys
 from xbackend_suites import cases
-from xbackend_suites._trial import Trial
+from xbackend_suites._model.concrete import Trial
 case = cases(op="bmm", dtype="float32", profile="full")[0]
 print(Trial.draw(case).operands[0].array.tobytes().hex(), {"torch", "mlx", "paddle"} & set(sys.modules))
 """

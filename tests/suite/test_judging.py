@@ -8,10 +8,10 @@ import torch
 
 import xbackend as xb
 from xbackend_suites import Case, cases
-from xbackend_suites._digest import compare
-from xbackend_suites._dtypes import ALL, promote
-from xbackend_suites._judge import evaluate
-from xbackend_suites._views import VIEWS, to_backend
+from xbackend_suites._checks.judge import evaluate
+from xbackend_suites._model.digest import compare
+from xbackend_suites._model.dtypes import ALL, promote
+from xbackend_suites._model.views import VIEWS, to_backend
 
 good = xb.get_backend("torch-cpu")
 EXP = Case("exp", [Case.input((4, 5))])

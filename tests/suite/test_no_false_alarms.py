@@ -5,7 +5,7 @@ import torch
 
 import xbackend as xb
 from xbackend_suites import cases
-from xbackend_suites._judge import evaluate
+from xbackend_suites._checks.judge import evaluate
 
 good = xb.get_backend("torch-cpu")
 SEEDS = range(1, 11)

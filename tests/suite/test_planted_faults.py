@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import xbackend as xb
 from xbackend_suites import cases
-from xbackend_suites._judge import evaluate
+from xbackend_suites._checks.judge import evaluate
 
 good = xb.get_backend("torch-cpu")
 HALVES = (torch.float16, torch.bfloat16)

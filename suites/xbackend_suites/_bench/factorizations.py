@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.fft
 
-from .trial import WrongResult
+from .in_worker import WrongResult
 
 Shape = tuple[int, ...]
 Check = Callable[[list[np.ndarray]], None]

@@ -14,12 +14,12 @@ from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColum
 
 import xbackend as xb
 
-from .._errors import UsageError
+from .._model.errors import UsageError
 from .._results import plain
+from .._results.bench_table import BENCH_FORMAT, cell_text
 from .._runner import machine
 from .._runner.worker import NoAnswer, Worker
-from . import trial
-from .table import BENCH_FORMAT, cell_text
+from . import in_worker
 
 # Short calls are timed in runs that last this long, far above the clock's resolution.
 SAMPLE_SECONDS = 0.02
@@ -42,7 +42,7 @@ class Job(NamedTuple):
     """A cell. `prepare` is pickled: a module's function, or a `functools.partial` of one."""
 
     spec: str
-    prepare: trial.Prepare
+    prepare: in_worker.Prepare
 
 
 class Row(NamedTuple):
@@ -60,7 +60,7 @@ class _Cell:
     first: float = 0.0
     spent: float = 0.0
     samples: list[float] = field(default_factory=list)
-    failure: trial.Failure | None = None
+    failure: in_worker.Failure | None = None
 
     def record(self) -> dict[str, Any]:
         return {
@@ -87,7 +87,7 @@ class Bench:
         self.repeats, self.time_limit = repeats, time_limit
         self.specs = list(dict.fromkeys(specs or _available()))
         self.backends: dict[str, dict[str, Any]] = {}
-        self._workers = {spec: Worker(trial.open_backend, spec, defaults=False) for spec in self.specs}
+        self._workers = {spec: Worker(in_worker.open_backend, spec, defaults=False) for spec in self.specs}
         self._last_spec: str | None = None
 
     def __enter__(self) -> Self:
@@ -95,7 +95,7 @@ class Bench:
             on_error.push(self)
             for spec, worker in self._workers.items():
                 try:
-                    self.backends[spec] = worker.call(trial.describe, spec)
+                    self.backends[spec] = worker.call(in_worker.describe, spec)
                 except NoAnswer as error:
                     raise UsageError(f"{spec} could not be loaded: {error}") from None
             on_error.pop_all()
@@ -162,12 +162,12 @@ class Bench:
                 except _CellFailed:
                     continue
                 except NoAnswer as error:
-                    cell.failure = trial.Failure(error.status, machine.scrub(str(error)))
+                    cell.failure = in_worker.Failure(error.status, machine.scrub(str(error)))
                     for other in cells:  # Their inputs were lost with the process.
                         other.ready &= other.job.spec != cell.job.spec
         for spec in {cell.job.spec for cell in cells if cell.ready}:
             with contextlib.suppress(NoAnswer):  # The next row starts a new process.
-                self._workers[spec].call(trial.release)
+                self._workers[spec].call(in_worker.release)
 
     def _can_repeat(self, cell: _Cell) -> bool:
         if cell.failure:
@@ -177,10 +177,10 @@ class Bench:
         return cell.spent + cell.samples[-1] * cell.calls <= self.time_limit * REPEAT_SHARE
 
     def _warm_up(self, cell: _Cell) -> None:
-        cell.host = self._ask(cell, UNTIMED_SECONDS, trial.prepare, cell.job.prepare)
-        cell.first = self._ask(cell, self.time_limit, trial.first_call)
+        cell.host = self._ask(cell, UNTIMED_SECONDS, in_worker.prepare, cell.job.prepare)
+        cell.first = self._ask(cell, self.time_limit, in_worker.first_call)
         cell.spent += cell.first
-        self._ask(cell, UNTIMED_SECONDS, trial.check)
+        self._ask(cell, UNTIMED_SECONDS, in_worker.check)
         # A first call may compile or allocate, so a second shows how many calls make a sample.
         seconds = self._sample(cell) if cell.first < min(1.0, self.time_limit / 10) else math.inf
         while seconds * cell.calls < SAMPLE_SECONDS:
@@ -189,7 +189,7 @@ class Bench:
         cell.ready = True
 
     def _sample(self, cell: _Cell) -> float:
-        seconds: float = self._ask(cell, self.time_limit, trial.sample, cell.calls)
+        seconds: float = self._ask(cell, self.time_limit, in_worker.sample, cell.calls)
         cell.spent += seconds * cell.calls
         return seconds
 
@@ -197,8 +197,10 @@ class Bench:
         if self._last_spec not in (None, cell.job.spec):
             time.sleep(SETTLE_SECONDS)
         self._last_spec = cell.job.spec
-        answer = self._workers[cell.job.spec].call(trial.guarded, step, cell.index, *arguments, limit=limit)
-        if isinstance(answer, trial.Failure):
+        answer = self._workers[cell.job.spec].call(
+            in_worker.guarded, step, cell.index, *arguments, limit=limit
+        )
+        if isinstance(answer, in_worker.Failure):
             cell.failure = answer
             raise _CellFailed
         return answer

@@ -12,16 +12,15 @@ import numpy as np
 
 import xbackend as xb
 
-from .._errors import UsageError
+from .._model.errors import UsageError
+from .._results.bench_table import ratio
 from .._runner.backends import load_backend
 from .._runner.worker import NoAnswer, Worker
-from . import trial
+from . import in_worker
+from .bare import FRAMEWORKS
 from .harness import UNTIMED_SECONDS, Bench, Column, Job, Row
+from .in_worker import Trial, WrongResult
 from .memory import peak_bytes
-from .native import FRAMEWORKS
-from .options import RESULTS, Backends, Out, Quick, Repeats, TimeLimit, publish
-from .table import ratio
-from .trial import Trial, WrongResult
 
 # Replayed as one CUDA graph, this many products show the GPU's time without Python's.
 GRAPH_LENGTH = 10
@@ -110,7 +109,7 @@ def _as_graph(call: Callable[[], Any]) -> Callable[[], Any]:
 
 
 def prepare(b: xb.Backend, work: Work, *, native: bool) -> Trial:
-    framework = importlib.import_module(f".native.{b.framework}", __package__)
+    framework = importlib.import_module(f".bare.{b.framework}", __package__)
     product = framework.bare_op(b, work.op) if native else _in_mode(b, work)
     x, y = _operands(b, work)
 
@@ -150,10 +149,10 @@ def _weigh(spec: str, name: str, works: list[Work]) -> list[dict[str, Any]]:
     with Worker(defaults=False) as worker:
         for work in (sized for given in works for sized in (given, given.tenfold())):
             try:
-                extra = worker.call(trial.guarded, extra_memory, spec, work, limit=UNTIMED_SECONDS)
+                extra = worker.call(in_worker.guarded, extra_memory, spec, work, limit=UNTIMED_SECONDS)
             except NoAnswer as error:
-                extra = trial.Failure(error.status, "")
-            failed = isinstance(extra, trial.Failure)
+                extra = in_worker.Failure(error.status, "")
+            failed = isinstance(extra, in_worker.Failure)
             outcome = extra.outcome if failed else "not measurable here" if extra is None else "ok"
             found.append({"label": work.label(name), "outcome": outcome, "extra": None if failed else extra})
     return found
@@ -180,16 +179,9 @@ def _summary(table: dict[str, Any], kinds: list[str | None]) -> str:
     )
 
 
-def invariant(
-    backends: Backends = None,
-    quick: Quick = False,
-    repeats: Repeats = 10,
-    time_limit: TimeLimit = 60.0,
-    out: Out = RESULTS,
-) -> None:
-    """Time the +invariant and +reproducible matrix products beside the framework's own."""
+def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: float) -> dict[str, Any]:
     rows, kinds, to_weigh = [], [], []
-    with Bench(backends, repeats=repeats, time_limit=time_limit) as bench:
+    with Bench(specs, repeats=repeats, time_limit=time_limit) as bench:
         for spec in bench.specs:
             if bench.backends[spec]["framework"] not in FRAMEWORKS or "+" in spec or not _is_name(spec):
                 raise UsageError(
@@ -207,7 +199,7 @@ def invariant(
         table = bench.measure("invariant", "Cost of the batch-invariant modes", columns, rows)
     table["memory"] = [entry for arguments in to_weigh for entry in _weigh(*arguments)]
     table["note"] = _summary(table, kinds)
-    publish(table, out)
+    return table
 
 
 def _is_name(spec: str) -> bool:

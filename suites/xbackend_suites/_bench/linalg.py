@@ -1,18 +1,16 @@
 """`xbackend bench linalg`: factorizations, batched and large, with a column for each backend."""
 
 from functools import partial
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import typer
 
 import xbackend as xb
 
-from .._errors import UsageError
+from .._model.errors import UsageError
 from .factorizations import Shape, make_problem
 from .harness import Bench, Column, Job, Row
-from .options import RESULTS, Backends, Out, Quick, Repeats, TimeLimit, publish
-from .trial import Trial
+from .in_worker import Trial
 
 
 class Workload(NamedTuple):
@@ -86,20 +84,15 @@ def _select(workloads: tuple[Workload, ...], ops: list[str] | None) -> list[Work
     return [workload for workload in workloads if not ops or workload.op in ops]
 
 
-def linalg(
-    backends: Backends = None,
-    quick: Quick = False,
-    transfer_ab: Annotated[
-        bool, typer.Option("--transfer-ab", help="Tensors used in place against copied to the host and back.")
-    ] = False,
-    ops: Annotated[
-        list[str] | None, typer.Option("--op", metavar="OP", help="Only this op's rows. Repeats.")
-    ] = None,
-    repeats: Repeats = 5,
-    time_limit: TimeLimit = 40.0,
-    out: Out = RESULTS,
-) -> None:
-    """Time qr, svd and eigh side by side, each result checked first."""
+def measure(
+    specs: list[str] | None,
+    ops: list[str] | None,
+    *,
+    transfer_ab: bool,
+    quick: bool,
+    repeats: int,
+    time_limit: float,
+) -> dict[str, Any]:
     workloads = _select(TRANSFER_WORKLOADS if transfer_ab else WORKLOADS, ops)
     name, title, note = "linalg", "Linear algebra", _NOTE
     if transfer_ab:
@@ -111,7 +104,7 @@ def linalg(
     if quick:
         workloads = [workload.shrunk() for workload in workloads]
         name, title, time_limit = f"{name}-quick", f"{title} (quick sizes)", min(time_limit, QUICK_TIME_LIMIT)
-    with Bench(backends, repeats=repeats, time_limit=time_limit) as bench:
+    with Bench(specs, repeats=repeats, time_limit=time_limit) as bench:
         variants = [(spec, copied) for spec in bench.specs for copied in (False, True)[: 1 + transfer_ab]]
         columns = [
             Column(f"{bench.name(spec)} copied", baseline=index - 1)
@@ -127,4 +120,4 @@ def linalg(
             for load in workloads
         ]
         table = bench.measure(name, title, columns, rows, note)
-    publish(table, out)
+    return table

@@ -9,12 +9,11 @@ import numpy as np
 
 import xbackend as xb
 
-from .._errors import UsageError
+from .._model.errors import UsageError
+from .bare import FRAMEWORKS
 from .harness import Bench, Column, Job, Row
-from .native import FRAMEWORKS
-from .options import RESULTS, Backends, Out, Quick, Repeats, TimeLimit, publish
+from .in_worker import Prepare, Trial, WrongResult
 from .transformer import Config, library_step
-from .trial import Prepare, Trial, WrongResult
 
 OPS = ("add", "matmul")
 CONFIGS = (Config(width=64, batch=8, length=32), Config(width=128, batch=8, length=64))
@@ -28,7 +27,7 @@ _NOTE = (
 
 
 def _native(b: xb.Backend) -> ModuleType:
-    return importlib.import_module(f".native.{b.framework}", __package__)
+    return importlib.import_module(f".bare.{b.framework}", __package__)
 
 
 def prepare_op(b: xb.Backend, op: str, *, native: bool) -> Trial:
@@ -66,15 +65,8 @@ def _row(label: str, spec: str, prepare: partial[Trial]) -> Row:
     return Row(label, [Job(spec, variant) for variant in variants])
 
 
-def overhead(
-    backends: Backends = None,
-    quick: Quick = False,
-    repeats: Repeats = 40,
-    time_limit: TimeLimit = 30.0,
-    out: Out = RESULTS,
-) -> None:
-    """Time tiny ops and a training step through the library and on the bare framework."""
-    with Bench(backends, repeats=repeats, time_limit=time_limit) as bench:
+def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: float) -> dict[str, Any]:
+    with Bench(specs, repeats=repeats, time_limit=time_limit) as bench:
         rows = []
         for spec in bench.specs:
             if bench.backends[spec]["framework"] not in FRAMEWORKS:
@@ -88,4 +80,4 @@ def overhead(
                 rows.append(_row(label, spec, partial(prepare_step, config=config)))
         columns = [Column("native"), Column("xbackend", baseline=0)]
         table = bench.measure("overhead", "Overhead of the library", columns, rows, _NOTE)
-    publish(table, out)
+    return table

@@ -2,7 +2,7 @@
 
 import math
 
-from .._dtypes import accumulator_eps, eps, limits
+from .._model.dtypes import accumulator_eps, eps, limits
 
 # Vector maths libraries promise 4 units in the last place. That is also 8 roundings, all the same way.
 VALUE = 4.0

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._digest import DIGITS
-from .._dtypes import INEXACT, Array, eps, limits, widened
+from .._model.digest import DIGITS
+from .._model.dtypes import INEXACT, Array, eps, limits, widened
 
 _DIGEST_PARTS = 3
 

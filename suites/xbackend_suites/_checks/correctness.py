@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, rounded, widened
-from .._nests import leaves
-from .._trial import Trial
+from .._model.concrete import Trial
+from .._model.dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, rounded, widened
+from .._model.nests import leaves
 from . import bounds, scales, state
 from .compare import Comparison, Expected, Outcome, bits, compare, digest, malformed, verdict, wrong_dtype
 

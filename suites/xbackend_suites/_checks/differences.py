@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._dtypes import Array
+from .._model.dtypes import Array
 from .scales import finite, nudged
 
 Function = Callable[[Sequence[Array]], list[Array]]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import INEXACT, Array, eps, limits, widened
-from .._inputs import Input, Operand
-from .._nests import leaves
-from .._trial import Trial, generator
+from .._model.concrete import Trial, generator
+from .._model.dtypes import INEXACT, Array, eps, limits, widened
+from .._model.inputs import Input, Operand
+from .._model.nests import leaves
 from . import bounds, scales, slopes, state
 from .compare import Comparison, Expected, Outcome, compare, malformed, verdict, wrong_dtype
 from .correctness import has_own_promotion, in_precision_of, with_dtype_verdict

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._dtypes import INEXACT, Array, eps, widened
-from .._nests import leaves
-from .._trial import Trial, generator
+from .._model.concrete import Trial, generator
+from .._model.dtypes import INEXACT, Array, eps, widened
+from .._model.nests import leaves
 from .compare import Outcome, bits, fetch
 from .correctness import Correctness
 from .differences import rms

@@ -7,9 +7,9 @@ import numpy as np
 
 import xbackend as xb
 
-from .._dtypes import widened
-from .._nests import leaves
-from .._trial import Trial
+from .._model.concrete import Trial
+from .._model.dtypes import widened
+from .._model.nests import leaves
 from .compare import Outcome, fetch
 
 

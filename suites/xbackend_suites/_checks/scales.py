@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import Array, accumulator_eps, eps
-from .._trial import Trial, generator
+from .._model.concrete import Trial, generator
+from .._model.dtypes import Array, accumulator_eps, eps
 from .bounds import VALUE
 
 # Small enough to stay linear, large enough to stand clear of float64's rounding.

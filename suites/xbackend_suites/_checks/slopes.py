@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._dtypes import Array, limits
-from .._inputs import Input
-from .._nests import leaves
-from .._trial import Trial
+from .._model.concrete import Trial
+from .._model.dtypes import Array, limits
+from .._model.inputs import Input
+from .._model.nests import leaves
 from .scales import elementwise_sensitivity, finite
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from .._dtypes import Array
-from .._trial import Trial
+from .._model.concrete import Trial
+from .._model.dtypes import Array
 from .compare import fetch
 
 Call = Callable[[Sequence[Any]], Sequence[Any]]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._dtypes import Array
+from .._model.dtypes import Array
 from .compare import Expected
 from .differences import Function, along, flat, partials
 

@@ -6,13 +6,13 @@ import sys
 
 import typer
 
-from xbackend_suites._bench.commands import app as bench
-from xbackend_suites._cli import display
-from xbackend_suites._cli.doctor import doctor
-from xbackend_suites._cli.run import run
-from xbackend_suites._errors import UsageError
-from xbackend_suites._report.commands import diff, matrix
-from xbackend_suites._repro.command import repro
+from .._model.errors import UsageError
+from . import display
+from .bench import app as bench
+from .doctor import doctor
+from .reports import diff, matrix
+from .repro import repro
+from .run import run
 
 app = typer.Typer(
     help="Check what PyTorch, MLX and Paddle get right, alone and through xbackend's adapters.",

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from xbackend_suites._results import STATUSES, plain
-from xbackend_suites._runner.tally import Tally
+from .._results import STATUSES, plain
+from .._runner.tally import Tally
 
 _LOG_EVERY_SECONDS = 10
 _PROBLEMS_SHOWN = 15

@@ -7,12 +7,13 @@ import typer
 from rich.console import Console
 
 import xbackend as xb
-from xbackend_suites._cli import display
-from xbackend_suites._results import plain
-from xbackend_suites._runner import machine
-from xbackend_suites._runner.inside import try_computing
-from xbackend_suites._runner.worker import NoAnswer, Worker
-from xbackend_suites._version import SUITE_VERSION
+
+from .._cases.version import SUITE_VERSION
+from .._results import plain
+from .._runner import machine
+from .._runner.in_worker import try_computing
+from .._runner.worker import NoAnswer, Worker
+from . import display
 
 _BACKENDS = {
     "torch": ["torch-cpu", "torch-mps", "torch-cuda"],

@@ -8,14 +8,15 @@ from typing import Annotated, Any
 
 import typer
 
-from xbackend_suites import Case, _results
-from xbackend_suites._cli import display
-from xbackend_suites._errors import UsageError
-from xbackend_suites._runner.backends import REQUIRE_GPU, fell_back
-from xbackend_suites._runner.pipeline import Pipeline, Settings
-from xbackend_suites._runner.result_file import ResultFile, file_name, make_header
-from xbackend_suites._runner.selection import Selection, parse_shard
-from xbackend_suites._runner.tally import Tally
+from .. import _results
+from .._model.case import Case
+from .._model.errors import UsageError
+from .._runner.backends import REQUIRE_GPU, fell_back
+from .._runner.pipeline import Pipeline, Settings
+from .._runner.result_file import ResultFile, file_name, make_header
+from .._runner.selection import Selection, parse_shard
+from .._runner.tally import Tally
+from . import display
 
 
 class Profile(StrEnum):

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
-from .._op import Op
+from .._model.case import Case
+from .._model.op import Op
 from . import arguments, derivatives, layouts, precision, shapes, state, values
 from .base import Base
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
+from .._model.case import Case
 from .base import Base
 
 _ONE_OF_EACH_KIND = ("float32", "bfloat16", "int32", "complex64")

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._case import Case
-from .._dtypes import INEXACT
-from .._inputs import DEFAULT_SIZES, Input, Sizes
-from .._nests import leaves, map_nest
-from .._op import CASE_DTYPE, Op, Sample
+from .._model.case import Case
+from .._model.dtypes import INEXACT
+from .._model.inputs import DEFAULT_SIZES, Input, Sizes
+from .._model.nests import leaves, map_nest
+from .._model.op import CASE_DTYPE, Op, Sample
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
-from .._inputs import Input
+from .._model.case import Case
+from .._model.inputs import Input
 from .base import Base
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
-from .._inputs import Input
-from .._views import VIEWS
+from .._model.case import Case
+from .._model.inputs import Input
+from .._model.views import VIEWS
 from .base import Base
 from .shapes import off_tile
 

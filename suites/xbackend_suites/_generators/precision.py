@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from .. import _values
-from .._case import Case
-from .._dtypes import HALVES, INTEGERS
-from .._inputs import Input
+from .._model import fills
+from .._model.case import Case
+from .._model.dtypes import HALVES, INTEGERS
+from .._model.inputs import Input
 from .base import Base
 from .shapes import stretched
 
@@ -46,18 +46,18 @@ _SCALARS: tuple[tuple[str, str, Any], ...] = (
 
 
 def _unstructured(base: Base) -> list[Input]:
-    return [source for source in base.operands if source.values in (_values.normal, _values.distinct)]
+    return [source for source in base.operands if source.values in (fills.normal, fills.distinct)]
 
 
 def long_sums(base: Base) -> Iterator[Case]:
     """Terms of one sign, so that nothing cancels and a stalled sum shows."""
-    op, cotangent = base.op, Input((), _values.positive)
+    op, cotangent = base.op, Input((), fills.positive)
     if op.elementwise:
         if base.primary and len(base.operands) > 1:
             for place, source in (("first", base.operands[0]), ("last", base.operands[-1])):
                 arguments = base.changed(
                     lambda x, small=source: replace(
-                        x, shape="n" if x is small else "bmn", values=_values.positive
+                        x, shape="n" if x is small else "bmn", values=fills.positive
                     )  # type: ignore[misc]
                 )
                 tall = {"b": 1, "m": _LONG, "n": 2}
@@ -66,7 +66,7 @@ def long_sums(base: Base) -> Iterator[Case]:
                     name, HALVES, arguments, HALVES[1:], sizes=tall, cotangent=cotangent
                 )
         return
-    arguments = base.having(_unstructured(base), values=_values.positive)
+    arguments = base.having(_unstructured(base), values=fills.positive)
     for axis in base.axes:
         if sizes := stretched(base, axis, _LONG):
             if len(base.inputs) > len(base.operands):
@@ -91,7 +91,7 @@ def mixed_dtypes(base: Base) -> Iterator[Case]:
                 yield from base.gradients(f"with-{other}", [dtype], arguments)
     for dtype, other in _ZERO_DIM_PAIRS if base.op.elementwise else ():
         if other in base.dtypes:
-            arguments = base.having(rest, dtype=other, shape=(), values=_values.constant(2.75))
+            arguments = base.having(rest, dtype=other, shape=(), values=fills.constant(2.75))
             yield from base.values(f"with-0-d-{other}", [dtype], arguments, ("bfloat16",))
             if dtype == "bfloat16":
                 yield from base.gradients(f"with-0-d-{other}", [dtype], arguments)
@@ -115,5 +115,5 @@ def integer_range(base: Base) -> Iterator[Case]:
     """Integers that wrap, and that a detour through floats would round."""
     if sources := _unstructured(base):
         dtypes = INTEGERS if base.primary else ("int8", "int64")
-        arguments = base.having(sources, values=_values.full_range)
+        arguments = base.having(sources, values=fills.full_range)
         yield from base.values("full-range", dtypes, arguments, ("int8", "int64"))

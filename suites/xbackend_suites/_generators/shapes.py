@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
+from .._model.case import Case
 from .base import Base
 
 # Just off the vector widths and tiles of 8, 16, 32 and 64.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._case import Case
+from .._model.case import Case
 from .base import Base
 
 # Enough work that frameworks split it between threads.

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from .. import _values
-from .._case import Case
-from .._dtypes import COMPLEX, FLOATS, Array
-from .._inputs import Input
-from .._values import Draw, Fill
+from .._model import fills
+from .._model.case import Case
+from .._model.dtypes import COMPLEX, FLOATS, Array
+from .._model.fills import Draw, Fill
+from .._model.inputs import Input
 from .base import Arguments, Base
 
 _NAN, _INF = np.nan, np.inf
@@ -45,7 +45,7 @@ def _filled(base: Base, fill: Fill) -> Arguments:
 
 
 def _is_matrix(source: Input) -> bool:
-    return source.values in (_values.well_conditioned, _values.definite, _values.indefinite)
+    return source.values in (fills.well_conditioned, fills.definite, fills.indefinite)
 
 
 def special_values(base: Base) -> Iterator[Case]:
@@ -67,16 +67,16 @@ def special_values(base: Base) -> Iterator[Case]:
         ("inf", [_INF, _INF, _INF, -_INF]),
         ("minus-inf", [-_INF] * 3),
     ):
-        arguments = base.having([first], values=_values.with_entries(first.values, entries))
+        arguments = base.having([first], values=fills.with_entries(first.values, entries))
         if base.op.scale != "exact" or base.op.kinked or not base.op.differentiable or name == "nan":
             yield from base.values(name, FLOATS if base.primary else None, arguments, ("float32",))
         if base.axes and base.op.independent:
             yield from base.values(f"{name}-wide", ("float32",), arguments, sizes={base.axes[-1]: 67})
     if base.op.independent and len(base.inputs) == 1:
         for name, value in (("all-minus-inf", -_INF), ("all-inf", _INF), ("all-nan", _NAN)):
-            yield from base.values(name, ("float32",), _filled(base, _values.constant(value)))
+            yield from base.values(name, ("float32",), _filled(base, fills.constant(value)))
     if base.op.scale != "exact" and not base.op.kinked:
-        arguments = base.having([first], values=_values.with_entries(first.values, [0] * 4))
+        arguments = base.having([first], values=fills.with_entries(first.values, [0] * 4))
         yield from base.values("zeros", None, arguments)
         yield from base.gradients("zeros", ("float32",), arguments, ("float32",))
         yield from base.gradients("zeros-jvp", arguments=arguments, derivative="jvp")
@@ -92,23 +92,23 @@ def signed_zeros(base: Base) -> Iterator[Case]:
 def _tens_and_hundreds(draw: Draw) -> Array:
     """Where exponentials saturate, underflow and overflow."""
     sizes = np.concatenate([np.geomspace(4, 800, draw.size - 6), [10.9, 11.3, 88.4, 89.2, 709.5, 710.2]])
-    return draw.rng.permutation(sizes).reshape(draw.shape) * _values.signs(draw)
+    return draw.rng.permutation(sizes).reshape(draw.shape) * fills.signs(draw)
 
 
 def _around_one(draw: Draw) -> Array:
     gaps = 2.0 ** -draw.rng.uniform(2, 22, draw.shape)
-    return (1 + gaps * _values.signs(draw)) * draw.rng.choice([-1, 1], draw.shape)
+    return (1 + gaps * fills.signs(draw)) * draw.rng.choice([-1, 1], draw.shape)
 
 
 def _elementwise_magnitudes(base: Base) -> Iterator[Case]:
     ranges = {
-        "huge": _values.magnitudes(0.15, 1),
-        "tiny": _values.magnitudes(-0.85, -0.03),
+        "huge": fills.magnitudes(0.15, 1),
+        "tiny": fills.magnitudes(-0.85, -0.03),
         "large": _tens_and_hundreds,
         "near-one": _around_one,
     }
     if len(base.operands) > 1:
-        ranges["far-apart"] = _values.magnitudes(-0.85, 0.95)
+        ranges["far-apart"] = fills.magnitudes(-0.85, 0.95)
     for name, fill in ranges.items():
         arguments, sizes = _filled(base, fill), {"n": 11}
         dtypes = FLOATS if base.op.scale != "exact" or name == "huge" else ("float32",)
@@ -117,7 +117,7 @@ def _elementwise_magnitudes(base: Base) -> Iterator[Case]:
             yield from base.gradients(name, ("float32", "float16"), arguments, ("float32",), sizes=sizes)
             if name in ("huge", "large", "tiny"):
                 yield from base.gradients(f"{name}-jvp", arguments=arguments, sizes=sizes, derivative="jvp")
-    for name, fill in (("huge", _values.magnitudes(0.03, 0.8)), ("tiny", _values.magnitudes(-0.8, -0.03))):
+    for name, fill in (("huge", fills.magnitudes(0.03, 0.8)), ("tiny", fills.magnitudes(-0.8, -0.03))):
         yield from base.values(name, COMPLEX[:1], _filled(base, fill))
 
 
@@ -129,17 +129,17 @@ def magnitudes(base: Base) -> Iterator[Case]:
     if base.op.scale == "exact":
         return
     first = base.operands[0]
-    fill = _values.distinct if first.values is _values.normal else first.values
+    fill = fills.distinct if first.values is fills.normal else first.values
     dtypes = FLOATS if base.primary else ("float16", "float32")
     for name, factors in (("large", _LARGE), ("small", _SMALL)):
-        arguments = base.having([first], values=_values.by_dtype(fill, factors))
+        arguments = base.having([first], values=fills.by_dtype(fill, factors))
         yield from base.values(name, dtypes, arguments, ("float32", "float16"))
         yield from base.gradients(name, arguments=arguments)
-    if first.values is _values.normal:
-        shifted = base.having([first], values=lambda draw: _values.normal(draw) + _OFFSET[draw.dtype])
+    if first.values is fills.normal:
+        shifted = base.having([first], values=lambda draw: fills.normal(draw) + _OFFSET[draw.dtype])
         yield from base.values("large-mean", dtypes, shifted, ("float32",))
         yield from base.gradients("large-mean", arguments=shifted)
-        gaps = base.having([first], values=_values.scaled(_values.normal, 60))
+        gaps = base.having([first], values=fills.scaled(fills.normal, 60))
         yield from base.values("wide-gaps", dtypes, gaps, ("float32",))
         yield from base.gradients("wide-gaps", arguments=gaps)
 
@@ -147,12 +147,12 @@ def magnitudes(base: Base) -> Iterator[Case]:
 def ties(base: Base) -> Iterator[Case]:
     """Many equal elements, of both signs; past the length at which sorts stop inserting."""
     first = base.operands[0]
-    if not base.op.elementwise and base.axes and first.values is _values.distinct:
-        arguments = _filled(base, _values.among(-2, -1, 0, 0, 1, 3))
+    if not base.op.elementwise and base.axes and first.values is fills.distinct:
+        arguments = _filled(base, fills.among(-2, -1, 0, 0, 1, 3))
         yield from base.values("ties", (base.usual, "bfloat16", "int8"), arguments, (base.usual,))
         for length in (40, 2100):
             yield from base.values(f"ties-{length}", None, arguments, sizes={base.axes[-1]: length})
-        negative = _filled(base, lambda draw: -1 - abs(_values.distinct(draw)))
+        negative = _filled(base, lambda draw: -1 - abs(fills.distinct(draw)))
         yield from base.values("all-negative", (base.usual, "float16", "int32"), negative, (base.usual,))
 
 
@@ -173,10 +173,10 @@ def matrices(base: Base) -> Iterator[Case]:
     first = base.operands[0]
     if not _is_matrix(first):
         return
-    hermitian = first.values is not _values.well_conditioned
+    hermitian = first.values is not fills.well_conditioned
     kinds = {
-        "ill-conditioned": _values.spectrum(lambda n: np.geomspace(1, 1e-3, n), hermitian=hermitian),
-        "clustered": _values.spectrum(lambda n: 1 + 1e-6 * np.arange(n), hermitian=hermitian),
+        "ill-conditioned": fills.spectrum(lambda n: np.geomspace(1, 1e-3, n), hermitian=hermitian),
+        "clustered": fills.spectrum(lambda n: 1 + 1e-6 * np.arange(n), hermitian=hermitian),
         "badly-scaled": _badly_scaled(first.values, hermitian),
         "uneven-batch": _one_of_each_size(first.values),
         "identity": lambda draw: np.broadcast_to(np.eye(*draw.shape[-2:]), draw.shape),

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from .._op import Op
+from .._model.op import Op
 from . import (
     attention,
     autodiff,

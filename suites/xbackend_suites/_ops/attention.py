@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._checks.differences import rms
-from .._dtypes import FLOATS, Array
-from .._inputs import Input, given, given_indices, mask
-from .._op import Op, Sample, sample
-from .._values import Draw, constant, normal, positive, scaled
+from .._model.dtypes import FLOATS, Array
+from .._model.fills import Draw, constant, normal, positive, scaled
+from .._model.inputs import Input, given, given_indices, mask
+from .._model.op import Op, Sample, sample
 from .nn import INF, REAL, softmax
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import FLOATS, HALVES, INEXACT, Array
-from .._inputs import Input, given
-from .._op import Function, Op, Sample, sample
-from .._values import positive, scaled
+from .._model.dtypes import FLOATS, HALVES, INEXACT, Array
+from .._model.fills import positive, scaled
+from .._model.inputs import Input, given
+from .._model.op import Function, Op, Sample, sample
 
 
 def op(name: str, **programs: tuple[Sample, Function, Function]) -> Op:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import (
+from .._model.dtypes import (
     ALL,
     BOOL,
     COMPLEX,
@@ -20,9 +20,9 @@ from .._dtypes import (
     promote_pair,
     real_dtype,
 )
-from .._inputs import Input, given
-from .._op import CASE_DTYPE, Function, Op, Sample, sample
-from .._values import among, between, full_range, normal, scaled
+from .._model.fills import among, between, full_range, normal, scaled
+from .._model.inputs import Input, given
+from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 
 NAN, INF = np.nan, np.inf
 

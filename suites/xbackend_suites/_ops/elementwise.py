@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy import log, sqrt
 
-from .._dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Array
-from .._inputs import Input, given, mask
-from .._op import Function, Op, Sample, sample
-from .._values import Fill, among, between, distinct, full_range, nonzero, normal, quarters, scaled
+from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Array
+from .._model.fills import Fill, among, between, distinct, full_range, nonzero, normal, quarters, scaled
+from .._model.inputs import Input, given, mask
+from .._model.op import Function, Op, Sample, sample
 
 NAN, INF = np.nan, np.inf
 

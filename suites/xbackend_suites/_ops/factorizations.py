@@ -4,17 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import Array
-from .._inputs import Input, given
-from .._op import Function, Sample, fields, sample
-from .._values import (
-    adjoint,
-    definite,
-    hermitian_part,
-    indefinite,
-    normal,
-    spectrum,
-)
+from .._model.dtypes import Array
+from .._model.fills import adjoint, definite, hermitian_part, indefinite, normal, spectrum
+from .._model.inputs import Input, given
+from .._model.op import Function, Sample, fields, sample
 from .linalg import EMPTY, NOT_SQUARE, WIDE, degenerate, general, not_finite, op, svdvals, three_shapes
 from .reductions import beyond_squares
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import FLOATS, NUMBERS, REALS, Array
-from .._inputs import Input, given, given_indices, indices
-from .._op import Op, Sample, sample
-from .._values import among, ascending, ids
+from .._model.dtypes import FLOATS, NUMBERS, REALS, Array
+from .._model.fills import among, ascending, ids
+from .._model.inputs import Input, given, given_indices, indices
+from .._model.op import Op, Sample, sample
 
 INF = np.inf
 

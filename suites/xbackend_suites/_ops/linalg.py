@@ -5,18 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._checks.bounds import lapack_terms
-from .._dtypes import INEXACT, Array
-from .._inputs import Input, given
-from .._op import Function, Op, Sample, fields, sample
-from .._values import (
-    Draw,
-    adjoint,
-    distinct,
-    normal,
-    spectrum,
-    well_conditioned,
-    with_entries,
-)
+from .._model.dtypes import INEXACT, Array
+from .._model.fills import Draw, adjoint, distinct, normal, spectrum, well_conditioned, with_entries
+from .._model.inputs import Input, given
+from .._model.op import Function, Op, Sample, fields, sample
 from .reductions import beyond_squares
 
 NAN, INF = np.nan, np.inf

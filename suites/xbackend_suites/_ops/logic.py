@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import ALL, BOOL, COMPLEX, FLOATS, INTEGERS, REALS
-from .._inputs import Input, given
-from .._op import Function, Sample, sample
-from .._values import among, between, full_range, normal
+from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INTEGERS, REALS
+from .._model.fills import among, between, full_range, normal
+from .._model.inputs import Input, given
+from .._model.op import Function, Sample, sample
 from .elementwise import INF, NAN, PAIR, exact
 
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import HALVES, Array
-from .._inputs import Input, given_indices
-from .._op import Function, Op, Sample, sample
-from .._values import positive
+from .._model.dtypes import HALVES, Array
+from .._model.fills import positive
+from .._model.inputs import Input, given_indices
+from .._model.op import Function, Op, Sample, sample
 
 
 def op(name: str, reference: Function, samples: dict[str, Sample], **fields: Any) -> Op:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from .._checks.differences import rms
-from .._dtypes import FLOATS, NUMBERS, Array
-from .._inputs import Input, given, given_indices, indices
-from .._op import Function, Op, Sample, sample
-from .._values import constant, ids, normal, scaled
+from .._model.dtypes import FLOATS, NUMBERS, Array
+from .._model.fills import constant, ids, normal, scaled
+from .._model.inputs import Input, given, given_indices, indices
+from .._model.op import Function, Op, Sample, sample
 from .products import last_length
 
 INF = np.inf

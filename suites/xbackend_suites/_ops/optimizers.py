@@ -7,10 +7,10 @@ import numpy as np
 
 import xbackend as xb
 
-from .._dtypes import COMPLEX, FLOATS, INEXACT, Array
-from .._inputs import Input
-from .._op import Op, Sample
-from .._values import Fill, normal, scaled
+from .._model.dtypes import COMPLEX, FLOATS, INEXACT, Array
+from .._model.fills import Fill, normal, scaled
+from .._model.inputs import Input
+from .._model.op import Op, Sample
 
 Steps = tuple[Array, dict[str, Array]]
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import INEXACT, NUMBERS, Array
-from .._inputs import Input
-from .._op import Function, Op, Sample, sample
-from .._values import adjoint
+from .._model.dtypes import INEXACT, NUMBERS, Array
+from .._model.fills import adjoint
+from .._model.inputs import Input
+from .._model.op import Function, Op, Sample, sample
 
 ROWS = {"b": 0, "m": 1}
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, Array
-from .._inputs import Input
-from .._op import CASE_DTYPE, Function, Op, Sample, sample
-from .._values import constant, positive
+from .._model.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, Array
+from .._model.fills import constant, positive
+from .._model.inputs import Input
+from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 
 Properties = dict[str, tuple[Any, Any, Any]]
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import BOOL, FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
-from .._inputs import Input, given
-from .._op import Function, Op, Sample, sample
-from .._values import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled, signs
+from .._model.dtypes import BOOL, FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
+from .._model.fills import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled, signs
+from .._model.inputs import Input, given
+from .._model.op import Function, Op, Sample, sample
 
 INF = np.inf
 ROWS = {"b": 0, "m": 1}

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import BOOL, REALS, Array
-from .._inputs import Input, given
-from .._op import Op, fields, sample
-from .._values import Draw, among, distinct, full_range
+from .._model.dtypes import BOOL, REALS, Array
+from .._model.fills import Draw, among, distinct, full_range
+from .._model.inputs import Input, given
+from .._model.op import Op, fields, sample
 
 ROWS = {"b": 0, "m": 1}
 TIED = among(-2, 0, 1, 1, 3)

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from .._op import Function, Op, sample
+from .._model.op import Function, Op, sample
 
 
 def op(name: str, call: Function) -> Op:

@@ -6,10 +6,10 @@ import numpy as np
 from numpy import cos, cosh, exp, hypot, log, sin, sinh, sqrt
 from scipy import special
 
-from .._dtypes import FLOATS, REALS, Array
-from .._inputs import Input, given
-from .._op import sample
-from .._values import between, distinct, nonzero, normal, scaled
+from .._model.dtypes import FLOATS, REALS, Array
+from .._model.fills import between, distinct, nonzero, normal, scaled
+from .._model.inputs import Input, given
+from .._model.op import sample
 from .elementwise import NAN, ORDERED, PAIR, POSITIVE, UNIT, exact, floating, kink, step
 
 

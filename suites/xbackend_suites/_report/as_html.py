@@ -13,8 +13,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from .._bench import table as bench
 from .._results import STATUSES, plain
+from .._results import bench_table as bench
 from .._results.format import json_number
 from .as_json import describe_column
 from .changes import classify

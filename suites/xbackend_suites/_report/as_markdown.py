@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from .._bench.table import render_table
 from .._results import Column, counted, markdown, markdown_table
+from .._results.bench_table import render_table
 from .changes import KINDS
 from .cross import SUPPORTS, Pair
 from .matrix import Matrix

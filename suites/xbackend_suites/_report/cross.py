@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
-from .._digest import compare
+from .._model.digest import compare
 from .._results import Column
 from .tally import SIDES, Case
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._catalog import WORKLOADS
+from .._cases.catalog import WORKLOADS
 from .._results import Column, ResultsError, Run, merge
 from .changes import Diff, diff_columns, release_steps
 from .cross import Pair, cross_compare

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from xbackend_suites._checks.compare import Comparison, Expected, compare
-from xbackend_suites._checks.correctness import Correctness, has_own_promotion, in_precision_of
-from xbackend_suites._checks.gradient import Gradient
-from xbackend_suites._checks.subgradients import nearest_subgradient
-from xbackend_suites._dtypes import Array, widened
-from xbackend_suites._repro import literals
-from xbackend_suites._repro.recorder import NoScript, Recorder, Traced, unwrap
+from .._checks.compare import Comparison, Expected, compare
+from .._checks.correctness import Correctness, has_own_promotion, in_precision_of
+from .._checks.gradient import Gradient
+from .._checks.subgradients import nearest_subgradient
+from .._model.dtypes import Array, widened
+from .._search import literals
+from .recorder import NoScript, Recorder, Traced, unwrap
 
 
 class Result(NamedTuple):

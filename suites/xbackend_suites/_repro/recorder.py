@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from xbackend_suites._errors import UsageError
-from xbackend_suites._repro import literals
-from xbackend_suites._repro.program import Program, Statement
+from .._model.errors import UsageError
+from .._search import literals
+from .program import Program, Statement
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 

@@ -4,10 +4,10 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from xbackend_suites._case import Case
-from xbackend_suites._repro.dialects import DIALECTS
-from xbackend_suites._results import plain
-from xbackend_suites._runner import machine
+from .._model.case import Case
+from .._results import plain
+from .._runner import machine
+from .dialects import DIALECTS
 
 DEATHS = ("crash", "timeout")
 _HANG_SECONDS = 10

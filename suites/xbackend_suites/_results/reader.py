@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from .._errors import UsageError
+from .._model.errors import UsageError
 from .format import check_line
 from .text import plain
 

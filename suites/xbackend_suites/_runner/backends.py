@@ -4,8 +4,9 @@ import os
 import re
 
 import xbackend as xb
-from xbackend_suites._errors import UsageError
-from xbackend_suites._runner.names import import_object, is_object_name
+
+from .._model.errors import UsageError
+from .names import import_object, is_object_name
 
 REQUIRE_GPU = "XBACKEND_REQUIRE_GPU"
 

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 
-from xbackend_suites._errors import UsageError
+from .._model.errors import UsageError
 
 _FEW_ENOUGH_TO_LIST = 16
 

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from xbackend_suites import Case
-from xbackend_suites._errors import UsageError
-from xbackend_suites._runner import inside
-from xbackend_suites._runner.inside import Verdict
-from xbackend_suites._runner.machine import scrub
-from xbackend_suites._runner.selection import Selection
-from xbackend_suites._runner.worker import NoAnswer, Worker
+from .._model.case import Case
+from .._model.errors import UsageError
+from . import in_worker
+from .in_worker import Verdict
+from .machine import scrub
+from .selection import Selection
+from .worker import NoAnswer, Worker
 
 DEFAULT_TIMEOUT = 60.0
 # How many cases the adapter may be ahead; it bounds the results held in memory.
@@ -51,7 +51,7 @@ class Pipeline:
         self._spec = spec
         self._settings = settings
         self._limit = settings.timeout or DEFAULT_TIMEOUT * (10 if settings.selection.huge else 1)
-        setup = (inside.open_session, spec, settings.cpu_fallback, settings.selection)
+        setup = (in_worker.open_session, spec, settings.cpu_fallback, settings.selection)
         self._adapter = Worker(*setup, False)
         self._raw = Worker(*setup, True)
         # Restarts take seconds, so once the framework has been lost, the next process starts ahead of need.
@@ -71,7 +71,7 @@ class Pipeline:
     def describe_backend(self) -> dict[str, Any]:
         self._raw.spawn()
         self._start(self._adapter)
-        description = self._adapter.call(inside.describe_backend)
+        description = self._adapter.call(in_worker.describe_backend)
         self._on_gpu = description["device"] != "cpu"
         return description
 
@@ -86,7 +86,7 @@ class Pipeline:
             yield _line(case, self._run_raw(case, adapted.seconds), adapted)
 
     def _run_adapter(self, cases: list[Case], ahead: "queue.Queue[_Adapted | Exception]") -> None:
-        route = functools.cache(functools.partial(self._adapter.call, inside.route))
+        route = functools.cache(functools.partial(self._adapter.call, in_worker.route))
         try:
             for case in cases:
                 self._start(self._adapter)
@@ -132,7 +132,7 @@ class Pipeline:
 
     def _judge(self, worker: Worker, case: Case, limit: float) -> Verdict:
         try:
-            verdict = worker.call(inside.judge, case.id, self._settings.seed, limit=limit)
+            verdict = worker.call(in_worker.judge, case.id, self._settings.seed, limit=limit)
         except NoAnswer as lost:
             return Verdict(lost.status, str(lost))
         if verdict.device_lost:

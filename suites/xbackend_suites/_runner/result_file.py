@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from xbackend_suites._errors import UsageError
-from xbackend_suites._results import FORMAT
-from xbackend_suites._results.format import check_line
-from xbackend_suites._runner import machine
-from xbackend_suites._runner.pipeline import Settings
-from xbackend_suites._version import SUITE_VERSION
+from .._cases.version import SUITE_VERSION
+from .._model.errors import UsageError
+from .._results import FORMAT
+from .._results.format import check_line
+from . import machine
+from .pipeline import Settings
 
 Line = dict[str, Any]
 

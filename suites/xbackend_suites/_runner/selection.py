@@ -10,10 +10,11 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
 
-from xbackend_suites import Case, _catalog
-from xbackend_suites._errors import UsageError
-from xbackend_suites._ops import declared
-from xbackend_suites._runner.names import import_object, require_known
+from .._cases import catalog
+from .._model.case import Case
+from .._model.errors import UsageError
+from .._ops import declared
+from .names import import_object, require_known
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
 _FILTERS = {"op": "op", "dtype": "dtype", "check": "check", "workload": "workload", "case": "id"}
@@ -76,8 +77,8 @@ class Selection:
         ops = [*self.op, *map(_op_of, self.case)]
         ops = ops if set(ops) <= declared().keys() else []
         if self.case:  # an id names its case, whichever profile has it
-            return _catalog.cases(ops, profile="full", huge=True)
-        return _catalog.cases(ops, profile=self.profile, huge=self.huge)
+            return catalog.cases(ops, profile="full", huge=True)
+        return catalog.cases(ops, profile=self.profile, huge=self.huge)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -93,11 +94,11 @@ def _op_of(case_id: str) -> str:
 
 @lru_cache(maxsize=1)
 def _cases_by_id(op: str) -> dict[str, Case]:
-    return {case.id: case for case in _catalog.cases(op, profile="full", huge=True)}
+    return {case.id: case for case in catalog.cases(op, profile="full", huge=True)}
 
 
 def _everything() -> list[Case]:
-    return _catalog.cases(profile="full", huge=True)
+    return catalog.cases(profile="full", huge=True)
 
 
 def _values(cases: list[Case], name: str) -> set[str]:

@@ -5,7 +5,7 @@ import resource
 import traceback
 from multiprocessing.connection import Connection
 
-from xbackend_suites._errors import UsageError
+from .._model.errors import UsageError
 
 
 def serve(pipe_fd: int) -> None:

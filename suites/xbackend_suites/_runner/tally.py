@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from xbackend_suites._results import ACCEPTABLE, is_worse
+from .._results import ACCEPTABLE, is_worse
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What every `xbackend bench` command shares: its options, and how it ends."""
+"""`xbackend bench` and its three commands."""
 
 import json
 import re
@@ -8,9 +8,14 @@ from typing import Annotated, Any
 
 import typer
 
+from .._bench import invariant as invariant_bench
+from .._bench import linalg as linalg_bench
+from .._bench import overhead as overhead_bench
 from .._results import plain
+from .._results.bench_table import render_table
 from .._results.writing import make_folder, write_report
-from .table import render_table
+
+app = typer.Typer(help="Side-by-side timings, as Markdown and JSON.", no_args_is_help=True)
 
 
 def _output_folder(folder: Path) -> Path:
@@ -38,7 +43,7 @@ Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, to see that e
 RESULTS = Path("results")
 
 
-def publish(table: dict[str, Any], out: Path) -> None:
+def _publish(table: dict[str, Any], out: Path) -> None:
     """Write the table as JSON and Markdown, and print it. Exits 1 if a cell was wrong, raised or crashed."""
     # The name tells machines, releases and selections apart, so a rerun replaces only its own kind.
     kind = json.dumps([table["chip"], table["backends"], [row["label"] for row in table["rows"]]])
@@ -51,3 +56,50 @@ def publish(table: dict[str, Any], out: Path) -> None:
     typer.echo(plain(f"Wrote {out / stem}.md and .json"), err=True)
     if any(cell["outcome"] in ("wrong", "error", "crash") for row in table["rows"] for cell in row["cells"]):
         raise typer.Exit(1)
+
+
+@app.command()
+def linalg(
+    backends: Backends = None,
+    quick: Quick = False,
+    transfer_ab: Annotated[
+        bool, typer.Option("--transfer-ab", help="Tensors used in place against copied to the host and back.")
+    ] = False,
+    ops: Annotated[
+        list[str] | None, typer.Option("--op", metavar="OP", help="Only this op's rows. Repeats.")
+    ] = None,
+    repeats: Repeats = 5,
+    time_limit: TimeLimit = 40.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time qr, svd and eigh side by side, each result checked first."""
+    _publish(
+        linalg_bench.measure(
+            backends, ops, transfer_ab=transfer_ab, quick=quick, repeats=repeats, time_limit=time_limit
+        ),
+        out,
+    )
+
+
+@app.command()
+def overhead(
+    backends: Backends = None,
+    quick: Quick = False,
+    repeats: Repeats = 40,
+    time_limit: TimeLimit = 30.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time tiny ops and a training step through the library and on the bare framework."""
+    _publish(overhead_bench.measure(backends, quick=quick, repeats=repeats, time_limit=time_limit), out)
+
+
+@app.command()
+def invariant(
+    backends: Backends = None,
+    quick: Quick = False,
+    repeats: Repeats = 10,
+    time_limit: TimeLimit = 60.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time the +invariant and +reproducible matrix products beside the framework's own."""
+    _publish(invariant_bench.measure(backends, quick=quick, repeats=repeats, time_limit=time_limit), out)

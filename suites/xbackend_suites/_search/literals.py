@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from xbackend_suites._dtypes import Array, rounded
+from .._model.dtypes import Array, rounded
 
 SMALL = 48
 """Arrays of up to this many elements are written out."""

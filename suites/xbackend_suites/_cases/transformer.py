@@ -6,11 +6,11 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from ._case import Case
-from ._inputs import Input, given_indices
-from ._op import Op
-from ._ops import declared
-from ._values import constant, normal, positive, scaled
+from .._model.case import Case
+from .._model.fills import constant, normal, positive, scaled
+from .._model.inputs import Input, given_indices
+from .._model.op import Op
+from .._ops import declared
 
 WIDTH, HEADS, KEY_HEADS, FEED_FORWARD, VOCABULARY, LAYERS = 16, 2, 1, 24, 11, 2
 HEAD = WIDTH // HEADS

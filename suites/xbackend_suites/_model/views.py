@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._dtypes import Array
+from .dtypes import Array
 
 VIEWS = {
     "transposed": ("transposed",),

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .._results import ResultsError, markdown, markdown_table
-from .._results.format import COUNT, FLAG, LABEL, NAME, TEXT, Kind, check_fields, check_format
-from .._results.reader import read_text
+from . import ResultsError, markdown, markdown_table
+from .format import COUNT, FLAG, LABEL, NAME, TEXT, Kind, check_fields, check_format
+from .reader import read_text
 
 BENCH_FORMAT = 1
 OUTCOMES = ("ok", "wrong", "unsupported", "timeout", "error", "crash")

@@ -9,23 +9,24 @@ from typing import Any
 import numpy as np
 
 import xbackend as xb
-from xbackend_suites._case import Case
-from xbackend_suites._checks import state
-from xbackend_suites._checks.compare import bits, fetch
-from xbackend_suites._checks.correctness import PlainValue
-from xbackend_suites._checks.gradient import Gradient
-from xbackend_suites._checks.invariance import Batch, Invariance
-from xbackend_suites._checks.refusal import Refusal
-from xbackend_suites._judge import Problem, evaluate, pose
-from xbackend_suites._nests import leaves
-from xbackend_suites._repro.assertions import Result, assert_right
-from xbackend_suites._repro.dialects import DIALECTS
-from xbackend_suites._repro.literals import SMALL, index_along
-from xbackend_suites._repro.recorder import NoScript, Recorder, unwrap
-from xbackend_suites._repro.shrink import Variant
-from xbackend_suites._runner.backends import load_backend
-from xbackend_suites._runner.selection import Selection
-from xbackend_suites._trial import Trial
+
+from .._checks import state
+from .._checks.compare import bits, fetch
+from .._checks.correctness import PlainValue
+from .._checks.gradient import Gradient
+from .._checks.invariance import Batch, Invariance
+from .._checks.judge import Problem, evaluate, pose
+from .._checks.refusal import Refusal
+from .._model.case import Case
+from .._model.concrete import Trial
+from .._model.nests import leaves
+from .._runner.backends import load_backend
+from .._runner.selection import Selection
+from .._search.literals import SMALL, index_along
+from .._search.shrink import Variant
+from .assertions import Result, assert_right
+from .dialects import DIALECTS
+from .recorder import NoScript, Recorder, unwrap
 
 
 @dataclass(frozen=True)

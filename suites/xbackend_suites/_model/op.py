@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ._dtypes import ALL
-from ._inputs import Input
+from .dtypes import ALL
+from .inputs import Input
 
 Function = Callable[..., Any]
 

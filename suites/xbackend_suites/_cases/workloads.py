@@ -8,17 +8,17 @@ import numpy as np
 
 import xbackend as xb
 
-from . import _transformer
-from ._case import Case
-from ._dtypes import Array
-from ._inputs import Input, given_indices
-from ._nests import map_nest
-from ._op import Op, Sample
-from ._ops import declared
-from ._ops.factorizations import hermitian
-from ._ops.linalg import general
-from ._ops.optimizers import hyperparameter, steps
-from ._values import adjoint, constant
+from .._model.case import Case
+from .._model.dtypes import Array
+from .._model.fills import adjoint, constant
+from .._model.inputs import Input, given_indices
+from .._model.nests import map_nest
+from .._model.op import Op, Sample
+from .._ops import declared
+from .._ops.factorizations import hermitian
+from .._ops.linalg import general
+from .._ops.optimizers import hyperparameter, steps
+from . import transformer
 
 WORKLOADS = {
     "complex-bmm": (
@@ -193,7 +193,7 @@ def _transformer_gradients() -> Iterator[Case]:
         ("attention", "multi-head"): Sample(heads, heads, heads, causal=True),
         ("attention", "two-heads-on-one"): Sample(heads, key_head, key_head, causal=True),
         ("cross_entropy", "ignore-minus-one"): Sample(
-            Input((2, 5, 11)), _transformer.TARGETS, ignore_index=-1
+            Input((2, 5, 11)), transformer.TARGETS, ignore_index=-1
         ),
     }
     for left in (None, "transposed"):
@@ -204,7 +204,7 @@ def _transformer_gradients() -> Iterator[Case]:
         for dtype in ("float32", "bfloat16"):
             for check in ("correctness", "gradient"):
                 yield Case(op, call.args, call.kwargs, name=f"transformer-{name}", check=check, dtype=dtype)
-    yield from _transformer.cases()
+    yield from transformer.cases()
 
 
 def workload_cases() -> Iterator[Case]:

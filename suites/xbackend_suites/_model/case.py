@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Literal, get_args
 
 import numpy as np
 
-from ._dtypes import ALL, INEXACT
-from ._inputs import DEFAULT_SIZES, Input, Sizes, given
-from ._nests import leaves, map_nest
-from ._op import Function, Op, Scale
+from .dtypes import ALL, INEXACT
+from .inputs import DEFAULT_SIZES, Input, Sizes, given
+from .nests import leaves, map_nest
+from .op import Function, Op, Scale
 
 CHECKS = ("correctness", "gradient", "invariance")
 Derivative = Literal["vjp", "jvp", "vjp-of-vjp", "jvp-of-jvp", "backward"]
@@ -100,7 +100,7 @@ class Case:
     @cached_property
     def spec(self) -> Op:
         """The op's declaration, with this case's own reference, call and scale."""
-        from ._ops import declared
+        from .._ops import declared
 
         spec = self.declaration
         if spec is None and self.reference is not None:

@@ -7,18 +7,18 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from .._bench.table import is_table, load_table
-from .._errors import UsageError
+from .._model.errors import UsageError
+from .._report.as_html import render_html
+from .._report.as_json import render_json
+from .._report.as_markdown import render_markdown, render_short
+from .._report.changes import diff_columns
+from .._report.matrix import build_matrix
+from .._report.tally import SIDES
+from .._report.terminal import print_diff, print_summary, say
 from .._results import Column, ResultsError, find_files, load, load_all, merge, plain
+from .._results.bench_table import is_table, load_table
 from .._results.reader import SUFFIXES
 from .._results.writing import write_report
-from .as_html import render_html
-from .as_json import render_json
-from .as_markdown import render_markdown, render_short
-from .changes import diff_columns
-from .matrix import build_matrix
-from .tally import SIDES
-from .terminal import print_diff, print_summary, say
 
 _NO_RESULTS = "no result files (*.jsonl, *.jsonl.gz) here: `xbackend run -b NAME` writes one"
 

@@ -11,12 +11,12 @@ import numpy as np
 
 import xbackend as xb
 
-from ._case import Case
-from ._inputs import Input, given, given_indices, indices
-from ._op import Op
-from ._ops import declared
-from ._values import constant, normal, with_entries
-from ._views import to_backend
+from .._model.case import Case
+from .._model.fills import constant, normal, with_entries
+from .._model.inputs import Input, given, given_indices, indices
+from .._model.op import Op
+from .._model.views import to_backend
+from .._ops import declared
 
 NAN, INF = np.nan, np.inf
 FRAMEWORKS = ("torch", "mlx", "paddle")

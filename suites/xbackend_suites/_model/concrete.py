@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ._case import Case
-from ._dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widened
-from ._inputs import Input, Operand
-from ._nests import leaves, map_nest
+from .case import Case
+from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widened
+from .inputs import Input, Operand
+from .nests import leaves, map_nest
 
 
 def generator(case: Case, seed: int, purpose: str) -> np.random.Generator:

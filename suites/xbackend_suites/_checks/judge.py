@@ -7,14 +7,14 @@ import numpy as np
 
 import xbackend as xb
 
-from ._case import Case
-from ._checks.compare import Outcome
-from ._checks.correctness import Correctness, PlainValue
-from ._checks.gradient import Gradient
-from ._checks.invariance import INVARIANT_MODES, Invariance
-from ._checks.refusal import Refusal
-from ._dtypes import INEXACT
-from ._trial import Trial
+from .._model.case import Case
+from .._model.concrete import Trial
+from .._model.dtypes import INEXACT
+from .compare import Outcome
+from .correctness import Correctness, PlainValue
+from .gradient import Gradient
+from .invariance import INVARIANT_MODES, Invariance
+from .refusal import Refusal
 
 __all__ = ["Outcome", "check", "evaluate", "pose"]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _values
-from ._dtypes import ALL, Array, rounded
-from ._views import VIEWS, to_backend
+from . import fills
+from .dtypes import ALL, Array, rounded
+from .views import VIEWS, to_backend
 
 Sizes = Mapping[str, int | tuple[int, ...]]
 
@@ -30,7 +30,7 @@ class Input:
     """
 
     shape: str | tuple[int | str, ...]
-    values: Any = _values.normal
+    values: Any = fills.normal
     dtype: str | None = None
     view: str | None = None
     frozen: bool = False
@@ -53,7 +53,7 @@ class Input:
     def draw(self, rng: np.random.Generator, dtype: str, sizes: Sizes) -> "Operand":
         dtype = self.dtype or dtype
         shape = self.lengths(sizes)
-        values = self.values(_values.Draw(rng, shape, dtype, sizes)) if callable(self.values) else self.values
+        values = self.values(fills.Draw(rng, shape, dtype, sizes)) if callable(self.values) else self.values
         array = rounded(values, dtype).reshape(shape)
         if self.view == "broadcast" and shape:
             array = np.broadcast_to(array[:1], shape).copy()
@@ -87,5 +87,5 @@ def given_indices(values: Any) -> Input:
     return given(values, "int64", auxiliary=True)
 
 
-def mask(shape: str | tuple[int | str, ...], values: Any = _values.normal) -> Input:
+def mask(shape: str | tuple[int | str, ...], values: Any = fills.normal) -> Input:
     return Input(shape, values, "bool", auxiliary=True)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from xbackend_suites._case import Case
-from xbackend_suites._dtypes import INEXACT, Array, rounded, widened
-from xbackend_suites._inputs import Input
-from xbackend_suites._nests import map_nest
-from xbackend_suites._repro import literals
-from xbackend_suites._trial import Trial
-from xbackend_suites._values import Draw
+from .._model.case import Case
+from .._model.concrete import Trial
+from .._model.dtypes import INEXACT, Array, rounded, widened
+from .._model.fills import Draw
+from .._model.inputs import Input
+from .._model.nests import map_nest
+from . import literals
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ._checks import bounds
-from ._checks.compare import fetch
-from ._checks.differences import flat, norm, rms, spread
-from ._checks.invariance import dependence, selections
-from ._dtypes import COMPLEX, HALVES, INEXACT, Array, eps, rounded, widened
-from ._inputs import Input
-from ._nests import leaves, map_nest
+from .._model.dtypes import COMPLEX, HALVES, INEXACT, Array, eps, rounded, widened
+from .._model.inputs import Input
+from .._model.nests import leaves, map_nest
+from . import bounds
+from .compare import fetch
+from .differences import flat, norm, rms, spread
+from .invariance import dependence, selections
 
 # Each parameter is tried along this many random directions, and along this many single elements.
 _DIRECTIONS, _ELEMENTS = 2, 3

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._dtypes import COMPLEX, INEXACT, Array, limits, real_dtype
+from .dtypes import COMPLEX, INEXACT, Array, limits, real_dtype
 
 
 class Draw(NamedTuple):

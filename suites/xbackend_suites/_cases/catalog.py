@@ -4,13 +4,13 @@ import difflib
 from collections.abc import Collection, Iterable
 from functools import cache
 
-from ._case import CHECKS, Case
-from ._dtypes import ALL
-from ._faults import known_faults
-from ._generators import generate
-from ._ops import declared
-from ._transformer import element_by_element
-from ._workloads import WORKLOADS, workload_cases
+from .._generators import generate
+from .._model.case import CHECKS, Case
+from .._model.dtypes import ALL
+from .._ops import declared
+from .regressions import known_faults
+from .transformer import element_by_element
+from .workloads import WORKLOADS, workload_cases
 
 __all__ = ["PROFILES", "WORKLOADS", "cases"]
 

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 import xbackend as xb
-from xbackend_suites import Case
-from xbackend_suites._judge import evaluate
-from xbackend_suites._results.format import json_number
-from xbackend_suites._runner import machine
-from xbackend_suites._runner.backends import load_backend, recorded_name
-from xbackend_suites._runner.selection import Selection
+
+from .._checks.judge import evaluate
+from .._model.case import Case
+from .._results.format import json_number
+from . import machine
+from .backends import load_backend, recorded_name
+from .selection import Selection
 
 
 @dataclass(frozen=True)

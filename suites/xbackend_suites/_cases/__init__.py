@@ -1,0 +1,1 @@
+"""The catalog: generated cases, regressions and workloads."""

@@ -1,0 +1,1 @@
+"""Searching among calls, as for the smallest one that still goes wrong."""
