@@ -15,9 +15,9 @@ from .._model.inputs import Input, given_indices
 from .._model.nests import map_nest
 from .._model.op import Op, Sample
 from .._ops import declared
-from .._ops.factorizations import hermitian
-from .._ops.linalg import general
-from .._ops.optimizers import hyperparameter, steps
+from .._ops.linalg.factorizations import hermitian
+from .._ops.linalg.matrices import general
+from .._ops.training import hyperparameter, steps
 from . import transformer
 
 WORKLOADS = {

@@ -1,49 +1,16 @@
-"""The declarations of every op, in files by family."""
+"""The declarations of every op, in one module for each of the library's families."""
 
 from functools import cache
+from importlib import import_module
+
+import xbackend as xb
 
 from .._model.op import Op
-from . import (
-    attention,
-    autodiff,
-    creation,
-    elementwise,
-    factorizations,
-    indexing,
-    linalg,
-    logic,
-    manipulation,
-    nn,
-    optimizers,
-    products,
-    random,
-    reductions,
-    sorting,
-    storage,
-    transcendental,
-)
-
-_FAMILIES = (
-    creation,
-    elementwise,
-    transcendental,
-    logic,
-    reductions,
-    manipulation,
-    indexing,
-    sorting,
-    products,
-    factorizations,
-    linalg,
-    nn,
-    attention,
-    random,
-    autodiff,
-    optimizers,
-    storage,
-)
+from .order import RELEASED_ORDER
 
 
 @cache
 def declared() -> dict[str, Op]:
-    return {op.name: op for family in _FAMILIES for op in family.OPS}
+    families = [import_module(f".{family}", __name__) for family in sorted(set(xb.OPS.values()))]
+    ops = {op.name: op for family in families for op in family.OPS}
+    return {name: ops[name] for name in RELEASED_ORDER} | ops

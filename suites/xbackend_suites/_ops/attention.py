@@ -9,7 +9,8 @@ from .._model.dtypes import FLOATS, Array
 from .._model.fills import Draw, constant, normal, positive, scaled
 from .._model.inputs import Input, given, given_indices, mask
 from .._model.op import Op, Sample, sample
-from .nn import INF, REAL, softmax
+from .nn import softmax
+from .shared.common import INF, MODEL_DTYPES
 
 
 def _angles(x: Array, base: float, offset: Any) -> Array:
@@ -70,7 +71,7 @@ def _some_kept(draw: Draw) -> Array:
 
 def _heads(queries: int, keys: int, width: int, **options: Any) -> Sample:
     shapes = [(1, 4, queries, width), (1, 2, keys, width), (1, 2, keys, width)]
-    return sample(*map(Input, shapes), **options).only(*REAL)
+    return sample(*map(Input, shapes), **options).only(*MODEL_DTYPES)
 
 
 QKV = ("bhtd", "bhsd", "bhsd")
@@ -89,10 +90,10 @@ OPS = [
             "one-position": sample("bh18", offset=5),
             "one-position-for-each": sample("bh18", offset=given_indices([3, 40]), interleaved=True),
             "far-offset": sample("1ht8", offset=3001).only(*FLOATS),
-            "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*REAL).value_only(),
+            "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*MODEL_DTYPES).value_only(),
             "three-axes": sample("bt6"),
             "two-axes": sample("t2"),
-            "wide-heads": sample(Input((1, 2, 3, 128))).only(*REAL),
+            "wide-heads": sample(Input((1, 2, 3, 128))).only(*MODEL_DTYPES),
             "odd-width": sample("bht5").raising("ValueError"),
         },
         ("interleaved",),

@@ -4,13 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import FLOATS, HALVES, INEXACT, Array
-from .._model.fills import positive, scaled
-from .._model.inputs import Input, given
+from .._model.dtypes import FLOATS
 from .._model.op import Function, Op, Sample, sample
 
 
-def op(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
+def of_programs(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
     """Each program is its inputs, its reference and its call."""
     samples = {
         label.replace("_", "-"): inputs.having(reference=reference, call=call)
@@ -71,22 +69,10 @@ def _dropout_gradient(b: Any, x: Any) -> Any:
     return b.subtract(b.multiply(gradient, x), out)
 
 
-def _clip_grad_norm(grads: list[Array], max_norm: float) -> Any:
-    norm = np.sqrt(sum(np.sum(abs(grad) ** 2) for grad in grads))
-    return [grad * min(max_norm / (norm + 1e-6), 1) for grad in grads], norm
-
-
-def _call_clip_grad_norm(b: Any, grads: list[Any], max_norm: float) -> Any:
-    """The contract leaves the norm's dtype open."""
-    clipped, norm = b.clip_grad_norm(grads, max_norm)
-    return clipped, b.astype(norm, b.dtype(b.abs(grads[0])))
-
-
 THREE, FOUR = ("bmn",) * 3, ("bmn",) * 4
-GRADS = [Input("bmn"), Input("k")]
 
 OPS = [
-    op(
+    of_programs(
         "backward",
         nest=(
             sample(*THREE),
@@ -106,7 +92,7 @@ OPS = [
         ),
         not_a_scalar=(sample("mn").raising("ValueError"), np.square, lambda b, x: b.backward(b.square, x)),
     ),
-    op(
+    of_programs(
         "vjp",
         two_results=(
             sample(*FOUR),
@@ -126,7 +112,7 @@ OPS = [
         ),
         through_dropout=(sample("bmn"), lambda x: 0 * x, _dropout_gradient),
     ),
-    op(
+    of_programs(
         "jvp",
         two_results=(
             sample(*FOUR),
@@ -147,30 +133,15 @@ OPS = [
             )[1],
         ),
     ),
-    op(
+    of_programs(
         "custom_vjp",
         rule=(sample(*THREE), lambda x, y, c: (x * y, c * x * y + y, 0 * y), _with_rule),
         unused_result=(sample(*THREE), lambda x, y, c: (c, 0 * c), _with_unused_result),
         second_order=(sample("mn", "mn"), lambda x, c: 2 * x * c * c, _through_rule),
     ),
-    op(
+    of_programs(
         "stop_gradient",
         vjp=(sample("bmn", "bmn"), lambda x, c: (x * x, x * c), lambda b, x, c: b.vjp(_stopped(b), (x,), c)),
         jvp=(sample("mn", "mn"), lambda x, t: x * t, lambda b, x, t: b.jvp(_stopped(b), (x,), (t,))[1]),
-    ),
-    Op(
-        "clip_grad_norm",
-        _clip_grad_norm,
-        {
-            "clipped": sample(GRADS, 2.0),
-            "within": sample(GRADS, 100.0),
-            "zeros": sample([given([0.0, 0.0])], 1.0),
-            "squares-overflow": sample([Input("bmn", scaled(positive, 1000))], 1.0).only(*HALVES),
-        },
-        call=_call_clip_grad_norm,
-        dtypes=INEXACT,
-        differentiable=False,
-        terms=lambda grads, _: 64 + sum(grad.size for grad in grads),
-        without=("special-values", "magnitudes", "lengths"),
     ),
 ]

@@ -8,7 +8,8 @@ from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INTEGERS, REALS
 from .._model.fills import among, between, full_range, normal
 from .._model.inputs import Input, given
 from .._model.op import Function, Sample, sample
-from .elementwise import INF, NAN, PAIR, exact
+from .shared.common import INF, NAN
+from .shared.elementwise import PAIR, exact
 
 
 def _shift(function: Function) -> Function:

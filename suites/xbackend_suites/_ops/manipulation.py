@@ -4,14 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import HALVES, Array
+from .._model.dtypes import HALVES
 from .._model.fills import positive
 from .._model.inputs import Input, given_indices
-from .._model.op import Function, Op, Sample, sample
-
-
-def op(name: str, reference: Function, samples: dict[str, Sample], **fields: Any) -> Op:
-    return Op(name, reference, samples, scale="exact", **fields)
+from .._model.op import Sample, sample
+from .shared.common import movement
 
 
 def _copies(*args: Any, **kwargs: Any) -> Sample:
@@ -19,17 +16,8 @@ def _copies(*args: Any, **kwargs: Any) -> Sample:
     return sample(*args, **kwargs).only(*HALVES).having(cotangent=Input((), positive))
 
 
-def _diagonal(x: Array, offset: int = 0) -> Array:
-    return np.diagonal(x, offset, -2, -1)
-
-
-def _triangles(function: Function) -> Op:
-    offsets = {f"k={k}": sample("bmn", k=k) for k in (1, -1, 7, -7)}
-    return op(function.__name__, function, {"plain": sample("bmn"), "tall": sample("nm"), **offsets})
-
-
 OPS = [
-    op(
+    movement(
         "reshape",
         lambda x, shape, copy=None: x.reshape(shape),
         {
@@ -42,7 +30,7 @@ OPS = [
             "bad-size": sample("bmn", (7, 4)).raising("ValueError"),
         },
     ),
-    op(
+    movement(
         "permute_dims",
         np.transpose,
         {
@@ -53,8 +41,8 @@ OPS = [
         },
         any_rank=False,
     ),
-    op("matrix_transpose", lambda x: np.swapaxes(x, -1, -2), {"plain": sample("bmn")}),
-    op(
+    movement("matrix_transpose", lambda x: np.swapaxes(x, -1, -2), {"plain": sample("bmn")}),
+    movement(
         "moveaxis",
         np.moveaxis,
         {
@@ -63,7 +51,7 @@ OPS = [
             "several": sample("bmnk", (0, -1), (2, 0)),
         },
     ),
-    op(
+    movement(
         "expand_dims",
         lambda x, axis=0: np.expand_dims(x, axis),
         {
@@ -73,7 +61,7 @@ OPS = [
             "0-d": sample("", axis=-1),
         },
     ),
-    op(
+    movement(
         "squeeze",
         np.squeeze,
         {
@@ -83,7 +71,7 @@ OPS = [
             "not-one": sample("mn", axis=0).raising("ValueError").having(convention="a longer axis stays"),
         },
     ),
-    op(
+    movement(
         "flip",
         np.flip,
         {
@@ -93,7 +81,7 @@ OPS = [
             "0-d": sample(""),
         },
     ),
-    op(
+    movement(
         "roll",
         np.roll,
         {
@@ -106,7 +94,7 @@ OPS = [
             "no-shift": sample("bmn", 0, axis=0),
         },
     ),
-    op(
+    movement(
         "broadcast_to",
         np.broadcast_to,
         {
@@ -117,7 +105,7 @@ OPS = [
             "bad-shape": sample("mn", (3, 4)).raising("ValueError"),
         },
     ),
-    op(
+    movement(
         "broadcast_arrays",
         np.broadcast_arrays,
         {
@@ -127,7 +115,7 @@ OPS = [
         },
         outputs=2,
     ),
-    op(
+    movement(
         "concat",
         lambda arrays, axis=0: np.concatenate(arrays, axis),
         {
@@ -139,7 +127,7 @@ OPS = [
         },
         promotes=True,
     ),
-    op(
+    movement(
         "stack",
         np.stack,
         {
@@ -151,7 +139,7 @@ OPS = [
         },
         promotes=True,
     ),
-    op(
+    movement(
         "unstack",
         lambda x, axis=0: tuple(np.moveaxis(x, axis, 0)),
         {
@@ -161,7 +149,7 @@ OPS = [
         },
         outputs=3,
     ),
-    op(
+    movement(
         "tile",
         np.tile,
         {
@@ -172,7 +160,7 @@ OPS = [
             "long": _copies("2", (4100,)),
         },
     ),
-    op(
+    movement(
         "repeat",
         np.repeat,
         {
@@ -185,14 +173,4 @@ OPS = [
             "long": _copies("2", 4100),
         },
     ),
-    op(
-        "diagonal",
-        _diagonal,
-        {
-            "plain": sample("bmn"),
-            **{f"offset={k}": sample("bmn", offset=k) for k in (1, 3, -1, 6, -4)},
-        },
-    ),
-    _triangles(np.tril),
-    _triangles(np.triu),
 ]

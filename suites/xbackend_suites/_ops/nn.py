@@ -1,19 +1,46 @@
-"""Softmax, norms, linear layers, convolution and cross-entropy."""
+"""Activations, softmax, norms, linear layers, embeddings and cross-entropy."""
 
 from typing import Any
 
 import numpy as np
+from numpy import exp, sqrt
+from scipy import special
 
 from .._checks.differences import rms
 from .._model.dtypes import FLOATS, NUMBERS, Array
-from .._model.fills import constant, ids, normal, scaled
+from .._model.fills import constant, distinct, ids, normal, scaled
 from .._model.inputs import Input, given, given_indices, indices
 from .._model.op import Function, Op, Sample, sample
-from .products import last_length
+from .shared.common import INF, ROWS, last_length, out_of_range
+from .shared.elementwise import ORDERED, exact, floating, kink, step
 
-INF = np.inf
-ROWS = {"b": 0, "m": 1}
-REAL = ("float32", "float16", "bfloat16")
+
+def _gelu(x: Array, approximate: bool = False) -> Array:
+    return x * (
+        special.expit(2 * sqrt(2 / np.pi) * (x + 0.044715 * x**3)) if approximate else special.ndtr(x)
+    )
+
+
+def _gelu_slope(x: Array, approximate: bool = False) -> Array:
+    if not approximate:
+        return special.ndtr(x) + x * exp(-(x**2) / 2) / sqrt(2 * np.pi)
+    inner = 2 * sqrt(2 / np.pi) * (x + 0.044715 * x**3)
+    return special.expit(inner) + x * _sigmoid_slope(inner) * 2 * sqrt(2 / np.pi) * (1 + 3 * 0.044715 * x**2)
+
+
+def _sigmoid_slope(x: Array) -> Array:
+    return special.expit(x) * special.expit(-x)
+
+
+def _infinite(x: Array, **_: Any) -> Array:
+    return np.isinf(x)
+
+
+ACTIVATION: dict[str, Any] = {
+    "dtypes": FLOATS,
+    "scale": "conditioned",
+    "without": ("signed-zeros",),
+}
 
 
 def log_softmax(x: Array, axis: int = -1) -> Array:
@@ -82,28 +109,6 @@ def cross_entropy(logits: Array, targets: Array, ignore_index: int = -100, reduc
     )
 
 
-def conv2d(
-    x: Array,
-    weight: Array,
-    bias: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> Array:
-    stride, padding, dilation = (np.broadcast_to(option, 2) for option in (stride, padding, dilation))
-    padded = np.zeros((*x.shape[:2], *(x.shape[2:] + 2 * padding)), x.dtype)
-    padded[..., padding[0] : padding[0] + x.shape[2], padding[1] : padding[1] + x.shape[3]] = x
-    span = (np.array(weight.shape[2:]) - 1) * dilation + 1
-    windows = np.lib.stride_tricks.sliding_window_view(padded, tuple(span), (2, 3))
-    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-    pairs = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
-    result = np.concatenate(
-        [np.tensordot(part, kernel, ((1, 4, 5), (1, 2, 3))) for part, kernel in pairs], -1
-    )
-    return np.moveaxis(result + (0 if bias is None else bias), -1, 1)
-
-
 def _some_ignored(value: int) -> Input:
     return indices(
         "bm", lambda draw: np.where(np.arange(draw.size).reshape(draw.shape) % 3 == 1, value, ids("n")(draw))
@@ -129,6 +134,53 @@ NORMALIZING: dict[str, Any] = {"dtypes": FLOATS, "independent": ROWS}
 TARGETS = indices("bm", ids("n"))
 
 OPS = [
+    exact(
+        "relu",
+        lambda x: np.maximum(x, 0),
+        lambda x: step(x > 0, x == 0),
+        (distinct,),
+        kink([0.0, -0.0, 1.5]),
+        **ORDERED,
+    ),
+    floating("sigmoid", special.expit, _sigmoid_slope, slope_cancellation=special.expit, **ACTIVATION),
+    floating(
+        "silu",
+        lambda x: x * special.expit(x),
+        lambda x: special.expit(x) + x * _sigmoid_slope(x),
+        unspecified=_infinite,
+        slope_cancellation=lambda x: special.expit(x) * np.clip(abs(x), 1, 40),
+        underflow_gain=lambda x: np.fmin(1 + abs(x), 800),
+        **ACTIVATION,
+    ),
+    # torch's formula, x/2 + x erf/2, has two terms of size x/2 that cancel in the left tail.
+    floating(
+        "gelu",
+        _gelu,
+        _gelu_slope,
+        more={
+            "approximate": sample(Input("bmn", scaled(normal, 2)), approximate=True).only(*FLOATS),
+            "approximate-large": sample(given([-300, -40, -9, 0, 9, 40, 300.0]), approximate=True).only(
+                *FLOATS
+            ),
+        },
+        cancellation=lambda x, **_: x,
+        slope_cancellation=lambda x, **_: np.clip(abs(x), 1, 8),
+        unspecified=_infinite,
+        **ACTIVATION,
+    ),
+    Op(
+        "embedding",
+        lambda weight, ids: weight[ids],
+        {
+            "plain": sample("nd", indices("bt", ids("n"))),
+            "0-d-id": sample("nd", indices("", ids("n"))),
+            "int32-ids": sample("nd", indices("p", ids("n"), "int32")).only("float32"),
+            **out_of_range(lambda bad: sample("nd", bad), negative=-1),
+        },
+        dtypes=FLOATS,
+        scale="exact",
+        nonempty="n",
+    ),
     Op(
         "softmax",
         softmax,
@@ -236,31 +288,5 @@ OPS = [
         independent=ROWS,
         nonempty="n",
         without=("special-values",),
-    ),
-    Op(
-        "conv2d",
-        conv2d,
-        {
-            "plain": sample("bkpn", "mk32", "m", padding=1),
-            "no-bias": sample("b2pn", "m223"),
-            "stride": sample("b277", "m233", stride=2),
-            "stride-past-the-edge": sample("b286", "m232", stride=3, padding=1),
-            "wide-padding": sample("1233", "2222", padding=3),
-            "dilation": sample("b277", "m232", dilation=2),
-            "pairs": sample("b277", "m232", "m", stride=(2, 1), padding=(0, 2), dilation=(1, 2)),
-            "groups": sample("b4nn", "6233", "6", groups=2, padding=1),
-            "depthwise": sample("b3nn", "6133", groups=3, stride=2, dilation=2, padding=2),
-            "pointwise": sample("bkmn", "pk11"),
-            "many-channels": sample(Input((1, 33, 9, 9)), Input((17, 33, 3, 3)), padding=1).only(*REAL),
-            "bad-channels": sample("b3nn", "m433").raising("ValueError"),
-            "kernel-too-large": sample("1122", "1133").raising("ValueError"),
-        },
-        dtypes=FLOATS,
-        promotes=True,
-        terms=lambda x, weight, *_, **__: weight[0].size,
-        independent={"b": 0},
-        nonempty="kpnm",
-        any_rank=False,
-        longest=4100,
     ),
 ]

@@ -4,20 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import INEXACT, NUMBERS, Array
+from .._model.dtypes import Array
 from .._model.fills import adjoint
 from .._model.inputs import Input
-from .._model.op import Function, Op, Sample, sample
-
-ROWS = {"b": 0, "m": 1}
-
-
-def op(name: str, reference: Function, samples: dict[str, Sample], terms: Function, **fields: Any) -> Op:
-    return Op(name, reference, samples, terms=terms, **{"dtypes": NUMBERS, "promotes": True, **fields})
-
-
-def last_length(x: Array, *_: Any, **__: Any) -> int:
-    return x.shape[-1]
+from .._model.op import Sample, sample
+from .shared.common import ROWS, last_length, product
 
 
 def _largest(*args: Any, **_: Any) -> int:
@@ -32,16 +23,12 @@ def _vecdot(x: Array, y: Array, axis: int = -1) -> Array:
     return np.sum(np.conj(x) * y, axis)
 
 
-def _trace(x: Array, offset: int = 0, dtype: str | None = None) -> Array:
-    return np.trace(x * 1.0 if dtype in INEXACT else x, offset, -2, -1)
-
-
 def _einsum(spec: str, *shapes: str) -> Sample:
     return Sample(spec, *map(Input, shapes))
 
 
 OPS = [
-    op(
+    product(
         "bmm",
         np.matmul,
         {
@@ -54,7 +41,7 @@ OPS = [
         independent=ROWS,
         any_rank=False,
     ),
-    op(
+    product(
         "matmul",
         np.matmul,
         {
@@ -76,7 +63,7 @@ OPS = [
         varied=("shared-right", "matrix-vector", "vector-matrix"),
         independent=ROWS,
     ),
-    op(
+    product(
         "vecdot",
         _vecdot,
         {
@@ -89,7 +76,7 @@ OPS = [
         _largest,
         independent=ROWS,
     ),
-    op(
+    product(
         "tensordot",
         np.tensordot,
         {
@@ -103,21 +90,7 @@ OPS = [
         _largest,
         independent=ROWS,
     ),
-    op("outer", np.outer, {"plain": sample("m", "n")}, lambda x, y: 1, independent={"m": 0}),
-    op(
-        "cross",
-        np.cross,
-        {
-            "last-axis": sample("bm3", "bm3", axis=-1),
-            "inner-axis": sample("b3n", "b3n", axis=-2),
-            "three-by-three": sample("33", "33"),
-            "broadcast-batch": sample("b13", "m3"),
-            "bad-length": sample("mk", "mk").raising("ValueError"),
-        },
-        lambda *_, **__: 2,
-        independent=ROWS,
-    ),
-    op(
+    product(
         "einsum",
         np.einsum,
         {
@@ -141,19 +114,5 @@ OPS = [
         _largest,
         independent=ROWS,
         any_rank=False,
-    ),
-    op(
-        "trace",
-        _trace,
-        {
-            "plain": sample("bmn"),
-            "square": sample("bnn"),
-            **{f"offset={k}": sample("bmn", offset=k) for k in (1, -2, 9)},
-            "long": sample(Input((600, 600), lambda draw: np.eye(600))).only("bfloat16").value_only(),
-            "as-float32": sample("bmn", dtype="float32").only("bfloat16", "int32"),
-        },
-        last_length,
-        result=lambda dtype: dtype if dtype in INEXACT else "int64",
-        independent={"b": 0},
     ),
 ]

@@ -14,11 +14,10 @@ from .._model.inputs import Input
 from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 
 Properties = dict[str, tuple[Any, Any, Any]]
-
 SHAPE = (50, 80)
 
 
-def op(
+def random_op(
     name: str,
     blank: Function,
     statistics: Function,
@@ -124,15 +123,15 @@ def _blank(shape: Any) -> Array:
 FIXED = ("views", "lengths", "ranks", "long-axes", "long-sums", "special-values", "magnitudes", "state")
 
 OPS = [
-    op("normal", _blank, _normal, _drawn("float32"), dtypes=INEXACT),
-    op(
+    random_op("normal", _blank, _normal, _drawn("float32"), dtypes=INEXACT),
+    random_op(
         "uniform",
         _blank,
         _uniform,
         {**_drawn("float32"), "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE)},
         dtypes=FLOATS,
     ),
-    op(
+    random_op(
         "randint",
         _blank,
         _randint,
@@ -143,7 +142,7 @@ OPS = [
         },
         dtypes=INTEGERS,
     ),
-    op(
+    random_op(
         "categorical",
         lambda logits: np.zeros(logits.shape[:-1], int),
         _categorical,
@@ -156,7 +155,7 @@ OPS = [
         without=FIXED,
     ),
     # With 1 − p a power of two, what is kept is exact.
-    op(
+    random_op(
         "dropout",
         lambda x, p: x,
         _dropout,

@@ -5,41 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import BOOL, FLOATS, HALVES, INEXACT, NUMBERS, REALS, Array
-from .._model.fills import Draw, Fill, among, constant, distinct, near_one, normal, positive, scaled, signs
+from .._model.dtypes import FLOATS, HALVES, INEXACT, NUMBERS, Array
+from .._model.fills import Draw, Fill, among, constant, near_one, normal, positive, scaled
 from .._model.inputs import Input, given
 from .._model.op import Function, Op, Sample, sample
-
-INF = np.inf
-ROWS = {"b": 0, "m": 1}
-
-
-def reduction(
-    name: str,
-    reference: Function,
-    fill: Fill = normal,
-    more: Mapping[str, Sample] | None = None,
-    *,
-    several: bool = True,
-    **fields: Any,
-) -> Op:
-    x = Input("bmn", fill)
-    samples = {
-        "last-axis": sample(x, axis=-1),
-        # Reducing across rows takes another kernel than along them, and reducing everything a third.
-        "inner-axis": sample(Input("bnm", fill), axis=-2),
-        "all-axes": sample(Input("mn", fill)),
-        "first-axis": sample(x, axis=0),
-        "keepdims": sample(x, axis=1, keepdims=True),
-        "all-axes-keepdims": sample(x, keepdims=True),
-        "0-d": sample(Input((), fill)),
-    }
-    if several:
-        samples["two-axes"] = sample(x, axis=(0, 2))
-        samples["negative-axes"] = sample(Input("2bmn3", fill), axis=(-2, 0, -4), keepdims=True)
-        samples["no-axes"] = sample(x, axis=())
-    fields = {"varied": ("inner-axis", "all-axes"), "independent": ROWS, **fields}
-    return Op(name, reference, {**samples, **(more or {})}, **fields)
+from .shared.common import INF, ROWS
+from .shared.reductions import EXTREME, reduction
 
 
 def scan(
@@ -104,28 +75,8 @@ def log_sum_exp(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
     return result if keepdims else np.squeeze(result, axis)
 
 
-def _vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
-    sizes = abs(x)
-    if ord in (INF, -INF):
-        return (np.max if ord > 0 else np.min)(sizes, axis, keepdims=keepdims)
-    if ord == 0:
-        return np.sum(sizes != 0, axis, keepdims=keepdims) * 1.0
-    return np.sum(sizes**ord, axis, keepdims=keepdims) ** (1 / ord)
-
-
 def _diff(x: Array, axis: int = -1, n: int = 1, **ends: Array) -> Array:
     return np.diff(x, n, axis, **ends)
-
-
-def beyond_squares(shape: str) -> dict[str, Sample]:
-    """For norms: the squares leave float32's range, while the result doesn't."""
-    sizes = {"huge": 1e25, "tiny": 1e-25}
-    return {name: sample(Input(shape, scaled(normal, size))).only("float32") for name, size in sizes.items()}
-
-
-def _distinct_sizes(draw: Draw) -> Array:
-    """No two moduli tie, as those of x and −x would."""
-    return (1 + draw.rng.permutation(draw.size).reshape(draw.shape)) / 8 * signs(draw)
 
 
 def _mostly(value: bool) -> Fill:
@@ -147,14 +98,6 @@ TIES = {
     "kink": sample(given([[2.0, 2.0, -1.0, -1.0], [0.0, 3.0, 3.0, -4.0]]), axis=-1).at_kink(),
     "kink-of-all": sample(given([[1.0, 1.0], [1.0, 1.0]])).at_kink(),
 }
-ORDERED: dict[str, Any] = {
-    "fill": distinct,
-    "dtypes": BOOL + REALS,
-    "scale": "exact",
-    "kinked": True,
-    "nonempty": "mn",
-}
-POSITION: dict[str, Any] = {**ORDERED, "several": False, "differentiable": False, "result": lambda _: "int64"}
 COUNTING: dict[str, Any] = {"scale": "exact", "differentiable": False}
 TRUTH = {
     "imaginary": sample(given([[1j, 2j], [0, 1j], [0, 0]]), axis=-1).only("complex64"),
@@ -213,10 +156,8 @@ OPS = [
         more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()},
         dtypes=FLOATS,
     ),
-    reduction("max", np.max, more=TIES, **ORDERED),
-    reduction("min", np.min, more=TIES, **ORDERED),
-    reduction("argmax", np.argmax, **POSITION),
-    reduction("argmin", np.argmin, **POSITION),
+    reduction("max", np.max, more=TIES, **EXTREME),
+    reduction("min", np.min, more=TIES, **EXTREME),
     reduction("all", np.all, _mostly(True), TRUTH, **COUNTING),
     reduction("any", np.any, _mostly(False), TRUTH, **COUNTING),
     reduction(
@@ -235,25 +176,6 @@ OPS = [
         },
         dtypes=FLOATS,
         cancellation=lambda x, **_: 1,
-    ),
-    reduction(
-        "vector_norm",
-        _vector_norm,
-        more={
-            **{
-                f"ord={ord}": sample(Input("bmn", _distinct_sizes), axis=-1, ord=ord)
-                for ord in (1, 3, 0.5, -1, -2, INF, -INF)
-            },
-            **beyond_squares("mn"),
-            "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
-            "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
-            "ord=inf-all-axes": sample(Input("bmn", _distinct_sizes), ord=INF, keepdims=True),
-            "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),
-            "kink": sample(given([0.0, 0.0])).at_kink(),
-            "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
-            "ord=inf-kink": sample(given([-2.0, 2.0, 1.0]), ord=INF).at_kink(),
-        },
-        dtypes=INEXACT,
     ),
     scan("cumulative_sum", np.cumsum, 0, normal, {}),
     scan("cumulative_prod", np.cumprod, 1, near_one, WITH_ZEROS, **PRODUCT),

@@ -1,15 +1,18 @@
-"""Sorting and sets. Sorts are stable, with NaN as the largest value."""
+"""Searching, sorting and sets. Sorts are stable, with NaN as the largest value."""
 
 from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import BOOL, REALS, Array
-from .._model.fills import Draw, among, distinct, full_range
-from .._model.inputs import Input, given
+from .._model.dtypes import BOOL, FLOATS, REALS, Array
+from .._model.fills import Draw, among, ascending, distinct, full_range
+from .._model.inputs import Input, given, given_indices
 from .._model.op import Op, fields, sample
+from .shared.common import INF, ROWS
+from .shared.reductions import EXTREME, reduction
 
-ROWS = {"b": 0, "m": 1}
+POSITION: dict[str, Any] = {**EXTREME, "several": False, "differentiable": False, "result": lambda _: "int64"}
+LEVELS = among(-3, -1, 0, 0, 1, 2, 4)
 TIED = among(-2, 0, 1, 1, 3)
 
 
@@ -87,12 +90,47 @@ SORTS = {
     "both-zeros": sample(given([0.0, -0.0, -1.0, 0.0, -0.0])).only("float32").value_only(),
 }
 KINK = given([2.0, -1.0, 2.0, 2.0])
-ORDERED: dict[str, Any] = {"dtypes": BOOL + REALS, "scale": "exact", "kinked": True, "independent": ROWS}
+SORTING: dict[str, Any] = {"dtypes": BOOL + REALS, "scale": "exact", "kinked": True, "independent": ROWS}
 
 OPS = [
-    Op("sort", _sort, {**SORTS, "kink": sample(KINK).at_kink()}, ("inner-axis",), **ORDERED),
+    reduction("argmax", np.argmax, **POSITION),
+    reduction("argmin", np.argmin, **POSITION),
     Op(
-        "argsort", _argsort, SORTS, ("inner-axis",), differentiable=False, result=lambda _: "int64", **ORDERED
+        "nonzero",
+        np.nonzero,
+        {
+            "plain": sample(Input("bmn", among(0, 0, 1, -2))),
+            "vector": sample(Input("p", among(0, 1))),
+            "none": sample(Input("mn", among(0))),
+            "imaginary": sample(given([0, 1j, 2, 0])).only("complex64"),
+            "minus-zero": sample(given([-0.0, 1e-30, 0.0])).only("float32"),
+        },
+        scale="exact",
+        differentiable=False,
+        result=lambda _: "int64",
+    ),
+    Op(
+        "searchsorted",
+        np.searchsorted,
+        {
+            "plain": sample(Input("p", ascending), "bmn"),
+            "ties-left": sample(given([-1, 0, 0, 0, 2, 2]), Input("mn", LEVELS)),
+            "ties-right": sample(given([-1, 0, 0, 0, 2, 2]), Input("mn", LEVELS), side="right"),
+            "sorter": sample(given([2, -1, 4, 0]), Input("mn", LEVELS), sorter=given_indices([1, 3, 0, 2])),
+            "infinite": sample(given([-INF, 0, 1, INF]), given([INF, -INF, 0.5]), side="right").only(*FLOATS),
+            "large-integers": sample(
+                given([2**53, 2**53 + 1, 2**53 + 2]), given([2**53 + 1, 2**53 + 2])
+            ).only("int64"),
+        },
+        dtypes=REALS,
+        scale="exact",
+        differentiable=False,
+        result=lambda _: "int64",
+        without=("special-values", "views"),
+    ),
+    Op("sort", _sort, {**SORTS, "kink": sample(KINK).at_kink()}, ("inner-axis",), **SORTING),
+    Op(
+        "argsort", _argsort, SORTS, ("inner-axis",), differentiable=False, result=lambda _: "int64", **SORTING
     ),
     Op(
         "top_k",
@@ -119,7 +157,7 @@ OPS = [
         result=lambda dtype: (dtype, "int64"),
         nonempty="n",
         without=("special-values",),
-        **ORDERED,
+        **SORTING,
     ),
     _unique("unique_values", "values"),
     _unique("unique_counts", "values", "counts"),

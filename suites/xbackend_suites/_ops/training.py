@@ -1,4 +1,4 @@
-"""Optimizers: several steps against torch.optim's arithmetic, written out in float64."""
+"""Gradient clipping, and optimizers: several steps against torch.optim's arithmetic, in float64."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +7,24 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.dtypes import COMPLEX, FLOATS, INEXACT, Array
-from .._model.fills import Fill, normal, scaled
-from .._model.inputs import Input
-from .._model.op import Op, Sample
+from .._model.dtypes import COMPLEX, FLOATS, HALVES, INEXACT, Array
+from .._model.fills import Fill, normal, positive, scaled
+from .._model.inputs import Input, given
+from .._model.op import Op, Sample, sample
 
+
+def _clip_grad_norm(grads: list[Array], max_norm: float) -> Any:
+    norm = np.sqrt(sum(np.sum(abs(grad) ** 2) for grad in grads))
+    return [grad * min(max_norm / (norm + 1e-6), 1) for grad in grads], norm
+
+
+def _call_clip_grad_norm(b: Any, grads: list[Any], max_norm: float) -> Any:
+    """The contract leaves the norm's dtype open."""
+    clipped, norm = b.clip_grad_norm(grads, max_norm)
+    return clipped, b.astype(norm, b.dtype(b.abs(grads[0])))
+
+
+GRADS = [Input("bmn"), Input("k")]
 Steps = tuple[Array, dict[str, Array]]
 
 
@@ -141,8 +154,23 @@ def _with_slots(kind: str, *slots: str, **options: Any) -> Sample:
     return steps(kind, slots=slots, lr=0.125, **options).only("float32")
 
 
-# Learning rates are large, so that a step is many units in the last place of a bfloat16 parameter.
 OPS = [
+    Op(
+        "clip_grad_norm",
+        _clip_grad_norm,
+        {
+            "clipped": sample(GRADS, 2.0),
+            "within": sample(GRADS, 100.0),
+            "zeros": sample([given([0.0, 0.0])], 1.0),
+            "squares-overflow": sample([Input("bmn", scaled(positive, 1000))], 1.0).only(*HALVES),
+        },
+        call=_call_clip_grad_norm,
+        dtypes=INEXACT,
+        differentiable=False,
+        terms=lambda grads, _: 64 + sum(grad.size for grad in grads),
+        without=("special-values", "magnitudes", "lengths"),
+    ),
+    # Learning rates are large, so that a step is many units in the last place of a bfloat16 parameter.
     Op(
         "optimizer_step",
         _reference,

@@ -1,44 +1,16 @@
-"""Arithmetic, and how an elementwise op is declared: a reference, its derivative and a domain."""
+"""Arithmetic, rounding, and the parts of complex numbers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy import log, sqrt
+from numpy import hypot, log
 
-from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, NUMBERS, REALS, Array
-from .._model.fills import Fill, among, between, distinct, full_range, nonzero, normal, quarters, scaled
-from .._model.inputs import Input, given, mask
-from .._model.op import Function, Op, Sample, sample
-
-NAN, INF = np.nan, np.inf
-
-
-def op(
-    name: str,
-    reference: Function,
-    slopes: Function | None = None,
-    inputs: tuple[Fill, ...] = (normal,),
-    more: Mapping[str, Sample] | None = None,
-    **fields: Any,
-) -> Op:
-    samples = {"plain": Sample(*[Input("bmn", fill) for fill in inputs]), **(more or {})}
-    defaults = {"scale": "relative", "differentiable": slopes is not None, "promotes": len(inputs) == 2}
-    fields = {"dtypes": NUMBERS, "independent": {"b": 0}, **defaults, **fields}
-    return Op(name, reference, samples, slopes=slopes, elementwise=True, **fields)
-
-
-def floating(name: str, reference: Function, slopes: Function, *args: Any, **fields: Any) -> Op:
-    """A function whose result is floating, whatever its operands."""
-    fields.setdefault("dtypes", ALL)
-    fields["without"] = ("integer-range", *fields.get("without", ()))
-    return op(
-        name, lambda *xs, **kw: reference(*[np.asarray(x) * 1.0 for x in xs], **kw), slopes, *args, **fields
-    )
-
-
-def exact(name: str, reference: Function, slopes: Function | None = None, *args: Any, **fields: Any) -> Op:
-    return op(name, reference, slopes, *args, scale="exact", **fields)
+from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS, Array
+from .._model.fills import among, between, distinct, full_range, nonzero, normal, quarters, scaled
+from .._model.inputs import Input, given
+from .._model.op import Function, sample
+from .shared.common import INF, NAN
+from .shared.elementwise import ORDERED, PAIR, elementwise, exact, floating, kink, step
 
 
 def _steps(function: Function) -> Function:
@@ -51,10 +23,6 @@ def _flat_between(jumps: Function) -> Function:
 
 def _whole(x: Array) -> Array:
     return x == np.round(x)
-
-
-def step(condition: Any, tie: Array) -> Array:
-    return np.where(tie, NAN, condition * 1.0)
 
 
 def _sign(x: Array) -> Array:
@@ -95,14 +63,7 @@ def _clip_slopes(x: Array, min: Any = None, max: Any = None) -> tuple[Array, ...
     return step((low < x) & (x < high), tie), step(x < low, tie), step(x > high, tie)
 
 
-def kink(*operands: Any) -> dict[str, Sample]:
-    return {"kink": Sample(*map(given, operands)).at_kink()}
-
-
-PAIR = (normal, normal)
-UNIT, POSITIVE = (between(-0.9, 0.9),), (between(0.2, 4),)
 APART = (distinct, scaled(distinct, 1.0, 1 / 16))
-ORDERED: dict[str, Any] = {"dtypes": REALS, "kinked": True, "without": ("signed-zeros",)}
 # Forward mode may choose between two tangents as s + (t − s).
 BLENDED: dict[str, Any] = {**ORDERED, "dtypes": BOOL + REALS, "slope_cancellation": lambda x, y: 0.25}
 ROUNDING: dict[str, Any] = {"inputs": (scaled(distinct, 3),), "kinked": True}
@@ -115,11 +76,11 @@ DIVISION = {
 }
 
 OPS = [
-    op("add", np.add, lambda x, y: (1, 1), PAIR, scale="rounded", dtypes=ALL),
-    op("subtract", np.subtract, lambda x, y: (1, -1), PAIR, scale="rounded"),
-    op("multiply", np.multiply, lambda x, y: (y, x), PAIR, scale="rounded", dtypes=ALL),
+    elementwise("add", np.add, lambda x, y: (1, 1), PAIR, scale="rounded", dtypes=ALL),
+    elementwise("subtract", np.subtract, lambda x, y: (1, -1), PAIR, scale="rounded"),
+    elementwise("multiply", np.multiply, lambda x, y: (y, x), PAIR, scale="rounded", dtypes=ALL),
     floating("divide", np.divide, lambda x, y: (1 / y, -x / y / y), (normal, nonzero)),
-    op(
+    elementwise(
         "floor_divide",
         _floor_divide,
         None,
@@ -130,7 +91,7 @@ OPS = [
         unspecified=lambda x, y: np.isinf(x) | np.isinf(y),
         without=("magnitudes",),
     ),
-    op(
+    elementwise(
         "remainder",
         np.remainder,
         lambda x, y: (step(1.0, _whole(x / y)), np.where(_whole(x / y), NAN, -(x // y))),
@@ -139,7 +100,7 @@ OPS = [
         dtypes=REALS,
         kinked=True,
     ),
-    op(
+    elementwise(
         "pow",
         _pow,
         _pow_slopes,
@@ -161,12 +122,11 @@ OPS = [
         scale="conditioned",
         slope_cancellation=_rounded_exponent,
     ),
-    op("square", np.square, lambda x: 2 * x, scale="rounded"),
+    elementwise("square", np.square, lambda x: 2 * x, scale="rounded"),
     floating("reciprocal", np.reciprocal, lambda x: -1 / x / x, (nonzero,)),
-    floating("sqrt", sqrt, lambda x: 0.5 / sqrt(x), POSITIVE),
     exact("negative", np.negative, lambda x: -1),
     exact("positive", np.positive, lambda x: 1),
-    op(
+    elementwise(
         "abs",
         np.abs,
         lambda x: np.where(x == 0, NAN, np.conj(x) / abs(x)),
@@ -174,7 +134,7 @@ OPS = [
         {**kink([0.0, -0.0, 1.5]), "complex-kink": sample(given([0j, 3 + 4j])).at_kink().only("complex64")},
         kinked=True,
     ),
-    op(
+    elementwise(
         "sign",
         _sign,
         None,
@@ -246,17 +206,12 @@ OPS = [
         unspecified=lambda x, min=None, max=None: min is not None and max is not None and min > max,
         **ORDERED,
     ),
-    Op(
-        "where",
-        np.where,
-        {
-            "plain": sample(mask("bmn"), "bmn", "bmn"),
-            "broadcast-condition": sample(mask("m1"), "bmn", "n"),
-            "0-d-condition": sample(mask(()), "bmn", "bmn"),
-        },
-        slopes=lambda c, x, y: (0, c, 1 - c),
-        scale="exact",
-        elementwise=True,
-        promotes=True,
+    floating(
+        "hypot",
+        hypot,
+        lambda x, y: (x / hypot(x, y), y / hypot(x, y)),
+        (nonzero, nonzero),
+        kink([0.0], [0.0]),
+        dtypes=REALS,
     ),
 ]

@@ -1,31 +1,27 @@
-"""Solvers, determinants and matrix norms, and what all of linalg's declarations share."""
+"""Solvers, determinants and matrix norms."""
 
 from typing import Any
 
 import numpy as np
 
-from .._checks.bounds import lapack_terms
-from .._model.dtypes import INEXACT, Array
-from .._model.fills import Draw, adjoint, distinct, normal, spectrum, well_conditioned, with_entries
-from .._model.inputs import Input, given
-from .._model.op import Function, Op, Sample, fields, sample
-from .reductions import beyond_squares
-
-NAN, INF = np.nan, np.inf
-WIDE = ("float32", "float64", "complex64")
-
-
-def op(name: str, reference: Function, samples: dict[str, Sample], **more: Any) -> Op:
-    defaults = {"scale": "normwise", "independent": {"b": 0}, "nonempty": "mnk", "longest": 65}
-    return Op(name, reference, samples, dtypes=INEXACT, terms=_terms, **{**defaults, **more})
-
-
-def _terms(a: Array, *_: Any, **__: Any) -> float:
-    return lapack_terms(max(a.shape[-2:]))
-
-
-def svdvals(a: Array) -> Array:
-    return np.linalg.svd(a, compute_uv=False)
+from ..._model.dtypes import Array
+from ..._model.fills import Draw, adjoint, distinct, normal, spectrum, well_conditioned
+from ..._model.inputs import Input, given
+from ..._model.op import Sample, fields, sample
+from ..shared.common import INF
+from ..shared.reductions import beyond_squares
+from .matrices import (
+    EMPTY,
+    NOT_SQUARE,
+    WIDE,
+    degenerate,
+    general,
+    matrix_op,
+    not_finite,
+    rank_two,
+    svdvals,
+    three_shapes,
+)
 
 
 def _solve(a: Array, b: Array) -> Array:
@@ -62,45 +58,6 @@ def _dominant(draw: Draw) -> Array:
     )
 
 
-def _rank_two(draw: Draw) -> Array:
-    """Small integers, so that it is singular in every dtype and not just nearly."""
-    *batch, rows, columns = draw.shape
-    left, right = draw.rng.integers(-2, 3, (*batch, rows, 2)), draw.rng.integers(-2, 3, (*batch, 2, columns))
-    left[..., :2, :], right[..., :2] = 3 * np.eye(2), 3 * np.eye(2)
-    return left @ right
-
-
-def general(shape: Any) -> Input:
-    return Input(shape, well_conditioned)
-
-
-def not_finite(fill: Any, *rest: Any, below_diagonal: bool = False, **kwargs: Any) -> dict[str, Sample]:
-    """Large enough that LAPACK gives up, where on a small matrix it loops for ever."""
-    bad = {"with-nan": NAN, "with-inf": INF}
-    return {
-        name: sample(
-            Input((40, 40), with_entries(fill, [1, 1, value] if below_diagonal else [value])), *rest, **kwargs
-        )
-        .raising("LinAlgError")
-        .having(profile="full")
-        for name, value in bad.items()
-    }
-
-
-def degenerate(**kwargs: Any) -> dict[str, Sample]:
-    return {
-        "rank-deficient": sample(Input("bnk", _rank_two), **kwargs).only(*WIDE).value_only(),
-        "zero": sample(given(np.zeros((2, 4, 3))), **kwargs).only("float32").value_only(),
-        "all-ones": sample(given(np.ones((9, 9))), **kwargs).only(*WIDE).value_only(),
-        "no-rows": sample("b0n", **kwargs).only("float32").value_only(),
-        "no-columns": sample("bn0", **kwargs).only("float32").value_only(),
-    }
-
-
-def three_shapes(**kwargs: Any) -> dict[str, Sample]:
-    return {name: sample(general(shape), **kwargs) for name, shape in SHAPES.items()}
-
-
 def _solves(a: Any, **kwargs: Any) -> dict[str, Sample]:
     return {
         "plain": sample(Input("bnn", a), "bnk", **kwargs),
@@ -115,10 +72,7 @@ def _solves(a: Any, **kwargs: Any) -> dict[str, Sample]:
     }
 
 
-SHAPES = {"tall": "bnm", "wide": "bmn", "square": "bkk"}
 SINGULAR = given([[1.0, 2.0], [2.0, 4.0]])
-NOT_SQUARE = {"not-square": sample("mn").raising("ValueError")}
-EMPTY = {"order-0": sample("b00").only("float32").value_only()}
 PIVOTING = {"needs-pivoting": sample(given([[0.0, 1, 0], [0, 0, 2], [-3, 0, 1e-6]])).only(*WIDE)}
 GAPPED = Input("bkk", spectrum(lambda n: [1, 0.5, 0.02, 0.01]))
 CUTOFFS = {
@@ -132,7 +86,7 @@ CUTOFFS = {
 }
 
 OPS = [
-    op(
+    matrix_op(
         "solve",
         _solve,
         {
@@ -143,7 +97,7 @@ OPS = [
         },
         promotes=True,
     ),
-    op(
+    matrix_op(
         "solve_triangular",
         lambda a, b, upper: _solve(np.triu(a) if upper else np.tril(a), b),
         {
@@ -158,7 +112,7 @@ OPS = [
         promotes=True,
         without=("special-values",),
     ),
-    op(
+    matrix_op(
         "inv",
         np.linalg.inv,
         {
@@ -169,8 +123,10 @@ OPS = [
             **not_finite(well_conditioned),
         },
     ),
-    op("pinv", _pinv, {**three_shapes(), **degenerate(), **CUTOFFS, **not_finite(normal)}, varied=("wide",)),
-    op(
+    matrix_op(
+        "pinv", _pinv, {**three_shapes(), **degenerate(), **CUTOFFS, **not_finite(normal)}, varied=("wide",)
+    ),
+    matrix_op(
         "matrix_rank",
         _matrix_rank,
         {**three_shapes(), **degenerate(), **CUTOFFS, **not_finite(normal)},
@@ -179,7 +135,7 @@ OPS = [
         result=lambda _: "int64",
         without=("matrices",),
     ),
-    op(
+    matrix_op(
         "det",
         np.linalg.det,
         {
@@ -190,14 +146,14 @@ OPS = [
             **NOT_SQUARE,
             **not_finite(well_conditioned),
             "singular": sample(SINGULAR).only(*WIDE),
-            "singular-order-3": sample(Input("bmm", _rank_two)).only(*WIDE),
+            "singular-order-3": sample(Input("bmm", rank_two)).only(*WIDE),
             "singular-order-4": sample(
                 given([[1.0, 2, 0, 1], [0, 1, 3, 1], [2, 0, 1, 1], [1, 2, 0, 1]])
             ).only(*WIDE),
         },
         without=("magnitudes",),
     ),
-    op(
+    matrix_op(
         "slogdet",
         np.linalg.slogdet,
         {
@@ -215,7 +171,7 @@ OPS = [
         call=fields("slogdet", "sign", "logabsdet"),
         cancellation=lambda a: 1,
     ),
-    op(
+    matrix_op(
         "matrix_power",
         np.linalg.matrix_power,
         {
@@ -225,7 +181,7 @@ OPS = [
         },
         without=("magnitudes",),
     ),
-    op(
+    matrix_op(
         "matrix_norm",
         _matrix_norm,
         {

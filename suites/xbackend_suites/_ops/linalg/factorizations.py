@@ -4,12 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import Array
-from .._model.fills import adjoint, definite, hermitian_part, indefinite, normal, spectrum
-from .._model.inputs import Input, given
-from .._model.op import Function, Sample, fields, sample
-from .linalg import EMPTY, NOT_SQUARE, WIDE, degenerate, general, not_finite, op, svdvals, three_shapes
-from .reductions import beyond_squares
+from ..._model.dtypes import Array
+from ..._model.fills import adjoint, definite, hermitian_part, indefinite, normal, spectrum
+from ..._model.inputs import Input, given
+from ..._model.op import Function, Sample, fields, sample
+from ..shared.reductions import beyond_squares
+from .matrices import (
+    EMPTY,
+    NOT_SQUARE,
+    WIDE,
+    degenerate,
+    general,
+    matrix_op,
+    not_finite,
+    svdvals,
+    three_shapes,
+)
 
 Properties = dict[str, tuple[Any, Any, Any]]
 
@@ -99,7 +109,7 @@ REPEATED = {
 }
 
 OPS = [
-    op(
+    matrix_op(
         "qr",
         np.linalg.qr,
         {
@@ -116,7 +126,7 @@ OPS = [
         outputs=2,
         observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _coupled(xp, *f)),
     ),
-    op(
+    matrix_op(
         "svd",
         np.linalg.svd,
         {
@@ -132,8 +142,8 @@ OPS = [
         outputs=3,
         observable=_svd_observable,
     ),
-    op("svdvals", svdvals, {**three_shapes(), **degenerate(), **not_finite(normal)}, varied=("wide",)),
-    op(
+    matrix_op("svdvals", svdvals, {**three_shapes(), **degenerate(), **not_finite(normal)}, varied=("wide",)),
+    matrix_op(
         "eigh",
         lambda a: np.linalg.eigh(hermitian_part(a)),
         {
@@ -149,7 +159,7 @@ OPS = [
         outputs=2,
         observable=lambda xp, f: (f[0], _columns(xp, f[1])),
     ),
-    op(
+    matrix_op(
         "eigvalsh",
         lambda a: np.linalg.eigvalsh(hermitian_part(a)),
         {
@@ -161,7 +171,7 @@ OPS = [
             **not_finite(indefinite),
         },
     ),
-    op(
+    matrix_op(
         "cholesky",
         _cholesky,
         {

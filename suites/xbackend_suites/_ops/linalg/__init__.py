@@ -1,0 +1,5 @@
+"""Linear algebra."""
+
+from . import factorizations, solvers, vectors
+
+OPS = [*factorizations.OPS, *solvers.OPS, *vectors.OPS]

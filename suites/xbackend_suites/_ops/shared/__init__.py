@@ -1,0 +1,1 @@
+"""What the declarations of several families have in common."""

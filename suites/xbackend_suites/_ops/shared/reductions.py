@@ -1,0 +1,53 @@
+"""How a reduction is declared."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._model.dtypes import BOOL, REALS
+from ..._model.fills import Fill, distinct, normal, scaled
+from ..._model.inputs import Input
+from ..._model.op import Function, Op, Sample, sample
+from .common import ROWS
+
+
+def reduction(
+    name: str,
+    reference: Function,
+    fill: Fill = normal,
+    more: Mapping[str, Sample] | None = None,
+    *,
+    several: bool = True,
+    **fields: Any,
+) -> Op:
+    x = Input("bmn", fill)
+    samples = {
+        "last-axis": sample(x, axis=-1),
+        # Reducing across rows takes another kernel than along them, and reducing everything a third.
+        "inner-axis": sample(Input("bnm", fill), axis=-2),
+        "all-axes": sample(Input("mn", fill)),
+        "first-axis": sample(x, axis=0),
+        "keepdims": sample(x, axis=1, keepdims=True),
+        "all-axes-keepdims": sample(x, keepdims=True),
+        "0-d": sample(Input((), fill)),
+    }
+    if several:
+        samples["two-axes"] = sample(x, axis=(0, 2))
+        samples["negative-axes"] = sample(Input("2bmn3", fill), axis=(-2, 0, -4), keepdims=True)
+        samples["no-axes"] = sample(x, axis=())
+    fields = {"varied": ("inner-axis", "all-axes"), "independent": ROWS, **fields}
+    return Op(name, reference, {**samples, **(more or {})}, **fields)
+
+
+def beyond_squares(shape: str) -> dict[str, Sample]:
+    """For norms: the squares leave float32's range, while the result doesn't."""
+    sizes = {"huge": 1e25, "tiny": 1e-25}
+    return {name: sample(Input(shape, scaled(normal, size))).only("float32") for name, size in sizes.items()}
+
+
+EXTREME: dict[str, Any] = {
+    "fill": distinct,
+    "dtypes": BOOL + REALS,
+    "scale": "exact",
+    "kinked": True,
+    "nonempty": "mn",
+}
