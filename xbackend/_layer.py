@@ -51,10 +51,14 @@ class Layer:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Repair(Layer):
-    """A layer that mends a framework's `fault`, which the suite's `case` shows under `+raw`."""
+    """A layer that mends a framework's `fault`, which the suite's `case` shows under `+raw`.
+
+    A fault that `varies_by_machine` is in a kernel that only some processors get, so its case may pass.
+    """
 
     fault: str
     case: str
+    varies_by_machine: bool = False
 
 
 def routed(route: str) -> Callable[[Replacement], Replacement]:

@@ -22,7 +22,8 @@ def test_every_repair_names_its_fault_and_a_case_of_the_suite(b):
 
 
 def test_raw_shows_each_fault_and_the_adapter_mends_it(b, tmp_path):
-    wanted = sorted({repair.case for repair in repairs(b) if applies(repair, b)})
+    active = [repair for repair in repairs(b) if applies(repair, b)]
+    wanted = sorted({repair.case for repair in active})
     command = [sys.executable, "-m", "xbackend", "run", "-b", b.name, "--profile", "full", "--out", tmp_path]
     subprocess.run([*command, *[word for case in wanted for word in ("--case", case)]], capture_output=True)
     (path,) = tmp_path.glob("*.jsonl")
@@ -30,7 +31,8 @@ def test_raw_shows_each_fault_and_the_adapter_mends_it(b, tmp_path):
     cases = {line["id"]: line for line in lines if line["type"] == "case"}
 
     assert sorted(cases) == wanted
-    assert [case for case, line in cases.items() if line["status"] == "pass"] == []
+    on_any_machine = [repair.case for repair in active if not repair.varies_by_machine]
+    assert [case for case in on_any_machine if cases[case]["status"] == "pass"] == []
     assert [case for case, line in cases.items() if line["adapter_status"] != "pass"] == []
 
 

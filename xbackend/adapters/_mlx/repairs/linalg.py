@@ -95,6 +95,7 @@ LINALG = [
         since="0.32",
         fault="a singular matrix can hang the process",
         case="inv/correctness/float32/singular-again",
+        varies_by_machine=True,
     ),
     Repair(
         "solve",

@@ -22,6 +22,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="NaN where the quotient overflows",
         case="remainder/correctness/float32/far-apart",
+        varies_by_machine=True,
     ),
     Repair(
         "remainder",
@@ -42,6 +43,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="infinite just short of overflow",
         case="sinh/correctness/float32/large",
+        varies_by_machine=True,
     ),
     # The stand-ins above are written for their values alone.
     Layer("remainder sinh cosh", own_gradient, _WIDE),

@@ -62,6 +62,7 @@ LINALG = [
         devices=("cpu",),
         fault="NaN once what is left of dependent columns is subnormal",
         case="qr/correctness/complex64/all-ones",
+        varies_by_machine=True,
     ),
     Repair(
         "qr",

@@ -57,5 +57,6 @@ NN = [
         devices=("cpu",),
         fault="infinite for the largest inputs",
         case="gelu/correctness/bfloat16/huge",
+        varies_by_machine=True,
     ),
 ]
