@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import xbackend as xb
-from xbackend._binding import release
-from xbackend._layer import Repair
+from xbackend._core.binding import release
+from xbackend._core.layer import Repair
 from xbackend_suites import _results
 
 _HEAD = """\

@@ -1,10 +1,11 @@
 """One tensor interface for PyTorch, MLX and Paddle, with the same, right answer on each."""
 
+from . import _released_paths  # noqa: F401
+from ._algorithms.optimizers import SGD, Adam, AdamW, Muon
 from ._backend import OPS, Backend
-from ._errors import BackendUnavailable, LinAlgError, Unsupported
-from ._native_mode import set_batch_invariant_mode
-from ._nest import tree_leaves, tree_map
-from ._optimizers import SGD, Adam, AdamW, Muon
+from ._core.errors import BackendUnavailable, LinAlgError, Unsupported
+from ._core.nests import tree_leaves, tree_map
+from ._intercept.blocks import set_batch_invariant_mode
 from ._registry import available_backends, backend_of, get_backend
 
 __version__ = "0.1.0"

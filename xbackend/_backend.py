@@ -7,11 +7,11 @@ import difflib
 from collections.abc import Callable
 from typing import Any
 
-from . import _dtypes
-from ._binding import Routes, bind_ops
-from ._hooks import Hooks
+from ._core import dtypes as _dtypes
+from ._core.adapter import Hooks
+from ._core.binding import Routes, bind_ops
+from ._core.op import DECLARED, Kernel
 from ._modes import MODES
-from ._op import DECLARED, Kernel
 from ._ops.arithmetic import Arithmetic
 from ._ops.attention import Attention
 from ._ops.autodiff import Autodiff

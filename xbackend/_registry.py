@@ -10,8 +10,8 @@ from importlib import metadata
 from typing import Any
 
 from ._backend import Backend
-from ._errors import BackendUnavailable
-from ._op import Tensor
+from ._core.errors import BackendUnavailable
+from ._core.op import Tensor
 
 _MODES = ("raw", "invariant", "reproducible")
 # Each built-in framework's module, devices and pip requirement.

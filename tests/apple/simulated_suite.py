@@ -5,7 +5,7 @@ from functools import cache
 
 import xbackend as xb
 import xbackend_suites
-from xbackend._layer import Repair
+from xbackend._core.layer import Repair
 from xbackend_suites._checks.judge import evaluate
 
 

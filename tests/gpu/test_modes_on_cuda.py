@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
     pytest.skip("needs a CUDA device", allow_module_level=True)
 
-from xbackend.adapters._torch.triton_matmul import matmul  # noqa: E402
+from xbackend.adapters._torch.triton.matmul import matmul  # noqa: E402
 
 every_dtype = pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 

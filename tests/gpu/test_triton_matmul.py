@@ -6,8 +6,9 @@ torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
     pytest.skip("needs a CUDA device", allow_module_level=True)
 
-from xbackend.adapters._torch import triton_launch, triton_tiles  # noqa: E402
-from xbackend.adapters._torch.triton_matmul import matmul  # noqa: E402
+from xbackend.adapters._torch.triton import launch as triton_launch  # noqa: E402
+from xbackend.adapters._torch.triton import tiles as triton_tiles  # noqa: E402
+from xbackend.adapters._torch.triton.matmul import matmul  # noqa: E402
 
 HALVES = (torch.float16, torch.bfloat16)
 every_dtype = pytest.mark.parametrize("dtype", [torch.float32, *HALVES], ids=str)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from linalg_helpers import adjoint, assert_close, definite, random
 
-from xbackend._op import DECLARED
+from xbackend._core.op import DECLARED
 
 DTYPES = ["float32", "float64", "complex64"]
 HARD = {

@@ -7,8 +7,8 @@ import torch
 from mode_helpers import FRAMEWORKS, bits, normal
 
 import xbackend as xb
+from xbackend._core.op import DECLARED
 from xbackend._modes.pointwise import FORMULAS
-from xbackend._op import DECLARED
 from xbackend.adapters._torch.backend import TorchBackend
 
 

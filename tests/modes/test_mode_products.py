@@ -10,7 +10,7 @@ from mode_helpers import FRAMEWORKS, bits, normal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xbackend as xb
-from xbackend._modes import slices
+from xbackend._algorithms import exact_slices
 from xbackend.adapters._torch.backend import TorchBackend
 
 INF, NAN = np.inf, np.nan
@@ -108,7 +108,7 @@ def test_reproducible_products_have_the_same_bits_with_and_without_float64(monke
         return {tuple(bits(b, product(b, *pair)) for pair in pairs) for b in backends}
 
     expected = results()
-    monkeypatch.setattr(slices, "has_float64", lambda b: False)
+    monkeypatch.setattr(exact_slices, "has_float64", lambda b: False)
     assert len(expected) == 1
     assert results() == expected
 

@@ -7,8 +7,8 @@ import sys
 
 import xbackend as xb
 import xbackend_suites
-from xbackend._binding import applies
-from xbackend._layer import Repair
+from xbackend._core.binding import applies
+from xbackend._core.layer import Repair
 
 
 def repairs(b):

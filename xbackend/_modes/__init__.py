@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from .._layer import Layer
+from .._core.layer import Layer
 from .table import invariant, reproducible
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING, Any
 
-from .._checks import broadcast_shapes
-from .._errors import LinAlgError
-from .._layer import Site, routed
-from .._op import Tensor
+from .._core.arguments import broadcast_shapes
+from .._core.errors import LinAlgError
+from .._core.layer import Site, routed
+from .._core.op import Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend

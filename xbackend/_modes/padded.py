@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._checks import with_length
-from .._layer import Site
-from .._op import Tensor
-from .probes import probing
+from .._core.arguments import with_length
+from .._core.layer import Site
+from .._core.op import Tensor
+from .._core.probe import probing
 
 if TYPE_CHECKING:
     from .._backend import Backend

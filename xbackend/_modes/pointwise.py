@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._layer import Site, routed
-from .._op import Kernel, Tensor
-from . import exponentials, trigonometry
-from .real import Real
+from .._algorithms.float32 import exponentials, trigonometry
+from .._algorithms.float32.real import Real
+from .._core.layer import Site, routed
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend

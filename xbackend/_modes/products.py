@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._checks import broadcast_shapes
-from .._errors import DTypeError
-from .._layer import Site, routed
-from .._op import Kernel, Tensor
-from .._ops.einsum import grouped
+from .._algorithms.einsum import grouped
+from .._algorithms.exact_slices import sliced_mixture, sliced_product
+from .._core.arguments import broadcast_shapes
+from .._core.errors import DTypeError
+from .._core.layer import Site, routed
+from .._core.op import Kernel, Tensor
 from .padded import PaddedProduct
-from .slices import sliced_mixture, sliced_product
 from .sums import summed_products
 
 if TYPE_CHECKING:

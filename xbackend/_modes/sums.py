@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import with_length
-from .._layer import Site, routed
-from .._op import Tensor
+from .._core.arguments import with_length
+from .._core.layer import Site, routed
+from .._core.op import Tensor
 from .._ops.statistics import count_of, reduced_shape
 
 if TYPE_CHECKING:

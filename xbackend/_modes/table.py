@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._checks import broadcast_shapes
-from .._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
-from .._layer import Layer, Site, by_parts, composed, missing, upcast
-from .._nest import tree_map
-from .._op import DECLARED, Tensor
+from .._core.arguments import broadcast_shapes
+from .._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
+from .._core.layer import Layer, Site, by_parts, composed, missing, upcast
+from .._core.nests import tree_map
+from .._core.op import DECLARED, Tensor
+from .._core.probe import probing
 from .._rules import own_gradient
 from . import pointwise, products, sums
 from .matrices import one_at_a_time
 from .padded import PaddedProduct
-from .probes import probing
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    broadcast_shapes,
-    broadcastable,
-)
-from .._dtypes import ANY, FLOATING, INEXACT, NUMERIC, ORDERED, REAL
-from .._errors import Unsupported
-from .._op import Kernel, Tensor, op
-from . import complex_formulas
+from .._algorithms import complex_formulas
+from .._core import dtypes as _dtypes
+from .._core.arguments import broadcast_shapes, broadcastable
+from .._core.dtypes import ANY, FLOATING, INEXACT, NUMERIC, ORDERED, REAL
+from .._core.errors import Unsupported
+from .._core.op import Kernel, Tensor, op
 from .elementwise import Operand, binary, each_part, is_complex, only_for, unchanged
 
 if TYPE_CHECKING:

@@ -7,16 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    broadcast_shapes,
-    index_tensor,
-    integer,
-    require,
-)
-from .._dtypes import FLOATING
-from .._errors import DTypeError
-from .._op import Kernel, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import broadcast_shapes, index_tensor, integer, require
+from .._core.dtypes import FLOATING
+from .._core.errors import DTypeError
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._nest import Nest, flatten, flatten_like, paths, tree_map, unflatten
-from .._op import Kernel, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.nests import Nest, flatten, flatten_like, paths, tree_map, unflatten
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

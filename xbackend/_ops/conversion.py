@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    require,
-)
-from .._errors import DTypeError
-from .._nest import Nest, tree_leaves
-from .._op import Kernel, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import require
+from .._core.errors import DTypeError
+from .._core.nests import Nest, tree_leaves
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from .._checks import (
-    as_tuple,
-    integer,
-    require,
-)
-from .._dtypes import FLOATING
-from .._op import Kernel, Shape, Tensor, op
+from .._core.arguments import as_tuple, integer, require
+from .._core.dtypes import FLOATING
+from .._core.op import Kernel, Shape, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

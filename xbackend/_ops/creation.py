@@ -8,16 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    as_shape,
-    integer,
-    require,
-    with_length,
-)
-from .._dtypes import NUMERIC
-from .._errors import DTypeError
-from .._op import Kernel, Scalar, Shape, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import as_shape, integer, require, with_length
+from .._core.dtypes import NUMERIC
+from .._core.errors import DTypeError
+from .._core.op import Kernel, Scalar, Shape, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

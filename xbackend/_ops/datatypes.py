@@ -6,12 +6,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ml_dtypes
 
-from .. import _dtypes
-from .._checks import (
-    as_tuple,
-)
-from .._errors import DTypeError
-from .._op import Scalar, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import as_tuple
+from .._core.errors import DTypeError
+from .._core.op import Scalar, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._checks import broadcastable
-from .._dtypes import COMPLEXES, Domain
-from .._op import Kernel, Method, Scalar, Tensor, op
+from .._core.arguments import broadcastable
+from .._core.dtypes import COMPLEXES, Domain
+from .._core.op import Kernel, Method, Scalar, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._checks import (
+from .._core.arguments import (
     broadcast_shapes,
     broadcastable,
     ids_in_range,
@@ -16,8 +16,8 @@ from .._checks import (
     require,
     with_length,
 )
-from .._dtypes import NUMERIC
-from .._op import Kernel, Tensor, op
+from .._core.dtypes import NUMERIC
+from .._core.op import Kernel, Tensor, op
 from .elementwise import Operand
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .. import _dtypes
-from .._dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED
-from .._op import Kernel, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED
+from .._core.op import Kernel, Tensor, op
 from .elementwise import Operand, binary, is_complex, only_for
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import (
+from .._core.arguments import (
     as_shape,
     as_tuple,
     broadcast_shapes,
@@ -19,7 +19,7 @@ from .._checks import (
     require,
     with_length,
 )
-from .._op import Axes, Kernel, Scalar, Shape, Tensor, op
+from .._core.op import Axes, Kernel, Scalar, Shape, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

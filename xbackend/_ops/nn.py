@@ -5,16 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._checks import (
-    ids_in_range,
-    index_tensor,
-    integer,
-    one_axis,
-    poisoned,
-    require,
-)
-from .._dtypes import FLOATING, NUMERIC, REAL
-from .._op import Kernel, Tensor, op
+from .._core.arguments import ids_in_range, index_tensor, integer, one_axis, poisoned, require
+from .._core.dtypes import FLOATING, NUMERIC, REAL
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -5,18 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._checks import (
-    as_tuple,
-    broadcast_shapes,
-    broadcastable,
-    integer,
-    many_axes,
-    one_axis,
-    require,
-)
-from .._dtypes import NUMERIC
-from .._op import Kernel, Tensor, op
-from . import einsum as spec_of
+from .._algorithms import einsum as spec_of
+from .._core.arguments import as_tuple, broadcast_shapes, broadcastable, integer, many_axes, one_axis, require
+from .._core.dtypes import NUMERIC
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

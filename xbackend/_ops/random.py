@@ -9,16 +9,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    as_shape,
-    as_tuple,
-    integer,
-    require,
-)
-from .._dtypes import FLOATING, INEXACT, INTEGER
-from .._errors import DTypeError
-from .._op import Kernel, Shape, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import as_shape, as_tuple, integer, require
+from .._core.dtypes import FLOATING, INEXACT, INTEGER
+from .._core.errors import DTypeError
+from .._core.op import Kernel, Shape, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

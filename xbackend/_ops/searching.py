@@ -7,15 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from .._checks import (
-    index_tensor,
-    integer,
-    one_axis,
-    require,
-    with_length,
-)
-from .._dtypes import ORDERED
-from .._op import Kernel, Tensor, op
+from .._core.arguments import index_tensor, integer, one_axis, require, with_length
+from .._core.dtypes import ORDERED
+from .._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

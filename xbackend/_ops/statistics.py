@@ -6,16 +6,10 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .. import _dtypes
-from .._checks import (
-    as_tuple,
-    integer,
-    many_axes,
-    one_axis,
-    require,
-)
-from .._dtypes import FLOATING, INEXACT, LOGICAL, ORDERED
-from .._op import Axes, Kernel, Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.arguments import as_tuple, integer, many_axes, one_axis, require
+from .._core.dtypes import FLOATING, INEXACT, LOGICAL, ORDERED
+from .._core.op import Axes, Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -18,10 +18,10 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from .. import _dtypes
-from .._errors import Unsupported
-from .._nest import Nest
-from .._op import Tensor, op
+from .._core import dtypes as _dtypes
+from .._core.errors import Unsupported
+from .._core.nests import Nest
+from .._core.op import Tensor, op
 
 if TYPE_CHECKING:
     from .._backend import Backend

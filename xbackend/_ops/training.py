@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._checks import (
-    require,
-)
-from .._errors import DTypeError
-from .._nest import Nest, flatten, paths, tree_map, unflatten
-from .._op import Tensor, op
-from .._optimizers import SGD, Hyperparameter, Muon, Optimizer
+from .._algorithms.optimizers import SGD, Hyperparameter, Muon, Optimizer
+from .._core import dtypes as _dtypes
+from .._core.arguments import require
+from .._core.errors import DTypeError
+from .._core.nests import Nest, flatten, paths, tree_map, unflatten
+from .._core.op import Tensor, op
 from .autodiff import matching_leaves, own_leaves
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from .._dtypes import FLOATING, INEXACT
-from .._op import Tensor, op
-from . import complex_formulas
+from .._algorithms import complex_formulas
+from .._core.dtypes import FLOATING, INEXACT
+from .._core.op import Tensor, op
 from .elementwise import Operand, binary, each_part, is_complex
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from .._op import Kernel, Tensor
+from .._core.op import Kernel, Tensor
 from .._ops.elementwise import is_complex
 from .._ops.nn import gelu_gate
-from .table import RULES, rule
+from .._transforms.gradient_rule import RULES, rule
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -6,13 +6,11 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .._checks import (
-    with_length,
-)
-from .._op import Tensor
+from .._core.arguments import with_length
+from .._core.op import Tensor
 from .._ops.indexing import flat_positions
 from .._ops.statistics import reduced_shape
-from .table import RULES, rule
+from .._transforms.gradient_rule import RULES, rule
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..._checks import broadcastable, integer, one_axis, require
-from ..._dtypes import NUMERIC
-from ..._op import Kernel, Tensor, op
-from .matrices import as_column
-from .screening import is_empty, require_matrices
+from ..._algorithms.linalg.matrices import as_column
+from ..._algorithms.linalg.screening import is_empty, require_matrices
+from ..._core.arguments import broadcastable, integer, one_axis, require
+from ..._core.dtypes import NUMERIC
+from ..._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from ..._backend import Backend

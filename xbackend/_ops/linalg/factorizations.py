@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ..._checks import require
-from ..._dtypes import INEXACT
-from ..._op import Kernel, Tensor, op
-from . import algorithms
-from .matrices import adjoint, real_part
-from .screening import (
+from ..._algorithms.linalg import elimination
+from ..._algorithms.linalg.matrices import adjoint, real_part
+from ..._algorithms.linalg.screening import (
     INDEFINITE,
     confirmed,
     constant,
@@ -20,6 +17,9 @@ from .screening import (
     require_square,
     spoiled,
 )
+from ..._core.arguments import require
+from ..._core.dtypes import INEXACT
+from ..._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -100,7 +100,7 @@ class Factorizations:
         The diagonal of R is real, and its signs may differ between backends.
         """
         width = x.shape[-2] if mode == "complete" else min(x.shape[-2:])
-        return QRResult(*algorithms.householder_qr(self, x, width))
+        return QRResult(*elimination.householder_qr(self, x, width))
 
     @op(INEXACT, around=_svd, returns=SVDResult)
     def svd(self: Backend, x: Tensor, /, *, full_matrices: bool = True) -> SVDResult:
@@ -109,8 +109,8 @@ class Factorizations:
         The signs, or phases, of the vectors may differ between backends.
         """
         if x.shape[-1] == x.shape[-2]:
-            return SVDResult(*algorithms.svd_by_eigh(self, x))
-        return SVDResult(*algorithms.svd_by_qr(self, x, full_matrices))
+            return SVDResult(*elimination.svd_by_eigh(self, x))
+        return SVDResult(*elimination.svd_by_qr(self, x, full_matrices))
 
     @op(INEXACT, around=_svdvals)
     def svdvals(self: Backend, x: Tensor, /) -> Tensor:
@@ -137,9 +137,9 @@ class Factorizations:
 
         Only the lower triangle is read. The gradient is Hermitian.
         """
-        return algorithms.cholesky_by_columns(self, x)
+        return elimination.cholesky_by_columns(self, x)
 
     @op(INEXACT)
     def _lu(self: Backend, x: Tensor, /) -> tuple[Tensor, Tensor, Tensor]:
         """(order, L, U) with x[order] = L U, for finite square matrices, singular ones too."""
-        return algorithms.eliminate(self, x)
+        return elimination.eliminate(self, x)

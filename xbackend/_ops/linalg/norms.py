@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..._checks import many_axes, require
-from ..._dtypes import INEXACT
-from ..._op import Axes, Kernel, Tensor, op
-from .matrices import divided, per_matrix, squared_size
-from .screening import constant, if_finite, is_empty, require_matrices
+from ..._algorithms.linalg.matrices import divided, per_matrix, squared_size
+from ..._algorithms.linalg.screening import constant, if_finite, is_empty, require_matrices
+from ..._core.arguments import many_axes, require
+from ..._core.dtypes import INEXACT
+from ..._core.op import Axes, Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from ..._backend import Backend

@@ -8,13 +8,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._checks import broadcast_shapes, integer, require
-from ..._dtypes import FLOATS, HALVES, INEXACT, INTEGERS, REAL_OF
-from ..._errors import DTypeError
-from ..._op import Kernel, Tensor, op
-from . import algorithms
-from .matrices import adjoint, as_column, as_row, divided, identity_like, one_for_zero, rows_in_order
-from .screening import (
+from ..._algorithms.linalg import elimination
+from ..._algorithms.linalg.matrices import (
+    adjoint,
+    as_column,
+    as_row,
+    divided,
+    identity_like,
+    one_for_zero,
+    rows_in_order,
+)
+from ..._algorithms.linalg.screening import (
     SINGULAR,
     constant,
     has_pivots,
@@ -24,6 +28,10 @@ from .screening import (
     require_matrices,
     require_square,
 )
+from ..._core.arguments import broadcast_shapes, integer, require
+from ..._core.dtypes import FLOATS, HALVES, INEXACT, INTEGERS, REAL_OF
+from ..._core.errors import DTypeError
+from ..._core.op import Kernel, Tensor, op
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -139,7 +147,7 @@ class Solvers:
     @op(INEXACT, "a b", around=_solve_triangular)
     def solve_triangular(self: Backend, a: Tensor, b: Tensor, upper: bool = False) -> Tensor:
         """`solve` with the lower triangle of `a`, or the `upper` one. The rest of `a` is not read."""
-        return algorithms.substitute(self, a, b, upper)
+        return elimination.substitute(self, a, b, upper)
 
     @op(INEXACT, around=_inv)
     def inv(self: Backend, x: Tensor, /) -> Tensor:
@@ -166,7 +174,7 @@ class Solvers:
     def det(self: Backend, x: Tensor, /) -> Tensor:
         """The determinant of each matrix. It has a gradient at singular matrices too."""
         order, _, upper = self._lu(x)
-        sign = algorithms.parity(self, order, self.dtype(x))
+        sign = elimination.parity(self, order, self.dtype(x))
         return self.multiply(sign, self.prod(self.diagonal(upper), axis=-1))
 
     @op(INEXACT, around=_slogdet, returns=SlogdetResult)
@@ -176,7 +184,7 @@ class Solvers:
         pivots = self.diagonal(upper)
         sizes = self.abs(pivots)
         phase = self.prod(divided(self, pivots, one_for_zero(self, sizes)), axis=-1)
-        sign = self.multiply(algorithms.parity(self, order, self.dtype(x)), phase)
+        sign = self.multiply(elimination.parity(self, order, self.dtype(x)), phase)
         return SlogdetResult(sign, self.sum(self.log(sizes), axis=-1))
 
     @op(INEXACT, around=_matrix_power)

@@ -7,9 +7,9 @@ from typing import Any
 
 import mlx.core as mx
 
-from ..._nest import Nest, flatten, unflatten
-from ..._op import Kernel, Tensor
-from .._own_jvp import on_moving_leaves
+from ..._core.nests import Nest, flatten, unflatten
+from ..._core.op import Kernel, Tensor
+from .._shared.native_jvp import on_moving_leaves
 
 
 def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:

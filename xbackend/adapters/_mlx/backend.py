@@ -10,11 +10,11 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ... import _dtypes
 from ..._backend import Backend
-from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer
-from ..._op import Kernel, Op, Scalar, Tensor
+from ..._core import dtypes as _dtypes
+from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Scalar, Tensor
 from . import autodiff, shortcuts, streams
 from .dtypes import DTYPES, NAMES
 from .native import natives

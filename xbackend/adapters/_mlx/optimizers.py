@@ -7,9 +7,9 @@ from typing import Any
 import mlx.core as mx
 import mlx.optimizers
 
-from ..._errors import Unsupported
-from ..._op import Tensor
-from ..._optimizers import SGD, Adam, AdamW
+from ..._algorithms.optimizers import SGD, Adam, AdamW
+from ..._core.errors import Unsupported
+from ..._core.op import Tensor
 
 _SLOTS = {"momentum_buffer": "v", "exp_avg": "m", "exp_avg_sq": "v"}
 

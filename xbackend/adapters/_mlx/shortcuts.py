@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import mlx.core as mx
 
-from ..._dtypes import INTEGERS
-from ..._layer import Layer
-from ..._op import Kernel, Op, Tensor
-from .._shortcuts import in_dtypes, takes_only_operands
+from ..._core.dtypes import INTEGERS
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Tensor
+from .._shared.shortcuts import in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
 # Each of these refuses the dtypes listed for it, and those outside its domain.

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 
-from ..._op import DECLARED, Kernel, Tensor
+from ..._core.op import DECLARED, Kernel, Tensor
 from ..._ops.linalg import LinalgNamespace
 from . import autodiff
 

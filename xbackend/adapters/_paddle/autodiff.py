@@ -9,9 +9,9 @@ from typing import Any
 import paddle
 
 from ..._backend import Backend
-from ..._dtypes import HALVES
-from ..._op import Kernel, Tensor
-from .._nesting import NESTING, differentiating
+from ..._core.dtypes import HALVES
+from ..._core.op import Kernel, Tensor
+from .._shared.nesting import NESTING, differentiating
 
 
 class _Scratch(threading.local):

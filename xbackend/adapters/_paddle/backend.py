@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import paddle
 
-from ... import _dtypes
 from ..._backend import Backend
-from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer
-from ..._op import Kernel, Op, Scalar, Tensor
+from ..._core import dtypes as _dtypes
+from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Scalar, Tensor
 from . import autodiff, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives

@@ -2,7 +2,7 @@
 
 import paddle
 
-from ..._dtypes import DTYPES as _NAMES
+from ..._core.dtypes import DTYPES as _NAMES
 
 DTYPES = {name: getattr(paddle, name) for name in _NAMES}
 # By identity: hashing a dtype takes a quarter as long as a small kernel.

@@ -8,9 +8,9 @@ import numpy as np
 import paddle
 from paddle import _C_ops
 
-from ..._errors import Unsupported
-from ..._op import Tensor
-from ..._optimizers import SGD, Adam, AdamW
+from ..._algorithms.optimizers import SGD, Adam, AdamW
+from ..._core.errors import Unsupported
+from ..._core.op import Tensor
 
 _SLOTS = {"momentum_buffer": "velocity", "exp_avg": "moment1", "exp_avg_sq": "moment2"}
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import paddle
 from paddle import _C_ops
 
-from ..._layer import Layer
-from ..._op import Kernel, Op, Tensor
-from .._nesting import NESTING
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Tensor
+from .._shared.nesting import NESTING
 from .repairs.arrays import UNEQUAL_RANKS
 from .repairs.derivatives import OWN_RULES
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from ..._nest import Nest
-from ..._op import Kernel, Tensor
-from .._nesting import differentiating
-from .._own_jvp import on_moving_leaves
+from ..._core.nests import Nest
+from ..._core.op import Kernel, Tensor
+from .._shared.native_jvp import on_moving_leaves
+from .._shared.nesting import differentiating
 
 
 def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:

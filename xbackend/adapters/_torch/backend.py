@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ... import _dtypes
 from ..._backend import Backend
-from ..._errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._layer import Layer
-from ..._op import Kernel, Op, Scalar, Tensor
+from ..._core import dtypes as _dtypes
+from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Scalar, Tensor
 from . import autodiff, draws, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives
@@ -114,7 +114,7 @@ class TorchBackend(Backend):
         if self.device == "mps":
             return None if self.mode == "raw" else self._host_route.shortcut(op, native, layers, checked)
         if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
-            from .triton_matmul import shortcut
+            from .triton.matmul import shortcut
 
             return None if self._replaced else shortcut(op.name, checked)
         return shortcuts.shortcut(op, native, layers, checked)
@@ -160,7 +160,7 @@ class TorchBackend(Backend):
     def _invariant_matmul(self) -> Kernel | None:
         if self._place.type != "cuda" or importlib.util.find_spec("triton") is None:
             return None
-        from .triton_matmul import matmul
+        from .triton.matmul import matmul
 
         return matmul
 

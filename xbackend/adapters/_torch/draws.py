@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..._op import Tensor
+from ..._core.op import Tensor
 from ..._ops.random import hash_keys, host_draws
 from .dtypes import DTYPES
 

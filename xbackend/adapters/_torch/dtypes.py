@@ -2,7 +2,7 @@
 
 import torch
 
-from ..._dtypes import DTYPES as _NAMES
+from ..._core.dtypes import DTYPES as _NAMES
 
 DTYPES = {name: getattr(torch, name) for name in _NAMES}
 NAMES = {dtype: name for name, dtype in DTYPES.items()}

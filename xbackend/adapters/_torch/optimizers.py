@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from ..._errors import Unsupported
-from ..._op import Tensor
-from ..._optimizers import Adam, Optimizer
+from ..._algorithms.optimizers import Adam, Optimizer
+from ..._core.errors import Unsupported
+from ..._core.op import Tensor
 
 
 def own_step(

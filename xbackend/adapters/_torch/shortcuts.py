@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import torch
 
-from ..._layer import Layer
-from ..._op import Kernel, Op, Tensor
-from .._shortcuts import REFUSALS, in_dtypes, takes_only_operands
+from ..._core.layer import Layer
+from ..._core.op import Kernel, Op, Tensor
+from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
 # These promote as the contract says, and refuse what it refuses, so they are called before any check.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import mlx.core as mx
 
-from ...._op import Kernel
-from ..._own_optimizer import per_parameter
+from ...._core.op import Kernel
+from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
 from ..optimizers import own_step
 from .arrays import ARRAYS

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import mlx.core as mx
 
-from ...._checks import as_tuple
-from ...._errors import Unsupported
-from ...._op import Kernel, Shape, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel, Shape, Tensor
 
 
 def _moveaxis(x: Tensor, source: Shape, destination: Shape) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 
-from ...._op import Kernel, Tensor
+from ...._core.op import Kernel, Tensor
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:

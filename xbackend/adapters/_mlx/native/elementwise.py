@@ -2,7 +2,7 @@
 
 import mlx.core as mx
 
-from ...._op import Kernel
+from ...._core.op import Kernel
 
 ELEMENTWISE: dict[str, Kernel] = {
     "add": mx.add,

@@ -7,8 +7,8 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._errors import Unsupported
-from ...._op import Kernel
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel
 
 
 def _qr(x: Any, mode: str) -> Any:

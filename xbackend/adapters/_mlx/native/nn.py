@@ -7,8 +7,8 @@ from typing import Any
 import mlx.core as mx
 import mlx.nn
 
-from ...._errors import Unsupported
-from ...._op import Kernel, Tensor
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel, Tensor
 
 
 def _conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:

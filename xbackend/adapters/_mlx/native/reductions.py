@@ -6,9 +6,9 @@ from typing import Any
 
 import mlx.core as mx
 
-from ...._checks import as_tuple
-from ...._errors import Unsupported
-from ...._op import Axes, Kernel, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.errors import Unsupported
+from ...._core.op import Axes, Kernel, Tensor
 from ..dtypes import DTYPES
 
 

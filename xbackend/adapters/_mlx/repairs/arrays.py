@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from ...._dtypes import HALVES, INEXACTS, INTEGERS
-from ...._layer import Repair, Site, composed, upcast
-from ...._op import Tensor
+from ...._core.dtypes import HALVES, INEXACTS, INTEGERS
+from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.op import Tensor
 from ...._rules import own_gradient
-from ..._remedies import (
-    argument,
-    has_empty_operand,
-)
+from ..._shared.remedies import argument, has_empty_operand
 
 
 def _no_positions(site: Site, x: Tensor, axis: int, keepdims: bool) -> Tensor:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from ...._dtypes import COMPLEXES, FLOATS
-from ...._layer import Layer, Repair, composed
+from ...._core.dtypes import COMPLEXES, FLOATS
+from ...._core.layer import Layer, Repair, composed
 from ...._rules import own_gradient
-from ..._remedies import (
-    keeps_zero,
-    signed_like_divisor,
-)
+from ..._shared.remedies import keeps_zero, signed_like_divisor
 
 ELEMENTWISE = [
     # The standard allows MLX's floor of the rounded quotient, but to torch and Paddle 1 // 0.1 is 9.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...._dtypes import COMPLEXES, HALVES
-from ...._layer import Layer, Repair, Site, composed, routed, upcast
-from ...._op import Tensor
-from ...._ops.linalg import LAPACK_OPS, algorithms
-from ...._ops.linalg.matrices import from_lower, split
-from ...._ops.linalg.screening import SINGULAR, has_pivots, if_sound
+from ...._algorithms.linalg import elimination
+from ...._algorithms.linalg.matrices import from_lower, split
+from ...._algorithms.linalg.screening import SINGULAR, has_pivots, if_sound
+from ...._core.dtypes import COMPLEXES, HALVES
+from ...._core.layer import Layer, Repair, Site, composed, routed, upcast
+from ...._core.op import Tensor
+from ...._ops.linalg import LAPACK_OPS
 from ...._rules import own_gradient
 
 
@@ -40,7 +41,7 @@ def _is_oblong(site: Site, x: Tensor, full_matrices: bool) -> bool:
 
 
 def _through_qr(site: Site, x: Tensor, full_matrices: bool) -> Any:
-    return algorithms.svd_by_qr(site.b, x, full_matrices)
+    return elimination.svd_by_qr(site.b, x, full_matrices)
 
 
 LINALG = [

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any
 import mlx.core as mx
 import numpy as np
 
-from ...._dtypes import FLOATS
-from ...._layer import Layer, Repair, Site, routed
-from ...._native_mode import set_batch_invariant_mode
-from ...._op import DECLARED, Tensor
+from ...._core.dtypes import FLOATS
+from ...._core.layer import Layer, Repair, Site, routed
+from ...._core.op import DECLARED, Tensor
+from ...._intercept.blocks import set_batch_invariant_mode
 from ...._ops.linalg import LAPACK_OPS
-from ..._trials import only_host_can
+from ..._shared.missing_kernels import only_host_can
 from ..streams import is_float64, on
 
 if TYPE_CHECKING:

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from ...._dtypes import HALVES
-from ...._layer import Repair, Site, composed, upcast
-from ...._op import Tensor
-from ..._remedies import (
-    has_empty_operand,
-    may_mask_a_whole_row,
-)
+from ...._core.dtypes import HALVES
+from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.op import Tensor
+from ..._shared.remedies import has_empty_operand, may_mask_a_whole_row
 
 
 def _identity_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:

@@ -8,12 +8,12 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ...._checks import with_length
-from ...._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
-from ...._layer import Layer, Repair, Site, composed, upcast
-from ...._op import Tensor
+from ...._core.arguments import with_length
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
+from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.op import Tensor
 from ...._rules import own_gradient
-from ..._remedies import argument, has_empty_operand
+from ..._shared.remedies import argument, has_empty_operand
 
 _HOLOMORPHIC = (
     "square sqrt exp log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"

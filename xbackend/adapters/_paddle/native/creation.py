@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import paddle
 
-from ...._checks import as_tuple
-from ...._dtypes import scalar_dtype
-from ...._errors import Unsupported
-from ...._op import Kernel, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.dtypes import scalar_dtype
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel, Tensor
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:

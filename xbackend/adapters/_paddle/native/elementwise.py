@@ -5,8 +5,8 @@ from typing import Any
 
 import paddle
 
-from ...._errors import Unsupported
-from ...._op import Kernel, Tensor
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel, Tensor
 
 
 def _clip(x: Tensor, low: Any, high: Any) -> Tensor:

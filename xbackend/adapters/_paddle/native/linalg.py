@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 
-from ...._op import Kernel
+from ...._core.op import Kernel
 from .reductions import reduce
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import paddle
 from paddle.nn import functional
 
-from ...._op import Kernel, Tensor
+from ...._core.op import Kernel, Tensor
 
 
 def _attention(

@@ -6,9 +6,9 @@ from typing import Any
 
 import paddle
 
-from ...._checks import as_tuple
-from ...._errors import Unsupported
-from ...._op import Axes, Kernel, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.errors import Unsupported
+from ...._core.op import Axes, Kernel, Tensor
 
 
 def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ...._dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
-from ...._layer import Layer, Repair, Site, by_parts, composed
-from ...._op import Tensor
+from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
+from ...._core.layer import Layer, Repair, Site, by_parts, composed
+from ...._core.op import Tensor
 from ...._rules import own_gradient
-from ..._remedies import (
-    has_empty_operand,
-)
+from ..._shared.remedies import has_empty_operand
 
 
 def _ranks_differ(site: Site, x1: Tensor, x2: Tensor) -> bool:

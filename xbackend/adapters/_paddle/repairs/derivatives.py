@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...._dtypes import HALVES, INEXACTS
-from ...._layer import Layer, Repair, Site, composed, upcast
-from ...._op import DECLARED, Tensor
+from ...._core.dtypes import HALVES, INEXACTS
+from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.op import DECLARED, Tensor
 from ...._rules import RULES, own_gradient
-from ..._nesting import differentiated_again
+from ..._shared.nesting import differentiated_again
 from ..autodiff import SCRATCH
 
 # Their results have no gradient.

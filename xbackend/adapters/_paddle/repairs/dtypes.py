@@ -1,8 +1,8 @@
 """The dtypes for which Paddle has no kernel."""
 
-from ...._dtypes import BOOL, HALVES
-from ...._layer import Repair, upcast
-from ...._op import DECLARED
+from ...._core.dtypes import BOOL, HALVES
+from ...._core.layer import Repair, upcast
+from ...._core.op import DECLARED
 
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
 _AS_THEY_ARE = ("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")

@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import math
 
-from ...._dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
-from ...._layer import Layer, Repair, Site, composed
-from ...._op import Tensor
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
+from ...._core.layer import Layer, Repair, Site, composed
+from ...._core.op import Tensor
 from ...._rules import own_gradient
-from ..._remedies import (
-    argument,
-    in_float64,
-    signed_like_divisor,
-)
+from ..._shared.remedies import argument, in_float64, signed_like_divisor
 
 
 def _exactly_equal(site: Site, x1: Tensor, x2: Tensor) -> Tensor:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ...._dtypes import COMPLEXES, HALVES
-from ...._layer import Repair, Site, composed, upcast
-from ...._op import Tensor
+from ...._core.dtypes import COMPLEXES, HALVES
+from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.op import Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
 from ...._rules import own_gradient
-from ..._remedies import with_columns_scaled
+from ..._shared.remedies import with_columns_scaled
 
 
 def _has_extreme_column(site: Site, x: Tensor, mode: str) -> bool:

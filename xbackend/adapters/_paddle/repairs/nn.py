@@ -7,8 +7,8 @@ from typing import Any
 import paddle
 from paddle import _C_ops
 
-from ...._layer import Layer, Repair, Site, composed, routed
-from ...._op import Tensor
+from ...._core.layer import Layer, Repair, Site, composed, routed
+from ...._core.op import Tensor
 from ...._ops.nn import reduced_losses
 from ...._rules import own_gradient
 

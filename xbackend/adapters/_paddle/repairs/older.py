@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ...._dtypes import COMPLEXES, FLOATS, NUMPY, SIGNED
-from ...._layer import Layer, Repair, Site, by_parts, composed
-from ...._nest import tree_map
-from ...._op import Tensor
+from ...._core.dtypes import COMPLEXES, FLOATS, NUMPY, SIGNED
+from ...._core.layer import Layer, Repair, Site, by_parts, composed
+from ...._core.nests import tree_map
+from ...._core.op import Tensor
 from ...._rules import own_gradient
-from ..._remedies import argument, has_empty_operand
+from ..._shared.remedies import argument, has_empty_operand
 
 _FIXED = "3.3.1"
 # NumPy's forms of the ops that misshape an empty result, over canonical arguments.

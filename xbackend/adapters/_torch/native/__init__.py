@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...._op import Kernel
-from ..._own_optimizer import per_parameter
+from ...._core.op import Kernel
+from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
 from ..optimizers import own_step
 from .arrays import ARRAYS

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import torch
 
-from ...._checks import as_tuple
-from ...._op import Axes, Kernel, Shape, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.op import Axes, Kernel, Shape, Tensor
 
 
 def _roll(x: Tensor, shift: Shape, axis: Axes) -> Tensor:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ...._checks import as_tuple
-from ...._errors import Unsupported
-from ...._op import Kernel, Tensor
+from ...._core.arguments import as_tuple
+from ...._core.errors import Unsupported
+from ...._core.op import Kernel, Tensor
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import torch
 
-from ...._op import Kernel
+from ...._core.op import Kernel
 
 ELEMENTWISE: dict[str, Kernel] = {
     "add": torch.add,

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from ...._checks import many_axes
-from ...._op import Axes, Kernel, Tensor
+from ...._core.arguments import many_axes
+from ...._core.op import Axes, Kernel, Tensor
 from ..dtypes import DTYPES
 
 

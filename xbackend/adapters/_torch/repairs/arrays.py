@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ...._dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
-from ...._layer import Layer, Repair, composed, upcast
+from ...._core.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
+from ...._core.layer import Layer, Repair, composed, upcast
 from ...._rules import own_gradient
-from ..._nesting import differentiated_again
+from ..._shared.nesting import differentiated_again
 
 ARRAYS = [
     Repair(

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from ...._dtypes import COMPLEXES, FLOATS, HALVES
-from ...._layer import Layer, Repair, composed, upcast
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES
+from ...._core.layer import Layer, Repair, composed, upcast
 from ...._rules import own_gradient
-from ..._nesting import differentiated_again
-from ..._remedies import (
-    hyperbolic_in_halves,
-    remainder_in_stages,
-    signed_like_divisor,
-)
+from ..._shared.nesting import differentiated_again
+from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
 
 _WIDE = ("float32", "float64")
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from ...._dtypes import COMPLEXES, HALVES
-from ...._layer import Layer, Repair, Site, composed, upcast
-from ...._op import Kernel, Tensor
+from ...._algorithms.linalg.screening import spoiled
+from ...._core.dtypes import COMPLEXES, HALVES
+from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.op import Kernel, Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
-from ...._ops.linalg.screening import spoiled
 from ...._rules import own_gradient
-from ..._remedies import with_columns_scaled
+from ..._shared.remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
 _WITH_STATUS: dict[str, Kernel] = {

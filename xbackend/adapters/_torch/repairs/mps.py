@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from ...._dtypes import HALVES, INTEGERS
-from ...._errors import Unsupported
-from ...._layer import Layer, Repair, Site, composed, upcast
+from ...._core.dtypes import HALVES, INTEGERS
+from ...._core.errors import Unsupported
+from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.nests import tree_leaves
+from ...._core.op import Tensor
 from ...._modes.products import complex_product
-from ...._nest import tree_leaves
-from ...._op import Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._rules import own_gradient
-from ..._remedies import argument
+from ..._shared.remedies import argument
 from .mps_host import MPS, HostRoute, undisturbed
 
 if TYPE_CHECKING:

@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from ...._dtypes import HALVES
-from ...._errors import Unsupported
-from ...._layer import Layer, Repair, Site
-from ...._native_mode import set_batch_invariant_mode
-from ...._nest import tree_map
-from ...._op import DECLARED, Kernel, Op, Tensor
+from ...._core.dtypes import HALVES
+from ...._core.errors import Unsupported
+from ...._core.layer import Layer, Repair, Site
+from ...._core.nests import tree_map
+from ...._core.op import DECLARED, Kernel, Op, Tensor
+from ...._intercept.blocks import set_batch_invariant_mode
 from ...._ops.linalg import LAPACK_OPS
 from ...._registry import get_backend
-from ..._shortcuts import in_dtypes, takes_only_operands
-from ..._trials import only_host_can
+from ..._shared.missing_kernels import only_host_can
+from ..._shared.shortcuts import in_dtypes, takes_only_operands
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from ...._dtypes import HALVES
-from ...._layer import Layer, Repair, Site, composed, upcast
-from ...._op import Tensor
-from ..._nesting import differentiated_again
-from ..._remedies import (
-    argument,
-)
+from ...._core.dtypes import HALVES
+from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.op import Tensor
+from ..._shared.nesting import differentiated_again
+from ..._shared.remedies import argument
 
 
 def _mean_of_kept_rows(

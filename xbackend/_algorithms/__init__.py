@@ -1,0 +1,1 @@
+"""Arithmetic written on the interface, which declares no op."""

@@ -1,0 +1,1 @@
+"""Linear algebra from other ops: factorizations, screening and gradients."""

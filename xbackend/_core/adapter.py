@@ -1,0 +1,189 @@
+"""What an adapter tells the interface about its framework, apart from its ops."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from . import dtypes as _dtypes
+from .errors import Unsupported
+from .op import Kernel, Op, Scalar, Tensor
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+    from .layer import Layer
+
+
+class Hooks:
+    """A new framework sets the public attributes and methods here; the private ones serve our adapters."""
+
+    framework: ClassVar[str]
+    version: str = "0"
+    tensor_type: ClassVar[type]
+    dtypes: tuple[str, ...] = _dtypes.DTYPES
+    hardware: str | None = None
+    simulated: bool = False
+
+    @classmethod
+    def find_device(cls, device: str | None) -> str:
+        """The name of `device`, or of the best one present for None. Raises BackendUnavailable."""
+        if device not in (None, "cpu"):
+            raise ValueError(f"{cls.framework} has no device {device!r}; it has cpu")
+        return "cpu"
+
+    @classmethod
+    def devices(cls) -> tuple[str, ...]:
+        """Every kind of device that the framework can have, whether or not it is present."""
+        return ("cpu",)
+
+    @classmethod
+    def device_of(cls, x: Tensor) -> str:
+        """The device that holds `x`."""
+        return "cpu"
+
+    def is_tensor(self, x: Any) -> bool:
+        """Whether `x` is a tensor of this framework."""
+        return isinstance(x, self.tensor_type)
+
+    def dtype(self, x: Tensor) -> str:
+        """The name of `x`'s dtype."""
+        return _dtypes.known(str(x.dtype).rpartition(".")[2])
+
+    def shape(self, x: Tensor) -> tuple[int, ...]:
+        """The shape of `x`, as a tuple."""
+        return tuple(x.shape)
+
+    def from_host(self, array: np.ndarray) -> Tensor:
+        """A tensor with the bits of `array`, which is contiguous and which nobody else holds."""
+        raise NotImplementedError(f"{type(self).__name__} must define from_host")
+
+    def to_host(self, x: Tensor) -> np.ndarray:
+        """A new NumPy array with the bits of `x`."""
+        return np.array(x)
+
+    def pullback(
+        self,
+        fn: Callable[..., tuple[list[Tensor], list[Tensor]]],
+        inputs: list[Tensor],
+        cotangents: list[Tensor],
+    ) -> tuple[list[Tensor], list[Tensor | None]]:
+        """Reverse mode: `fn(*inputs)` gives (outputs, kept). Returns kept, and gradients or Nones."""
+        raise Unsupported(f"{self.framework} has no automatic differentiation")
+
+    def with_gradient(
+        self,
+        forward: Callable[..., tuple[Tensor, ...]],
+        backward: Callable[..., Sequence[Tensor | None]],
+        inputs: list[Tensor],
+    ) -> Sequence[Tensor]:
+        """`forward(*inputs)`, whose gradients are `backward(inputs, outputs, cotangents)`."""
+        return forward(*inputs)
+
+    def _natives(self) -> Mapping[str, Kernel]:
+        return {}
+
+    def _repairs(self) -> Sequence[Layer]:
+        return ()
+
+    def _shortcut(
+        self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
+    ) -> Kernel | None:
+        """A one-frame form of `op`: `native` where none of a dtype's `layers` is needed, else `checked`."""
+        return None
+
+    def _error_class(self, error: Exception) -> type[Exception] | None:
+        """Unsupported or LinAlgError, where the framework's `error` means that."""
+        return None
+
+    def _peek(self, x: Tensor) -> np.ndarray | None:
+        """The values of `x`, or None under compilation."""
+        return self.to_host(x)
+
+    def _once(self, probe: Callable[[], bool]) -> Callable[[], bool]:
+        """`probe`, run at first use and remembered."""
+        answers: list[bool] = []
+
+        def answer() -> bool:
+            if not answers:
+                answers.append(probe())
+            return answers[0]
+
+        return answer
+
+    def _concrete(self, probe: Kernel) -> Kernel:
+        """`probe` on real values, outside any compiler or transform. It takes and gives constants."""
+        return probe
+
+    def _full_precision(self) -> AbstractContextManager[Any]:
+        """A block in which the framework narrows no operand of its own accord."""
+        return nullcontext()
+
+    def _invariant_matmul(self) -> Kernel | None:
+        """The device's `matmul(a, b, wide=False)` that is batch-invariant by construction, if it has one."""
+        return None
+
+    def _threads(self) -> int:
+        """How many threads the CPU's kernels use now; 0 where that is fixed when the process starts."""
+        return 0
+
+    def _is_tracked(self, x: Tensor) -> bool:
+        """Whether a gradient may be asked of `x`."""
+        return True
+
+    def _is_transposed(self, x: Tensor) -> bool:
+        """Whether each matrix of `x` is known to lie in memory column by column."""
+        return False
+
+    def _divided(self: Backend, x: Tensor, y: Tensor) -> Tensor:
+        """x / y, correctly rounded whatever the shapes are."""
+        return self.divide(x, y)
+
+    def _times_transposed(self: Backend, x: Tensor, y: Tensor) -> Tensor:
+        """x @ yᵀ, without a copy of `y`."""
+        return self.matmul(x, self.matrix_transpose(y))
+
+    def _packed(self: Backend, x: Tensor) -> Tensor:
+        """`x`, lying in memory row by row without gaps."""
+        return self.reshape(self.reshape(x, (math.prod(x.shape),)), tuple(x.shape))
+
+    def _wait(self, tensors: list[Tensor]) -> None:
+        """Return once `tensors` are computed."""
+
+    def _settle(self, tensors: list[Tensor]) -> None:
+        """Start computing `tensors`, so that a loop of steps leaves no growing graph behind."""
+
+    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
+        """The framework's own `x` on this backend's device, differentiably."""
+        return self.from_host(self.to_host(x)) if copy else x
+
+    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
+        with np.errstate(over="ignore"):
+            return self.from_host(np.asarray(value).astype(_dtypes.NUMPY[dtype]))
+
+    def _cast(self: Backend, x: Tensor, dtype: str) -> Tensor:
+        source = self.dtype(x)
+        if source == dtype:
+            return x
+        if source in _dtypes.COMPLEXES or self.mode == "raw":
+            return self.astype(x, dtype, copy=False)
+        # The frameworks' other dtypes, such as the uint32 of MLX's own argmax, convert like integers.
+        kernels = self._kernels["astype"]
+        return kernels.get(source, kernels["int64"])(x, self._held(dtype), False)
+
+    def _held(self: Backend, dtype: Any) -> str:
+        """`dtype`, once it is seen to be one that the device has."""
+        if _dtypes.known(dtype) not in self.dtypes:
+            narrower = "complex64" if dtype in _dtypes.COMPLEXES else "float32"
+            raise Unsupported(
+                f"{self.name} has no {dtype}; use {narrower}, or a backend that has it (torch-cpu)"
+            )
+        return dtype
+
+    def _require_tensor(self: Backend, x: Any, what: str) -> None:
+        if not self.is_tensor(x):
+            kind = f"{type(x).__module__.partition('.')[0]}.{type(x).__name__}".removeprefix("builtins.")
+            raise TypeError(f"{what} must be a {self.framework} tensor, not {kind}; b.asarray converts it")

@@ -1,0 +1,1 @@
+"""Taking calls that a program makes of its framework directly."""

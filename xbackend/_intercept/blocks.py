@@ -1,0 +1,94 @@
+"""Batch invariance for code that calls the frameworks directly.
+
+Each adapter's `intercept.switched(enabled)` does the work for its framework. This module decides when:
+at once for a framework that is loaded, and at the end of its import for one that is loaded inside a block.
+"""
+
+import importlib
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from .patching import SharedChange
+
+_ADAPTERS = {"torch": "_torch", "mlx.core": "_mlx", "paddle": "_paddle"}
+
+
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.blocks: list[tuple[bool, ExitStack]] = []  # outermost first
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def set_batch_invariant_mode(enabled: bool = True) -> Iterator[None]:
+    """Give the frameworks' own calls, on this thread, the promise of the `+invariant` backends.
+
+    Inside `with set_batch_invariant_mode(True):`, a sample's result from `torch.bmm`, `mx.matmul`, `@`,
+    a linear layer, attention or a norm has the same bits whatever else is in the batch. `False` turns
+    that off again for an inner block. Leaving a block restores what was there, also after an exception.
+    """
+    if not isinstance(enabled, bool):
+        raise TypeError(f"set_batch_invariant_mode takes True or False, got {enabled!r}")
+    if not enabled and not _thread.blocks:
+        yield
+        return
+    with ExitStack() as undo:
+        undo.enter_context(_import_watch.held())
+        for framework in _ADAPTERS:
+            if sys.modules.get(framework) is not None:
+                _switch(framework, enabled, undo)
+        _thread.blocks.append((enabled, undo))
+        undo.callback(_thread.blocks.pop)
+        yield
+
+
+def _switch(framework: str, enabled: bool, undo: ExitStack) -> None:
+    intercept = importlib.import_module(f"xbackend.adapters.{_ADAPTERS[framework]}.intercept")
+    undo.enter_context(intercept.switched(enabled))
+
+
+class _SwitchingLoader:
+    """A framework's own loader, followed by the blocks that the importing thread has open."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__loader__ = self._spec.loader = self._loader
+        self._loader.exec_module(module)
+        for enabled, undo in _thread.blocks:
+            _switch(self._spec.name, enabled, undo)
+
+
+class _FrameworkFinder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name not in _ADAPTERS or not _thread.blocks:
+            return None
+        for finder in sys.meta_path:
+            spec = None if finder is self else finder.find_spec(name, path, target)
+            if spec is not None:
+                spec.loader = spec.loader and _SwitchingLoader(spec)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+def _watch_imports(undo: ExitStack) -> None:
+    finder = _FrameworkFinder()
+    sys.meta_path.insert(0, finder)
+    undo.callback(sys.meta_path.remove, finder)
+
+
+_import_watch = SharedChange(_watch_imports)

@@ -1,0 +1,1 @@
+"""What changes how an op is run or differentiated, whatever the op is."""

@@ -1,0 +1,1 @@
+"""Batch-invariant kernels for NVIDIA GPUs."""
