@@ -60,7 +60,7 @@ def page(paths: list[Path]) -> str:
     for framework, title in (("torch", "PyTorch"), ("mlx", "MLX"), ("paddle", "Paddle")):
         own = [run for run in runs if run.header["framework"] == framework]
         repairs = [
-            layer for layer in xb.get_backend(f"{framework}-cpu")._repairs() if isinstance(layer, Repair)
+            layer for layer in xb.get_backend(f"{framework}-cpu").repairs() if isinstance(layer, Repair)
         ]
         rows = [_row(repair, own) for repair in repairs if "cpu" in (repair.devices or ("cpu",))]
         lines += [f"\n## {title}\n", "| ops | fault | case | result, and the right value | releases |"]

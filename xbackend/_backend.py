@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._core import dtypes as _dtypes
-from ._core.adapter import Hooks
+from ._core.adapter import Adapter
 from ._core.binding import Routes, bind_ops
 from ._core.op import DECLARED, Kernel
 from ._modes import MODES
@@ -53,7 +53,7 @@ class Backend(
     Autodiff,
     Training,
     Storage,
-    Hooks,
+    Adapter,
 ):
     """Every op, on one framework's own tensors and one device. `xbackend.get_backend` makes one."""
 
@@ -66,7 +66,7 @@ class Backend(
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         self.device, self.mode = device, mode
         self.name = f"{self.framework}-{device}" + (f"+{mode}" if mode else "")
-        self._replaced: dict[str, Callable[..., Any]] = {}
+        self._custom_ops: dict[str, Callable[..., Any]] = {}
         self._bind()
 
     def __repr__(self) -> str:
@@ -82,7 +82,7 @@ class Backend(
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (type(self), self.device, self.mode, self.name, self._replaced)
+        return _restored, (type(self), self.device, self.mode, self.name, self._custom_ops)
 
     @property
     def raw(self) -> Backend:
@@ -108,12 +108,12 @@ class Backend(
                 raise TypeError(f"with_ops: {op} must be a function, not {type(fn).__name__}")
             _known_op(op)
         twin = copy.copy(self)
-        twin.name, twin._replaced = name or f"{self.name}+custom", self._replaced | ops
+        twin.name, twin._custom_ops = name or f"{self.name}+custom", self._custom_ops | ops
         twin._bind()
         return twin
 
     def _bind(self) -> None:
-        self._twins: dict[str | None, Backend] = {} if self._replaced else {self.mode: self}
+        self._twins: dict[str | None, Backend] = {} if self._custom_ops else {self.mode: self}
         bind_ops(self, MODES[self.mode](self) if self.mode in MODES else ())
         self.linalg = LinalgNamespace(self)
 

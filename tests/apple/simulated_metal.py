@@ -141,8 +141,8 @@ class Metal:
         class SimulatedMetal(adapter.MlxBackend):
             simulated = True
 
-            def _repairs(self):
-                return with_cpu_repairs(super()._repairs())
+            def repairs(self):
+                return with_cpu_repairs(super().repairs())
 
             def _natives(self):
                 # The tables took some of MLX's functions before they were wrapped.

@@ -199,10 +199,10 @@ class SimulatedMps(TorchBackend):
     def _placement(device):
         return DEVICE
 
-    def _repairs(self):
-        return with_cpu_repairs(super()._repairs())
+    def repairs(self):
+        return with_cpu_repairs(super().repairs())
 
-    def _moved(self, x, place):
+    def _move(self, x, place):
         return _Move.apply(x, "device" if place == DEVICE else "host")
 
     def _adopt(self, x, copy):

@@ -16,7 +16,7 @@ def with_cpu_repairs(layers):
 
 def repairs_for(b, device):
     """The repairs that only `device` gets."""
-    return [x for x in b._repairs() if isinstance(x, Repair) and x.devices == (device,)]
+    return [x for x in b.repairs() if isinstance(x, Repair) and x.devices == (device,)]
 
 
 @cache

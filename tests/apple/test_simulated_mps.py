@@ -250,7 +250,7 @@ def test_the_layers_compile_as_one_graph():
     # The compiler stands aside under a dispatch mode, so this has the layers without the rules.
     class Compilable(SimulatedMps):
         _placement = staticmethod(lambda device: torch.device("cpu"))
-        _moved = TorchBackend._moved
+        _move = TorchBackend._move
 
     def loss(b, x):
         z = b.astype(b.add(b.matmul(x, b.matrix_transpose(x)), b.eye(3)), "complex64")

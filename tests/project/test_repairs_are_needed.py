@@ -12,7 +12,7 @@ from xbackend._core.layer import Repair
 
 
 def repairs(b):
-    return [layer for layer in b._repairs() if isinstance(layer, Repair)]
+    return [layer for layer in b.repairs() if isinstance(layer, Repair)]
 
 
 def test_every_repair_names_its_fault_and_a_case_of_the_suite(b):

@@ -50,7 +50,7 @@ def parse(spec: str, shapes: list[tuple[int, ...]]) -> tuple[list[str], str]:
     return terms, result
 
 
-def grouped(b: Backend, x: Tensor, *groups: Sequence[int]) -> Tensor:
+def merge_axes(b: Backend, x: Tensor, *groups: Sequence[int]) -> Tensor:
     """`x` with each group of its axes merged into one."""
     shape = tuple(math.prod([x.shape[axis] for axis in group]) for group in groups)
     return b.reshape(b.permute_dims(x, tuple(axis for group in groups for axis in group)), shape)
@@ -63,8 +63,10 @@ def contract(b: Backend, spec: str, arrays: Sequence[Tensor]) -> Tensor:
     for at in range(1, len(arrays)):
         y, term = _diagonals(b, arrays[at], terms[at])
         later = result + "".join(terms[at + 1 :])
-        x, held = _pair(b, *_summed(b, x, held, later + term), *_summed(b, y, term, later + held), later)
-    x, held = _summed(b, x, held, result)
+        x, held = _pair(
+            b, *_sum_unneeded(b, x, held, later + term), *_sum_unneeded(b, y, term, later + held), later
+        )
+    x, held = _sum_unneeded(b, x, held, result)
     return b.permute_dims(x, tuple(held.index(letter) for letter in result))
 
 
@@ -77,7 +79,7 @@ def _diagonals(b: Backend, x: Tensor, term: str) -> tuple[Tensor, str]:
     return x, term
 
 
-def _summed(b: Backend, x: Tensor, term: str, needed: str) -> tuple[Tensor, str]:
+def _sum_unneeded(b: Backend, x: Tensor, term: str, needed: str) -> tuple[Tensor, str]:
     axes = tuple(at for at, letter in enumerate(term) if letter not in needed)
     return (b.sum(x, axis=axes, dtype=b.dtype(x)) if axes else x), "".join([c for c in term if c in needed])
 
@@ -92,7 +94,7 @@ def _pair(b: Backend, x: Tensor, left: str, y: Tensor, right: str, later: str) -
 
     def matrices(z: Tensor, term: str, *groups: list[str]) -> Tensor:
         z = b.broadcast_to(z, tuple(lengths[c] for c in term))
-        return grouped(b, z, *[[term.index(c) for c in group] for group in groups])
+        return merge_axes(b, z, *[[term.index(c) for c in group] for group in groups])
 
     product = b.matmul(matrices(x, left, batch, rows, inner), matrices(y, right, batch, inner, columns))
     held = "".join(batch + rows + columns)

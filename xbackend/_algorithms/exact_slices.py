@@ -64,7 +64,7 @@ def sliced_product(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     return (abs(outcome) < inf).choose(total, outcome).tensor
 
 
-def sliced_mixture(b: Backend, weights: Tensor, values: Tensor) -> Tensor:
+def weighted_values(b: Backend, weights: Tensor, values: Tensor) -> Tensor:
     """weights @ values, for finite values, in which a row of values with a weight of 0 has no say.
 
     A column's scale would depend on every row. So each row is scaled, and its weights take up the factor.
@@ -133,7 +133,7 @@ def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real) 
         return x.call("divide", x, _spread(units, x))  # exact, so any kernel will do
 
     def product(start: int) -> Real:
-        slices = _sliced(chunk(left, left_units, -1, start), (_HIGH, _LOW))
+        slices = _split_into_slices(chunk(left, left_units, -1, start), (_HIGH, _LOW))
         high, low = exact_sums(slices, chunk(right, right_units, -2, start))
         return high + low
 
@@ -146,7 +146,7 @@ def has_float64(b: Backend) -> bool:
     return b.route("matmul", "float64") not in ("missing", "host")
 
 
-def _sliced(x: Real, quanta: Sequence[float]) -> Iterator[Real]:
+def _split_into_slices(x: Real, quanta: Sequence[float]) -> Iterator[Real]:
     """Parts that add up to `x` rounded to the last quantum, each a multiple of its own."""
     for quantum in quanta[:-1]:
         part = x.rounded(quantum)
@@ -178,5 +178,5 @@ def _sums_in_int64(slices: Iterator[Real], right: Real) -> list[Real]:
 def _digits(x: Real, quantum: float, count: int) -> list[tuple[Real, int]]:
     """`x` in units of `quantum`, as signed digits of base 256, each with its weight."""
     weights = [256**place for place in reversed(range(count))]
-    parts = _sliced(x, [quantum * weight for weight in weights])
+    parts = _split_into_slices(x, [quantum * weight for weight in weights])
     return [(part * (1 / (quantum * weight)), weight) for part, weight in zip(parts, weights, strict=True)]

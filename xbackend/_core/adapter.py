@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .layer import Layer
 
 
-class Hooks:
+class Adapter:
     """A new framework sets the public attributes and methods here; the private ones serve our adapters."""
 
     framework: ClassVar[str]
@@ -86,7 +86,7 @@ class Hooks:
     def _natives(self) -> Mapping[str, Kernel]:
         return {}
 
-    def _repairs(self) -> Sequence[Layer]:
+    def repairs(self) -> Sequence[Layer]:
         return ()
 
     def _shortcut(
@@ -95,7 +95,7 @@ class Hooks:
         """A one-frame form of `op`: `native` where none of a dtype's `layers` is needed, else `checked`."""
         return None
 
-    def _error_class(self, error: Exception) -> type[Exception] | None:
+    def error_class(self, error: Exception) -> type[Exception] | None:
         """Unsupported or LinAlgError, where the framework's `error` means that."""
         return None
 
@@ -146,7 +146,7 @@ class Hooks:
         """x @ yᵀ, without a copy of `y`."""
         return self.matmul(x, self.matrix_transpose(y))
 
-    def _packed(self: Backend, x: Tensor) -> Tensor:
+    def _contiguous(self: Backend, x: Tensor) -> Tensor:
         """`x`, lying in memory row by row without gaps."""
         return self.reshape(self.reshape(x, (math.prod(x.shape),)), tuple(x.shape))
 
@@ -172,9 +172,9 @@ class Hooks:
             return self.astype(x, dtype, copy=False)
         # The frameworks' other dtypes, such as the uint32 of MLX's own argmax, convert like integers.
         kernels = self._kernels["astype"]
-        return kernels.get(source, kernels["int64"])(x, self._held(dtype), False)
+        return kernels.get(source, kernels["int64"])(x, self._require_dtype(dtype), False)
 
-    def _held(self: Backend, dtype: Any) -> str:
+    def _require_dtype(self: Backend, dtype: Any) -> str:
         """`dtype`, once it is seen to be one that the device has."""
         if _dtypes.known(dtype) not in self.dtypes:
             narrower = "complex64" if dtype in _dtypes.COMPLEXES else "float32"

@@ -28,7 +28,7 @@ def integer(value: Any, what: str) -> int:
         return value
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if hasattr(number, "ndim") or not hasattr(number, "__index__"):
-        raise TypeError(f"{what} must be an integer, not {_shown(value)}")
+        raise TypeError(f"{what} must be an integer, not {_describe(value)}")
     return int(operator.index(number))
 
 
@@ -43,11 +43,11 @@ def setting(value: Any, kinds: tuple[type, ...], what: str) -> Any:
         return bool(plain)
     if not isinstance(plain, kinds):
         wanted = {bool: "True or False", str: "a string"}.get(kinds[0], "a Python number")
-        raise TypeError(f"{what} must be {wanted}, not {_shown(value)}")
+        raise TypeError(f"{what} must be {wanted}, not {_describe(value)}")
     return plain
 
 
-def _shown(value: Any) -> str:
+def _describe(value: Any) -> str:
     return f"an array of shape {tuple(value.shape)}" if getattr(value, "ndim", 0) else repr(value)
 
 
@@ -118,7 +118,7 @@ def ids_in_range(
     """`ids` as int64 in [0, length), or IndexError; with `wrap`, negative ones count from the end.
 
     Under compilation the values can't be read. Bad ids then become 0, and the second result, otherwise
-    None, marks the good ones for `poisoned`.
+    None, marks the good ones for `nan_unless_valid`.
     """
     ids = index_tensor(b, ids, what)
     if 0 in ids.shape:
@@ -140,7 +140,7 @@ def ids_in_range(
     return (b.where(b.less(ids, 0), b.add(ids, length), ids) if wrap else ids), valid
 
 
-def poisoned(b: Backend, x: Tensor, valid: Tensor | None) -> Tensor:
+def nan_unless_valid(b: Backend, x: Tensor, valid: Tensor | None) -> Tensor:
     """`x` with NaN (0 in integers) where the input was bad and no error could be raised."""
     if valid is None:
         return x

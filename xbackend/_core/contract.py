@@ -20,13 +20,13 @@ _CONTRACT_ERRORS = (DTypeError, LinAlgError, Unsupported, IndexError, TypeError,
 _PYTHONS_OWN = re.compile("unsupported operand type|not supported between instances|object does ?n.t support")
 
 
-def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., Any]:
+def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., Any]:
     """The public form of `op`, over its kernel for each dtype."""
 
     def run(*args: Any) -> Any:
         return kernels[_dispatch_dtype(b, op, args)](*args)
 
-    places, check, around, count = op.operands, op.check, op.around, len(op.parameters)
+    places, check, contract, count = op.operands, op.check, op.contract, len(op.parameters)
     all_positional = op.positional == count and not op.variadic
     listed, settings = "arrays" in op.parameters, op.settings
     is_tensor, dtype_of = b.is_tensor, b.dtype
@@ -50,20 +50,20 @@ def checked(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., 
                 dtype, working = _promote(b, op, args)
             if check is not None:
                 check(b, *args)
-            if around is not None:
-                out = around(b, run, *args)
+            if contract is not None:
+                out = contract(b, run, *args)
             else:
                 out = run(*args) if working is None else kernels[working](*args)
             if working != dtype:
-                out = narrowed(b, out, working, dtype)
+                out = narrow_results(b, out, working, dtype)
         except Exception as error:
-            raise _explained(b, op, operands, error) from error
+            raise _name_the_op(b, op, operands, error) from error
         return out if op.returns is None else op.returns(*out)
 
     return call
 
 
-def unchecked(b: Backend, op: Op, native: Kernel) -> Callable[..., Any]:
+def without_contract(b: Backend, op: Op, native: Kernel) -> Callable[..., Any]:
     """The `+raw` form of `op`: the framework's kernel on the arguments as they came."""
 
     def call(*given: Any, **keywords: Any) -> Any:
@@ -79,10 +79,10 @@ def unchecked(b: Backend, op: Op, native: Kernel) -> Callable[..., Any]:
             out = native(*[b._scalar(arg, dtype) if at in numbers else arg for at, arg in enumerate(args)])
         return out if op.returns is None else op.returns(*out)
 
-    return translated(b, op, call)
+    return translate_refusals(b, op, call)
 
 
-def translated(b: Backend, op: Op, fn: Callable[..., Any]) -> Callable[..., Any]:
+def translate_refusals(b: Backend, op: Op, fn: Callable[..., Any]) -> Callable[..., Any]:
     """`fn`, with the framework's refusals as our classes and every other error left as it is."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -99,7 +99,7 @@ def translated(b: Backend, op: Op, fn: Callable[..., Any]) -> Callable[..., Any]
     return call
 
 
-def converted(b: Backend, operand: Any, dtype: str) -> Any:
+def convert_operand(b: Backend, operand: Any, dtype: str) -> Any:
     """An operand (a tensor, a number, None or a list of tensors) in `dtype`."""
     if operand is None:
         return None
@@ -114,10 +114,10 @@ def converted(b: Backend, operand: Any, dtype: str) -> Any:
     return b._scalar(number, dtype)
 
 
-def narrowed(b: Backend, out: Any, working: str | None, dtype: Any) -> Any:
+def narrow_results(b: Backend, out: Any, working: str | None, dtype: Any) -> Any:
     """The results that are in the `working` dtype, back in `dtype`."""
     if isinstance(out, (list, tuple)):
-        parts = [narrowed(b, part, working, dtype) for part in out]
+        parts = [narrow_results(b, part, working, dtype) for part in out]
         return parts if isinstance(out, list) else tuple(parts)
     return b._cast(out, dtype) if b.dtype(out) == working else out
 
@@ -155,14 +155,14 @@ def _promote(b: Backend, op: Op, args: list[Any]) -> tuple[str, str]:
     if all(held == dtype and standing != _dtypes.SCALAR for held, standing in standings):
         return dtype, dtype
 
-    working = b._held(dtype)
+    working = b._require_dtype(dtype)
     if dtype in _dtypes.HALVES and not op.exact:
         working = "float32"  # 0.999 is 1.0 in bfloat16, and 1e5 is inf in float16
     elif dtype in _dtypes.INTEGERS:
         low, high = _dtypes.INTEGER_RANGE[dtype]
         working = dtype if all(low <= value <= high for value in integers) else "int64"
     for at in op.operands:
-        args[at] = converted(b, args[at], working)
+        args[at] = convert_operand(b, args[at], working)
     return dtype, working
 
 
@@ -173,14 +173,14 @@ def _dispatch_dtype(b: Backend, op: Op, args: tuple[Any, ...]) -> str:
     return b.dtype(lead[0] if isinstance(lead, (list, tuple)) else lead)
 
 
-def _explained(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exception:
+def _name_the_op(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exception:
     """`error` in the contract's class, naming the outermost op and its operands."""
     ours = next((kind for kind in _CONTRACT_ERRORS if isinstance(error, kind)), None)
     kind = ours if ours in (Unsupported, LinAlgError) else _framework_class(b, error) or ours
     if kind is None:
         raise error
     cause = getattr(error, "_cause", str(error))
-    shown = ", ".join(_described(b, x) for x in operands if x is not None)
+    shown = ", ".join(_describe_operand(b, x) for x in operands if x is not None)
     explained = kind(f"{op.name}({shown}): {cause}")
     explained._cause = cause  # type: ignore[attr-defined]
     return explained
@@ -188,12 +188,12 @@ def _explained(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exc
 
 def _framework_class(b: Backend, error: Exception) -> type[Exception] | None:
     """What the framework means by `error`. Python's complaints about operators only sound like refusals."""
-    return None if _PYTHONS_OWN.search(str(error)) else b._error_class(error)
+    return None if _PYTHONS_OWN.search(str(error)) else b.error_class(error)
 
 
-def _described(b: Backend, x: Any) -> str:
+def _describe_operand(b: Backend, x: Any) -> str:
     if isinstance(x, (list, tuple)):
-        return f"[{', '.join(_described(b, part) for part in x[:4])}{', ...' * (len(x) > 4)}]"
+        return f"[{', '.join(_describe_operand(b, part) for part in x[:4])}{', ...' * (len(x) > 4)}]"
     if b.is_tensor(x):
         return f"{str(x.dtype).rpartition('.')[2]} {tuple(x.shape)}"
     return repr(x) if _dtypes.scalar_dtype(x) else type(x).__name__

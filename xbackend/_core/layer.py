@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import dtypes as _dtypes
-from .contract import converted, narrowed
+from .contract import convert_operand, narrow_results
 from .errors import Unsupported
 from .op import Kernel, Op
 
@@ -61,7 +61,7 @@ class Repair(Layer):
     varies_by_machine: bool = False
 
 
-def routed(route: str) -> Callable[[Replacement], Replacement]:
+def takes_route(route: str) -> Callable[[Replacement], Replacement]:
     """Mark a replacement with the route that it takes."""
 
     def mark(replacement: Replacement) -> Replacement:
@@ -71,29 +71,29 @@ def routed(route: str) -> Callable[[Replacement], Replacement]:
     return mark
 
 
-def widened(b: Backend, op: Op, kernel: Kernel, dtype: str, working: str, args: tuple[Any, ...]) -> Any:
+def run_in_dtype(b: Backend, op: Op, kernel: Kernel, dtype: str, working: str, args: tuple[Any, ...]) -> Any:
     """`kernel` on the operands in `working`, with its results back in `dtype`."""
-    wide = [converted(b, arg, working) if at in op.operands else arg for at, arg in enumerate(args)]
-    return narrowed(b, kernel(*wide), working, dtype)
+    wide = [convert_operand(b, arg, working) if at in op.operands else arg for at, arg in enumerate(args)]
+    return narrow_results(b, kernel(*wide), working, dtype)
 
 
-@routed("composed")
+@takes_route("composed")
 def composed(site: Site, *args: Any) -> Any:
     """The op's composed default. It computes 16-bit floats in float32, and rounds once."""
     body = site.op.kernel(site.op.method, site.b)
     if site.dtype in _dtypes.HALVES and site.op.operands and not site.op.exact:
-        return widened(site.b, site.op, body, site.dtype, "float32", args)
+        return run_in_dtype(site.b, site.op, body, site.dtype, "float32", args)
     return body(*args)
 
 
-@routed("upcast")
+@takes_route("upcast")
 def upcast(site: Site, *args: Any) -> Any:
     """The op as it runs in float32 (for 16-bit floats) or in int32 (for bools and narrow integers)."""
     working = "float32" if site.dtype in _dtypes.HALVES else "int32"
-    return widened(site.b, site.op, site.b._kernels[site.op.name][working], site.dtype, working, args)
+    return run_in_dtype(site.b, site.op, site.b._kernels[site.op.name][working], site.dtype, working, args)
 
 
-@routed("composed")
+@takes_route("composed")
 def by_parts(site: Site, *args: Any) -> Any:
     """An op that is linear in its complex operands, on their real and imaginary parts in turn."""
     b, kernel = site.b, site.b._kernels[site.op.name][_dtypes.REAL_OF[site.dtype]]
@@ -112,7 +112,7 @@ def by_parts(site: Site, *args: Any) -> Any:
     return b._complex(real, imag)
 
 
-@routed("missing")
+@takes_route("missing")
 def missing(site: Site, *args: Any) -> Any:
     """A refusal."""
     raise Unsupported(f"{site.b.name} has no {site.op.name.lstrip('_')}")

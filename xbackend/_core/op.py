@@ -49,11 +49,11 @@ class Op:
     operands: tuple[int, ...] = ()
     settings: tuple[tuple[int, tuple[type, ...]], ...] = ()
     composable: bool = True
-    plumbing: bool = False
+    utility: bool = False
     scalars: bool = False
     exact: bool = False
     check: Callable[..., Any] | None = None
-    around: Callable[..., Any] | None = None
+    contract: Callable[..., Any] | None = None
     returns: Callable[..., Any] | None = None
 
     def canonical(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -108,11 +108,11 @@ def op(
     operands: str = "x x1 x2 arrays",
     *,
     composable: bool = True,
-    plumbing: bool = False,
+    utility: bool = False,
     scalars: bool = False,
     exact: bool = False,
     check: Callable[..., Any] | None = None,
-    around: Callable[..., Any] | None = None,
+    contract: Callable[..., Any] | None = None,
     returns: Callable[..., Any] | None = None,
 ) -> Callable[[Method], Method]:
     """Declare a method of `Backend` as an op, whose body is its composed default.
@@ -140,14 +140,14 @@ def op(
             positional=sum(parameter.kind != parameter.KEYWORD_ONLY for parameter in parameters),
             variadic=any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters),
             domain=domain,
-            operands=tuple(at for at, name in enumerate(names) if name in operands.split() and not plumbing),
+            operands=tuple(at for at, name in enumerate(names) if name in operands.split() and not utility),
             settings=_settings(parameters),
             composable=composable,
-            plumbing=plumbing,
+            utility=utility,
             scalars=scalars,
             exact=exact,
             check=check,
-            around=around,
+            contract=contract,
             returns=returns,
         )
         return method

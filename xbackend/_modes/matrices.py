@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.arguments import broadcast_shapes
 from .._core.errors import LinAlgError
-from .._core.layer import Site, routed
+from .._core.layer import Site, takes_route
 from .._core.op import Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
 
-@routed("composed")
+@takes_route("composed")
 def one_at_a_time(site: Site, *args: Any) -> Any:
     b, operands = site.b, site.op.operands
     batch = broadcast_shapes(*[args[at].shape[:-2] for at in operands])
@@ -27,7 +27,7 @@ def one_at_a_time(site: Site, *args: Any) -> Any:
                 *[_alone(b, stacks[at][index]) if at in stacks else arg for at, arg in enumerate(args)]
             )
         except Exception as error:
-            if place and LinAlgError in (type(error), b._error_class(error)):
+            if place and LinAlgError in (type(error), b.error_class(error)):
                 raise LinAlgError(f"the matrix at {place}: {error}") from error
             raise
         results.append([_alone(b, part) for part in (out if isinstance(out, (tuple, list)) else (out,))])
@@ -36,14 +36,14 @@ def one_at_a_time(site: Site, *args: Any) -> Any:
 
 
 def _entries(b: Backend, x: Tensor, batch: tuple[int, ...], ndim: int) -> tuple[Tensor, ...]:
-    own = tuple(x.shape)[x.ndim - ndim :]
-    return b.unstack(b.reshape(b.broadcast_to(x, (*batch, *own)), (-1, *own)))
+    core = tuple(x.shape)[x.ndim - ndim :]
+    return b.unstack(b.reshape(b.broadcast_to(x, (*batch, *core)), (-1, *core)))
 
 
 def _alone(b: Backend, x: Tensor) -> Tensor:
     """`x` in memory of its own, and so its cotangent. LAPACK's bits depend on layout and alignment."""
 
     def fresh(tensor: Tensor) -> Tensor:
-        return b._adopt(b._packed(tensor), True)
+        return b._adopt(b._contiguous(tensor), True)
 
     return b._custom_vjp(fresh, lambda primals, out, cotangent: fresh(cotangent))(x)

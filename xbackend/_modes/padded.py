@@ -65,26 +65,26 @@ class PaddedProduct:
         b, columns = self.b, right.shape[-2 if transposed else -1]
         way = self._way_for(tuple(left.shape), columns, transposed)
         if way is None:
-            return self._tiled(left, right, transposed)
-        return self._called(b._packed(left), b._packed(right), transposed, way)
+            return self._multiply_by_tiles(left, right, transposed)
+        return self._multiply_by(b._contiguous(left), b._contiguous(right), transposed, way)
 
     def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool) -> Way | None:
         """The cheapest way that gives the reference bits for a left operand of `shape`, if any does."""
         rows, depth = shape[-2:]
         # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.
-        plain_trials = _SAMPLES // (min(rows, TILE) * min(columns, TILE)) or depth > self._chunk()
-        trial = cache(partial(self._trial, shape, columns, transposed))
+        plain_tests = _SAMPLES // (min(rows, TILE) * min(columns, TILE)) or depth > self._chunk()
+        operands = cache(partial(self._test_operands, shape, columns, transposed))
 
         def passes(way: Way, number: int) -> bool:
-            left, right, expected = trial(number)
-            return bool((self.b.to_host(self._called(left, right, transposed, way)) == expected).all())
+            left, right, expected = operands(number)
+            return bool((self.b.to_host(self._multiply_by(left, right, transposed, way)) == expected).all())
 
         for way in self._ways(rows, depth, columns, transposed):
-            if all(passes(way, number) for number in range(1 + plain_trials)):
+            if all(passes(way, number) for number in range(1 + plain_tests)):
                 return way
         return None
 
-    def _trial(
+    def _test_operands(
         self, shape: tuple[int, ...], columns: int, transposed: bool, number: int
     ) -> tuple[Tensor, Tensor, np.ndarray]:
         """Operands that repeat a known tile, and the reference for them. Those of the first trial cancel."""
@@ -115,7 +115,7 @@ class PaddedProduct:
                 rows[:, :half][:, ::-1],
                 -columns[:, :half][:, ::-1],
             )
-        product = self._tiled(b.from_host(rows.copy()), b.from_host(columns.T.copy()), False)
+        product = self._multiply_by_tiles(b.from_host(rows.copy()), b.from_host(columns.T.copy()), False)
         return Block(rows, columns, b.to_host(product))
 
     def _ways(self, rows: int, depth: int, columns: int, transposed: bool) -> list[Way]:
@@ -133,32 +133,35 @@ class PaddedProduct:
 
         return sorted(((*padding, step) for padding in paddings for step in steps), key=cost)
 
-    def _called(self, left: Tensor, right: Tensor, transposed: bool, way: Way) -> Tensor:
+    def _multiply_by(self, left: Tensor, right: Tensor, transposed: bool, way: Way) -> Tensor:
         more_rows, more_columns, step = way
         last = left.ndim - 1
         depth_axis, column_axis = (last, last - 1) if transposed else (last - 1, last)
         (rows, depth), columns = left.shape[-2:], right.shape[column_axis]
-        left, right = self._padded(left, last - 1, more_rows), self._padded(right, column_axis, more_columns)
+        left, right = (
+            self._append_zeros(left, last - 1, more_rows),
+            self._append_zeros(right, column_axis, more_columns),
+        )
         product, total = self.b._times_transposed if transposed else self._matmul, None
         for start in range(0, depth, step):
             part = product(self._cut(left, last, start, step), self._cut(right, depth_axis, start, step))
             total = part if total is None else self._add(total, part)
-        return self._trimmed(total, rows, columns)
+        return self._trim(total, rows, columns)
 
-    def _tiled(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
+    def _multiply_by_tiles(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
         """The reference: every call to the BLAS has the same shape and layout."""
         b, chunk = self.b, self._chunk()
         if left.ndim == 3:
             pairs = zip(b.unstack(left), b.unstack(right), strict=True)
-            return b.stack([self._tiled(*pair, transposed) for pair in pairs])
+            return b.stack([self._multiply_by_tiles(*pair, transposed) for pair in pairs])
         right = b.matrix_transpose(right) if transposed else right
         (rows, depth), columns = left.shape, right.shape[1]
 
         def tile(x: Tensor, starts: tuple[int, int], lengths: tuple[int, int]) -> Tensor:
             for axis, (start, length) in enumerate(zip(starts, lengths, strict=True)):
                 x = self._cut(x, axis, start, length)
-                x = self._padded(x, axis, length - x.shape[axis])
-            return b._packed(x)
+                x = self._append_zeros(x, axis, length - x.shape[axis])
+            return b._contiguous(x)
 
         def total(row: int, column: int) -> Tensor:
             parts = (
@@ -168,9 +171,9 @@ class PaddedProduct:
             return reduce(self._add, parts)
 
         strips = [[total(row, column) for column in range(0, columns, TILE)] for row in range(0, rows, TILE)]
-        return self._trimmed(self._concat([self._concat(strip, 1) for strip in strips], 0), rows, columns)
+        return self._trim(self._concat([self._concat(strip, 1) for strip in strips], 0), rows, columns)
 
-    def _padded(self, x: Tensor, axis: int, more: int) -> Tensor:
+    def _append_zeros(self, x: Tensor, axis: int, more: int) -> Tensor:
         return (
             self._concat([x, self._zeros(with_length(x.shape, axis, more), self.dtype)], axis) if more else x
         )
@@ -179,10 +182,10 @@ class PaddedProduct:
         whole = x.shape[axis]
         return x if length >= whole else self._slice(x, axis, start, min(start + length, whole), 1)
 
-    def _trimmed(self, x: Tensor, rows: int, columns: int) -> Tensor:
+    def _trim(self, x: Tensor, rows: int, columns: int) -> Tensor:
         x = self._cut(self._cut(x, x.ndim - 2, 0, rows), x.ndim - 1, 0, columns)
         # Kernels disagree on the sign of a sum of zeros.
-        return self.b.add(self.b._packed(x), 0.0)
+        return self.b.add(self.b._contiguous(x), 0.0)
 
 
 def _find_chunk(b: Backend, dtype: str) -> int:

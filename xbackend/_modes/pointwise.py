@@ -15,7 +15,7 @@ import numpy as np
 
 from .._algorithms.float32 import exponentials, trigonometry
 from .._algorithms.float32.real import Real
-from .._core.layer import Site, routed
+from .._core.layer import Site, takes_route
 from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
@@ -36,18 +36,18 @@ _WIDEST = 64
 _TAILS = (1, 3, 7, 15, 31)
 
 
-@routed("composed")
+@takes_route("composed")
 def by_formula(site: Site, *operands: Tensor) -> Tensor:
     plain = site.b._in_mode(None)
     return FORMULAS[site.op.name](*[Real(plain, x) for x in operands]).tensor
 
 
-@routed("native")
+@takes_route("native")
 def natively(site: Site, *operands: Tensor) -> Tensor:
     return site.b._in_mode(None)._kernels[site.op.name][site.dtype](*operands)
 
 
-def divided(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+def ieee_divide(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return site.b._in_mode(None)._divided(x1, x2)
 
 
@@ -59,15 +59,15 @@ def misrounds(b: Backend) -> bool:
     return not all(np.array_equal(b.to_host(op(*operands)), expected) for op, expected in pairs)
 
 
-@routed("native")
+@takes_route("native")
 def spaced_out(site: Site, *operands: Tensor) -> Tensor:
     """The native kernel on operands with a gap after each element, which keeps them out of vector loops."""
     plain = site.b._in_mode(None)
     operands = tuple(plain.broadcast_arrays(*operands))
-    return plain.reshape(natively(site, *[_spaced(plain, x) for x in operands]), plain.shape(operands[0]))
+    return plain.reshape(natively(site, *[_with_gaps(plain, x) for x in operands]), plain.shape(operands[0]))
 
 
-@routed("native")
+@takes_route("native")
 def padded_out(site: Site, *operands: Tensor) -> Tensor:
     """The native kernel on operands padded to whole vectors, which leaves no tail."""
     plain = site.b._in_mode(None)
@@ -77,7 +77,7 @@ def padded_out(site: Site, *operands: Tensor) -> Tensor:
     return plain.reshape(plain._slice(out, 0, 0, size), plain.shape(operands[0]))
 
 
-def _spaced(b: Backend, x: Tensor) -> Tensor:
+def _with_gaps(b: Backend, x: Tensor) -> Tensor:
     flat = b.reshape(x, (-1,))
     return b._slice(b.reshape(b.stack([flat, flat], axis=1), (-1,)), 0, 0, None, 2)
 
@@ -91,7 +91,7 @@ def is_uniform(method: Kernel, site: Site) -> bool:
         return plain.to_host(kernel(*[plain.from_host(x[start:stop].copy()) for x in samples]))
 
     whole = on(0, _SAMPLES)
-    strided = plain.to_host(kernel(*[_spaced(plain, plain.from_host(x.copy())) for x in samples]))
+    strided = plain.to_host(kernel(*[_with_gaps(plain, plain.from_host(x.copy())) for x in samples]))
     cuts = np.cumsum([0, *_TAILS * (_SAMPLES // sum(_TAILS))]).tolist()
     pieces = np.concatenate(
         [on(start, stop) for start, stop in zip(cuts, [*cuts[1:], _SAMPLES], strict=True)]

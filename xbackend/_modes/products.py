@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._algorithms.einsum import grouped
-from .._algorithms.exact_slices import sliced_mixture, sliced_product
+from .._algorithms.einsum import merge_axes
+from .._algorithms.exact_slices import sliced_product, weighted_values
 from .._core.arguments import broadcast_shapes
 from .._core.errors import DTypeError
-from .._core.layer import Site, routed
+from .._core.layer import Site, takes_route
 from .._core.op import Kernel, Tensor
 from .padded import PaddedProduct
 from .sums import summed_products
@@ -59,7 +59,7 @@ def _with_gradient(
         return b.with_gradient(lambda *operands: (forward(*operands),), backward, [left, right])[0]
 
 
-@routed("composed")
+@takes_route("composed")
 def matmul(method: Method, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     b = site.b
     if x2.ndim == 1:
@@ -71,7 +71,7 @@ def matmul(method: Method, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return _stacks_times(b, method, x1, x2)
 
 
-@routed("composed")
+@takes_route("composed")
 def linear(method: Method, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     out = _rows_times(site.b, method, x, weight, True)
     return out if bias is None else site.b.add(out, bias)
@@ -101,8 +101,8 @@ def _stacks_times(b: Backend, method: Method, x1: Tensor, x2: Tensor) -> Tensor:
     shared = [at for at in range(rank) if x1.shape[at] == x2.shape[at]]
     rows = [at for at in range(rank) if at not in shared and x2.shape[at] == 1]
     columns = [at for at in range(rank) if at not in shared and x1.shape[at] == 1]
-    left = grouped(b, x1, shared + columns, [*rows, rank], [rank + 1])
-    right = grouped(b, x2, shared + rows, [rank], [*columns, rank + 1])
+    left = merge_axes(b, x1, shared + columns, [*rows, rank], [rank + 1])
+    right = merge_axes(b, x2, shared + rows, [rank], [*columns, rank + 1])
     order = [*shared, *rows, rank, *columns, rank + 1]
     out = b.reshape(
         _product(b, method, left, *_as_stored(b, method, right)), tuple(lengths[at] for at in order)
@@ -110,7 +110,7 @@ def _stacks_times(b: Backend, method: Method, x1: Tensor, x2: Tensor) -> Tensor:
     return b.permute_dims(out, tuple(order.index(at) for at in range(rank + 2)))
 
 
-@routed("composed")
+@takes_route("composed")
 def complex_product(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     """`multiply` or `matmul` from four real ones."""
     b, times = site.b, getattr(site.b, site.op.name)
@@ -118,17 +118,17 @@ def complex_product(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return b._complex(b.subtract(times(p, r), times(q, s)), b.add(times(p, s), times(q, r)))
 
 
-@routed("missing")
+@takes_route("missing")
 def integer_product(site: Site, *args: Any) -> Tensor:
     raise DTypeError(f"Unsupported dtype {site.dtype}; {site.b.name} multiplies floating-point matrices only")
 
 
-@routed("custom")
+@takes_route("custom")
 def device_matmul(kernel: Kernel, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return kernel(x1, x2)
 
 
-@routed("custom")
+@takes_route("custom")
 def device_linear(kernel: Kernel, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     b = site.b
     if bias is None:
@@ -136,14 +136,14 @@ def device_linear(kernel: Kernel, site: Site, x: Tensor, weight: Tensor, bias: T
     return b._cast(b.add(kernel(x, b.matrix_transpose(weight), wide=True), bias), site.dtype)
 
 
-@routed("composed")
-def sliced_mix(site: Site, weights: Tensor, values: Tensor) -> Tensor:
+@takes_route("composed")
+def weigh_by_slices(site: Site, weights: Tensor, values: Tensor) -> Tensor:
     b = site.b
-    forward = partial(sliced_mixture, b._in_mode(None))
+    forward = partial(weighted_values, b._in_mode(None))
     return _with_gradient(b, by_construction(b, site.dtype), forward, weights, values, False)
 
 
-def mix_without_masked(site: Site, weights: Tensor, values: Tensor) -> Tensor:
+def weigh_without_masked(site: Site, weights: Tensor, values: Tensor) -> Tensor:
     """0 × inf is NaN, which would let a value that is not finite spoil the positions that can't see it."""
     b = site.b
     finite = b.isfinite(values)

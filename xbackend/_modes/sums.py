@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.arguments import with_length
-from .._core.layer import Site, routed
+from .._core.layer import Site, takes_route
 from .._core.op import Tensor
 from .._ops.statistics import count_of, reduced_shape
 
@@ -38,7 +38,7 @@ def tree_sum(b: Backend, x: Tensor) -> Tensor:
     return b.add(b.reshape(x, (outer, inner)), 0.0)
 
 
-@routed("composed")
+@takes_route("composed")
 def ordered_sum(site: Site, x: Tensor, axes: tuple[int, ...], dtype: Any, keepdims: bool) -> Tensor:
     b, shape = site.b._in_mode(None), reduced_shape(x, axes, keepdims)
     before = [at for at in range(axes[-1]) if at not in axes]
@@ -47,7 +47,7 @@ def ordered_sum(site: Site, x: Tensor, axes: tuple[int, ...], dtype: Any, keepdi
     return b.reshape(tree_sum(b, b.reshape(b.permute_dims(x, (*before, *axes, *after)), lengths)), shape)
 
 
-@routed("composed")
+@takes_route("composed")
 def ordered_index_add(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
     """Sorts the values by id and sums each run as a scan does, where a scatter would race."""
     b, count = site.b._in_mode(None), ids.shape[0]

@@ -15,7 +15,7 @@ from .._core.layer import Layer, Site, by_parts, composed, missing, upcast
 from .._core.nests import tree_map
 from .._core.op import DECLARED, Tensor
 from .._core.probe import probing
-from .._rules import own_gradient
+from .._rules import gradient_rule
 from . import pointwise, products, sums
 from .matrices import one_at_a_time
 from .padded import PaddedProduct
@@ -38,7 +38,7 @@ _ALGEBRAIC = (
 )
 _ANALYTIC = (
     "std logaddexp logsumexp sigmoid silu gelu softmax log_softmax rms_norm layer_norm cross_entropy rope "
-    "attention _mix categorical vector_norm matrix_norm matrix_power"
+    "attention _weigh_values categorical vector_norm matrix_norm matrix_power"
 )
 # Exact, but their native gradients add in an order of their own.
 _SPREADING = "repeat tile meshgrid broadcast_arrays embedding sort top_k clip"
@@ -64,9 +64,9 @@ def reproducible(b: Backend) -> list[Layer]:
         *_functions(covered, []),
         *_products(b, []),
         Layer(f"{_ELIMINATIONS} _lu", composed, covered),
-        Layer(_ELIMINATIONS, own_gradient, covered),
+        Layer(_ELIMINATIONS, gradient_rule, covered),
         # Frameworks differ in these gradients' formulas, and in how they share one out at a tie.
-        Layer("divide remainder copysign abs relu maximum minimum", own_gradient, FLOATS),
+        Layer("divide remainder copysign abs relu maximum minimum", gradient_rule, FLOATS),
         Layer("maximum minimum max min relu", _without_negative_zero, FLOATS),
         Layer(f"{_ALGEBRAIC} {_ANALYTIC}", _one_gradient_each, INEXACTS),
         Layer("backward vjp", _gradients_without_negative_zero),
@@ -84,28 +84,28 @@ def reproducible(b: Backend) -> list[Layer]:
 
 def _shared() -> Iterator[Layer]:
     rounding = [
-        name for name, op in DECLARED.items() if not (op.exact or op.plumbing or name in _DETERMINED.split())
+        name for name, op in DECLARED.items() if not (op.exact or op.utility or name in _DETERMINED.split())
     ]
     yield Layer(" ".join(rounding), missing, INEXACTS)
     yield Layer(f"{_ALGEBRAIC} {_SPREADING}", composed, INEXACTS)
 
-    yield Layer("divide", pointwise.divided, WIDE)
+    yield Layer("divide", pointwise.ieee_divide, WIDE)
     yield Layer("divide", upcast, HALVES)
     yield Layer("_complex", pointwise.natively, FLOATS)
-    yield Layer("_complex", own_gradient, FLOATS, when=_is_tracked)
+    yield Layer("_complex", gradient_rule, FLOATS, when=_is_tracked)
     yield Layer("multiply", products.complex_product, COMPLEXES)
     yield Layer("divide", composed, COMPLEXES)
-    yield Layer("divide", own_gradient, COMPLEXES)
-    yield Layer("square", own_gradient, INEXACTS)
-    yield Layer("add subtract multiply where", own_gradient, INEXACTS, when=_sums_a_gradient)
-    yield Layer("divide remainder copysign maximum minimum", own_gradient, FLOATS, when=_sums_a_gradient)
+    yield Layer("divide", gradient_rule, COMPLEXES)
+    yield Layer("square", gradient_rule, INEXACTS)
+    yield Layer("add subtract multiply where", gradient_rule, INEXACTS, when=_sums_a_gradient)
+    yield Layer("divide remainder copysign maximum minimum", gradient_rule, FLOATS, when=_sums_a_gradient)
 
     yield Layer("sum", sums.ordered_sum, WIDE)
     yield Layer("index_add", sums.ordered_index_add, WIDE)
-    yield Layer("sum index_add", own_gradient, WIDE)
+    yield Layer("sum index_add", gradient_rule, WIDE)
     yield Layer("sum index_add", upcast, HALVES)
     yield Layer("sum index_add", by_parts, COMPLEXES)
-    yield Layer("broadcast_to take take_along_axis max min", own_gradient, INEXACTS, when=_is_tracked)
+    yield Layer("broadcast_to take take_along_axis max min", gradient_rule, INEXACTS, when=_is_tracked)
 
 
 def _functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
@@ -116,9 +116,9 @@ def _functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     yield Layer("abs sign", missing, COMPLEXES)
     yield Layer(f"{_FUNCTIONS} abs sign", composed, complexes)
     yield Layer(_ANALYTIC, composed, dtypes)
-    yield Layer(_FUNCTIONS, _own_gradient_only, dtypes)
-    yield Layer("logaddexp logsumexp sigmoid silu gelu softmax log_softmax", _own_gradient_only, dtypes)
-    yield Layer("abs sign", own_gradient, complexes)
+    yield Layer(_FUNCTIONS, _rule_if_tracked, dtypes)
+    yield Layer("logaddexp logsumexp sigmoid silu gelu softmax log_softmax", _rule_if_tracked, dtypes)
+    yield Layer("abs sign", gradient_rule, complexes)
     yield Layer(_FUNCTIONS, upcast, HALVES)
 
 
@@ -142,10 +142,10 @@ def _probed_functions(b: Backend) -> list[Layer]:
 def _products(b: Backend, faster: list[Layer]) -> Iterator[Layer]:
     for dtype in WIDE:
         yield from _by_method(products.by_construction(b, dtype), dtype)
-    yield Layer("_mix", products.sliced_mix, SINGLE)
+    yield Layer("_weigh_values", products.weigh_by_slices, SINGLE)
     yield Layer("matmul linear", upcast, HALVES)
     yield from faster
-    yield Layer("_mix", products.mix_without_masked, WIDE)
+    yield Layer("_weigh_values", products.weigh_without_masked, WIDE)
     yield Layer("matmul", products.complex_product, COMPLEXES)
     yield Layer("linear", composed, COMPLEXES)
     yield Layer("matmul bmm linear tensordot", products.integer_product, INTEGERS)
@@ -162,19 +162,22 @@ def _probed_products(b: Backend) -> list[Layer]:
     for dtype in WIDE:
         padded = PaddedProduct(b._in_mode(None), dtype)
         conditions: dict[str, Any] = {"devices": ("cpu",), "probe": padded.is_sound}
-        layers += [*_by_method(padded, dtype, **conditions), Layer("_mix", composed, (dtype,), **conditions)]
+        layers += [
+            *_by_method(padded, dtype, **conditions),
+            Layer("_weigh_values", composed, (dtype,), **conditions),
+        ]
     if (kernel := b._invariant_matmul()) is not None:
         layers += [
             Layer("matmul", partial(products.device_matmul, kernel), HALVES + SINGLE, route="custom"),
             Layer("linear", partial(products.device_linear, kernel), HALVES + SINGLE, route="custom"),
-            Layer("_mix", composed, SINGLE),
+            Layer("_weigh_values", composed, SINGLE),
         ]
     return layers
 
 
-def _own_gradient_only(site: Site, *args: Any) -> Any:
-    """`own_gradient`, which here leaves the route to what lies below."""
-    return own_gradient(site, *args) if _is_tracked(site, *args) else site.inner(*args)
+def _rule_if_tracked(site: Site, *args: Any) -> Any:
+    """`gradient_rule`, which here leaves the route to what lies below."""
+    return gradient_rule(site, *args) if _is_tracked(site, *args) else site.inner(*args)
 
 
 def _is_tracked(site: Site, *args: Any) -> bool:

@@ -14,12 +14,12 @@ from .._core.arguments import broadcast_shapes, broadcastable
 from .._core.dtypes import ANY, FLOATING, INEXACT, NUMERIC, ORDERED, REAL
 from .._core.errors import Unsupported
 from .._core.op import Kernel, Tensor, op
-from .elementwise import Operand, binary, each_part, is_complex, only_for, unchanged
+from .elementwise import Operand, binary, copy_of, each_part, is_complex, only_for
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
-_rounds = only_for(_dtypes.INEXACTS, unchanged)
+_rounds = only_for(_dtypes.INEXACTS, copy_of)
 
 
 def _clip(b: Backend, run: Kernel, x: Tensor, low: Any, high: Any) -> Tensor:
@@ -36,7 +36,7 @@ def _clip(b: Backend, run: Kernel, x: Tensor, low: Any, high: Any) -> Tensor:
             bound = b._scalar(bound, dtype)
         bounds.append(bound)
     broadcastable(b, x, *bounds)
-    return unchanged(b, x) if low is None and high is None else run(x, *bounds)
+    return copy_of(b, x) if low is None and high is None else run(x, *bounds)
 
 
 def _nonzero_divisor(
@@ -87,7 +87,7 @@ class Arithmetic:
         """x1 / x2. Integers give float32."""
         return complex_formulas.divide(self, x1, x2)
 
-    @binary(REAL, around=_floor_divide)
+    @binary(REAL, contract=_floor_divide)
     def floor_divide(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
         """The floor of x1 / x2, as Python's `//`. An integer divided by 0 gives 0."""
         if self.dtype(x1) in _dtypes.INTEGERS:
@@ -98,11 +98,13 @@ class Arithmetic:
         exact = self.round(self.subtract(quotient, self.divide(self.remainder(x1, x2), x2)))
         return self.copysign(self.where(self.isfinite(exact), exact, floor), quotient)
 
-    @binary(REAL, composable=False, around=lambda b, run, x1, x2: _nonzero_divisor(b, run, x1, x2, lambda: 0))
+    @binary(
+        REAL, composable=False, contract=lambda b, run, x1, x2: _nonzero_divisor(b, run, x1, x2, lambda: 0)
+    )
     def remainder(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 mod x2 with the sign of x2, as Python's `%`. An integer mod 0 gives 0."""
 
-    @binary(NUMERIC, around=_pow)
+    @binary(NUMERIC, contract=_pow)
     def pow(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
         """x1 to the power x2. An integer to a negative power gives 0, unless it is ±1."""
         if self.dtype(x1) not in _dtypes.INTEGERS:
@@ -123,7 +125,7 @@ class Arithmetic:
         """The smaller of each pair, and NaN where either is."""
         return _extreme(self, self.less, x1, x2)
 
-    @op(REAL, exact=True, around=_clip)
+    @op(REAL, exact=True, contract=_clip)
     def clip(self: Backend, x: Tensor, /, min: Operand | None = None, max: Operand | None = None) -> Tensor:
         """`x` within [min, max], in its own dtype, and NaN where any of the three is."""
         x = x if min is None else self.maximum(x, min)
@@ -168,7 +170,7 @@ class Arithmetic:
     @op(NUMERIC, exact=True)
     def positive(self: Backend, x: Tensor, /) -> Tensor:
         """+x."""
-        return unchanged(self, x)
+        return copy_of(self, x)
 
     @op(NUMERIC, exact=True)
     def abs(self: Backend, x: Tensor, /) -> Tensor:
@@ -195,21 +197,21 @@ class Arithmetic:
         """1 / x."""
         return self.divide(1.0, x)
 
-    @op(REAL, composable=False, exact=True, around=_rounds)
+    @op(REAL, composable=False, exact=True, contract=_rounds)
     def floor(self: Backend, x: Tensor, /) -> Tensor:
         """The greatest integer not above x, in x's dtype."""
 
-    @op(REAL, exact=True, around=_rounds)
+    @op(REAL, exact=True, contract=_rounds)
     def ceil(self: Backend, x: Tensor, /) -> Tensor:
         """The least integer not below x, in x's dtype."""
         return self.negative(self.floor(self.negative(x)))
 
-    @op(REAL, exact=True, around=_rounds)
+    @op(REAL, exact=True, contract=_rounds)
     def trunc(self: Backend, x: Tensor, /) -> Tensor:
         """x rounded toward zero, in x's dtype."""
         return self.where(self.less(x, 0), self.ceil(x), self.floor(x))
 
-    @op(NUMERIC, around=_rounds)
+    @op(NUMERIC, contract=_rounds)
     def round(self: Backend, x: Tensor, /) -> Tensor:
         """The nearest integer, and the even one of two; each part of a complex number apart."""
         if is_complex(self, x):
@@ -220,20 +222,20 @@ class Arithmetic:
         rounded = self.where(self.less(size, whole), self.subtract(self.add(size, whole), whole), size)
         return self.copysign(rounded, self.stop_gradient(x))
 
-    @op(composable=False, exact=True, around=only_for(_dtypes.COMPLEXES, unchanged))
+    @op(composable=False, exact=True, contract=only_for(_dtypes.COMPLEXES, copy_of))
     def real(self: Backend, x: Tensor, /) -> Tensor:
         """The real part."""
 
-    @op(composable=False, exact=True, around=only_for(_dtypes.COMPLEXES, lambda b, x: b.zeros_like(x)))
+    @op(composable=False, exact=True, contract=only_for(_dtypes.COMPLEXES, lambda b, x: b.zeros_like(x)))
     def imag(self: Backend, x: Tensor, /) -> Tensor:
         """The imaginary part: zeros for real x."""
 
-    @op(exact=True, around=only_for(_dtypes.COMPLEXES, lambda b, x: x))
+    @op(exact=True, contract=only_for(_dtypes.COMPLEXES, lambda b, x: x))
     def conj(self: Backend, x: Tensor, /) -> Tensor:
         """The complex conjugate."""
         return self._complex(self.real(x), self.negative(self.imag(x)))
 
-    @binary(FLOATING, around=lambda b, run, x1, x2: run(*b.broadcast_arrays(x1, x2)))
+    @binary(FLOATING, contract=lambda b, run, x1, x2: run(*b.broadcast_arrays(x1, x2)))
     def _complex(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 + i x2."""
         return self.add(x1, self.multiply(x2, 1j))

@@ -70,7 +70,7 @@ def _angles(b: Backend, x: Tensor, base: float, offset: Any) -> Tensor:
 
 
 class Attention:
-    @op(FLOATING, around=_rope)
+    @op(FLOATING, contract=_rope)
     def rope(
         self: Backend, x: Tensor, base: float = 10000.0, offset: int | Tensor = 0, interleaved: bool = False
     ) -> Tensor:
@@ -95,7 +95,7 @@ class Attention:
             self.stack([self.reshape(part, (-1,)) for part in turned], axis=-1), tuple(x.shape)
         )
 
-    @op(FLOATING, "q k v", around=_attention)
+    @op(FLOATING, "q k v", contract=_attention)
     def attention(
         self: Backend,
         q: Tensor,
@@ -129,10 +129,10 @@ class Attention:
         else:
             weights = self.softmax(scores)
         return self.reshape(
-            self._mix(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
+            self._weigh_values(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
         )
 
     @op(FLOATING, "weights values")
-    def _mix(self: Backend, weights: Tensor, values: Tensor) -> Tensor:
+    def _weigh_values(self: Backend, weights: Tensor, values: Tensor) -> Tensor:
         """weights @ values. The modes keep a value whose weight is 0 from touching the result."""
         return self.matmul(weights, values)

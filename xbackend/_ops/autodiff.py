@@ -19,7 +19,7 @@ def _differentiable(b: Backend, leaf: Any) -> bool:
     return b.is_tensor(leaf) and b.dtype(leaf) in _dtypes.INEXACTS
 
 
-def own_leaves(b: Backend, nest: Nest, what: str) -> list[Any]:
+def checked_leaves(b: Backend, nest: Nest, what: str) -> list[Any]:
     """The slots of `nest`, once each is seen to be this framework's tensor, a number or None."""
     leaves = flatten(nest)
     for at, leaf in enumerate(leaves):
@@ -59,7 +59,7 @@ def _in_dtype_of(b: Backend, leaf: Tensor, gradient: Tensor | None) -> Tensor:
     return b.astype(b.real(gradient) if real_only else gradient, b.dtype(leaf))
 
 
-def _placed(leaves: Sequence[Any], places: Sequence[int], values: Sequence[Any]) -> list[Any]:
+def _put_at(leaves: Sequence[Any], places: Sequence[int], values: Sequence[Any]) -> list[Any]:
     filled = list(leaves)
     for at, value in zip(places, values, strict=True):
         filled[at] = value
@@ -68,13 +68,13 @@ def _placed(leaves: Sequence[Any], places: Sequence[int], values: Sequence[Any])
 
 def _reverse(b: Backend, fn: Kernel, primals: Nest, cotangents: list[Tensor], what: str) -> tuple[Nest, Nest]:
     """`fn(primals)` gives a result and the outputs for `cotangents`. Returns it, and the gradients."""
-    leaves = own_leaves(b, primals, what)
+    leaves = checked_leaves(b, primals, what)
     active = [at for at, leaf in enumerate(leaves) if _differentiable(b, leaf)]
     nothing = [None] * len(leaves)
     results: list[Nest] = []
 
     def traced(*inputs: Tensor) -> tuple[list[Tensor], list[Tensor]]:
-        result, outputs = fn(unflatten(primals, _placed(leaves, active, inputs)))
+        result, outputs = fn(unflatten(primals, _put_at(leaves, active, inputs)))
         results.append(result)
         return outputs, [leaf for leaf in flatten(result) if b.is_tensor(leaf)]
 
@@ -84,12 +84,12 @@ def _reverse(b: Backend, fn: Kernel, primals: Nest, cotangents: list[Tensor], wh
     else:
         kept, grads = traced(*inputs)[1], [None] * len(inputs)
     slots = flatten(results[0])
-    result = unflatten(results[0], _placed(slots, [at for at, x in enumerate(slots) if b.is_tensor(x)], kept))
+    result = unflatten(results[0], _put_at(slots, [at for at, x in enumerate(slots) if b.is_tensor(x)], kept))
     if b.mode == "raw":
         grads = [b.zeros_like(x) if grad is None else grad for x, grad in zip(inputs, grads, strict=True)]
     else:
         grads = [_in_dtype_of(b, x, grad) for x, grad in zip(inputs, grads, strict=True)]
-    return result, unflatten(primals, _placed(nothing, active, grads))
+    return result, unflatten(primals, _put_at(nothing, active, grads))
 
 
 def _arguments(primals: Any, what: str) -> tuple[Any, ...]:
@@ -105,7 +105,7 @@ class Autodiff:
     def stop_gradient(self: Backend, x: Tensor, /) -> Tensor:
         """`x` as a constant."""
 
-    @op(plumbing=True)
+    @op(utility=True)
     def backward(
         self: Backend, fn: Callable[[Nest], Any], params: Nest, has_aux: bool = False
     ) -> tuple[Any, Nest]:
@@ -115,7 +115,7 @@ class Autodiff:
         With `has_aux`, `fn` gives `(loss, aux)` and the result is `(loss, aux), grads`.
         """
 
-        def seeded(given: Nest) -> tuple[Any, list[Tensor]]:
+        def loss_as_root(given: Nest) -> tuple[Any, list[Tensor]]:
             result = fn(given)
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise ValueError("backward: with has_aux=True, fn must return (loss, aux)")
@@ -127,9 +127,9 @@ class Autodiff:
                 )
             return result, [self._cast(loss, "float32")]
 
-        return _reverse(self, seeded, params, [self._scalar(1.0, "float32")], "backward: params")
+        return _reverse(self, loss_as_root, params, [self._scalar(1.0, "float32")], "backward: params")
 
-    @op(plumbing=True)
+    @op(utility=True)
     def vjp(
         self: Backend, fn: Kernel, primals: Sequence[Nest], cotangent: Nest
     ) -> tuple[Nest, tuple[Nest, ...]]:
@@ -139,22 +139,26 @@ class Autodiff:
         """
         slots = [
             self.asarray(x, "float32") if type(x) in (int, float) else x
-            for x in own_leaves(self, cotangent, "vjp: cotangent")
+            for x in checked_leaves(self, cotangent, "vjp: cotangent")
         ]
         used = [at for at, x in enumerate(slots) if _differentiable(self, x)]
 
-        def paired(given: Nest) -> tuple[Nest, list[Tensor]]:
+        def pair_with_cotangents(given: Nest) -> tuple[Nest, list[Tensor]]:
             out = fn(*given)
-            own_leaves(self, out, "vjp: the result")
+            checked_leaves(self, out, "vjp: the result")
             matching_leaves(self, out, cotangent, "vjp: cotangent")
             outputs = flatten_like(cotangent, out)
-            return out, [_seeded(self, outputs[at], slots[at]) for at in used]
+            return out, [_as_root(self, outputs[at], slots[at]) for at in used]
 
         return _reverse(
-            self, paired, _arguments(primals, "vjp: primals"), [slots[at] for at in used], "vjp: primals"
+            self,
+            pair_with_cotangents,
+            _arguments(primals, "vjp: primals"),
+            [slots[at] for at in used],
+            "vjp: primals",
         )
 
-    @op(plumbing=True)
+    @op(utility=True)
     def jvp(
         self: Backend, fn: Kernel, primals: Sequence[Nest], tangents: Sequence[Nest]
     ) -> tuple[Nest, Nest]:
@@ -163,13 +167,13 @@ class Autodiff:
         A None in `tangents` holds that primal still. Calls nest, for higher derivatives.
         """
         primals = _arguments(primals, "jvp: primals")
-        leaves = own_leaves(self, primals, "jvp: primals")
+        leaves = checked_leaves(self, primals, "jvp: primals")
         directions = matching_leaves(self, primals, _arguments(tangents, "jvp: tangents"), "jvp: tangents")
         moving = [at for at, direction in enumerate(directions) if direction is not None]
         out = fn(*primals)
 
         def of_moving(*inputs: Tensor) -> Nest:
-            return fn(*unflatten(primals, _placed(leaves, moving, inputs)))
+            return fn(*unflatten(primals, _put_at(leaves, moving, inputs)))
 
         # The vjp is linear in its cotangent, and its own vjp there is the jvp.
         def gradients(cotangent: Nest) -> tuple[Nest, ...]:
@@ -178,7 +182,7 @@ class Autodiff:
         origin = tree_map(lambda x: self.zeros_like(x) if _differentiable(self, x) else None, out)
         return out, self.vjp(gradients, (origin,), tuple(directions[at] for at in moving))[1][0]
 
-    @op(plumbing=True)
+    @op(utility=True)
     def custom_vjp(self: Backend, fn: Kernel, rule: Callable[[tuple[Any, ...], Nest, Nest], Any]) -> Kernel:
         """`fn` with its gradient replaced by `rule(primals, out, cotangent)`.
 
@@ -192,14 +196,14 @@ class Autodiff:
             leaves = flatten(primals)
             places = [at for at, leaf in enumerate(leaves) if self.is_tensor(leaf)]
             # Only the layouts are kept: holding the tensors would tie each to its own graph.
-            constants, layout = _placed(leaves, places, [0] * len(places)), tree_map(lambda _: 0, primals)
+            constants, layout = _put_at(leaves, places, [0] * len(places)), tree_map(lambda _: 0, primals)
             results: list[Nest] = []
 
-            def rebuilt(tensors: Sequence[Tensor]) -> Nest:
-                return unflatten(layout, _placed(constants, places, tensors))
+            def rebuild(tensors: Sequence[Tensor]) -> Nest:
+                return unflatten(layout, _put_at(constants, places, tensors))
 
             def forward(*tensors: Tensor) -> tuple[Tensor, ...]:
-                out = fn(*rebuilt(tensors))
+                out = fn(*rebuild(tensors))
                 results.append(unflatten(out, [0] * len(flatten(out))))
                 for leaf in flatten(out):
                     self._require_tensor(leaf, "custom_vjp: each result")
@@ -208,7 +212,7 @@ class Autodiff:
             def backward(
                 tensors: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]
             ) -> list[Any]:
-                given = rebuilt(tensors)
+                given = rebuild(tensors)
                 grads = rule(given, unflatten(results[0], outputs), unflatten(results[0], cotangents))
                 if len(given) == 1 and not (isinstance(grads, (tuple, list)) and len(grads) == 1):
                     grads = (grads,)
@@ -224,7 +228,7 @@ class Autodiff:
         return call
 
 
-def _seeded(b: Backend, output: Tensor, cotangent: Tensor) -> Tensor:
+def _as_root(b: Backend, output: Tensor, cotangent: Tensor) -> Tensor:
     """`output` in the dtype of its cotangent, as the frameworks demand."""
     if not _differentiable(b, output):
         return b.zeros_like(cotangent)

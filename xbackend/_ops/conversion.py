@@ -80,7 +80,7 @@ def _host_array(x: Any, dtype: str | None) -> np.ndarray:
 
 def _astype(b: Backend, run: Kernel, x: Tensor, dtype: str, copy: bool) -> Tensor:
     source = b.dtype(x)
-    if source == b._held(dtype):
+    if source == b._require_dtype(dtype):
         return b._adopt(x, True) if copy else x
     if source in _dtypes.COMPLEXES and dtype not in _dtypes.COMPLEXES:
         if dtype != "bool":
@@ -90,7 +90,7 @@ def _astype(b: Backend, run: Kernel, x: Tensor, dtype: str, copy: bool) -> Tenso
 
 
 class Conversion:
-    @op(plumbing=True)
+    @op(utility=True)
     def asarray(self: Backend, x: Any, /, dtype: str | None = None, *, copy: bool | None = None) -> Tensor:
         """A tensor of a number, nested lists, a NumPy array or any framework's tensor.
 
@@ -102,20 +102,20 @@ class Conversion:
             source = self.dtype(x)
             if dtype is None:
                 _require_known(source)
-            converts = self._held(dtype or source) != source
+            converts = self._require_dtype(dtype or source) != source
             require(not (converts and copy is False), f"asarray: {source} to {dtype} needs a copy")
             return self._adopt(self._cast(x, dtype or source), None if converts else copy)
         require(copy is not False, f"asarray: converting a {type(x).__name__} needs a copy")
         if _holds_tensors(self, x):
             return self.stack([self.asarray(part, dtype) for part in x])
-        return self._from_data(x, dtype and self._held(dtype))
+        return self._from_data(x, dtype and self._require_dtype(dtype))
 
     def _from_data(self: Backend, x: Any, dtype: str | None) -> Tensor:
         array = _host_array(x, dtype)
-        self._held(array.dtype.name)
+        self._require_dtype(array.dtype.name)
         return self.from_host(array)
 
-    @op(plumbing=True)
+    @op(utility=True)
     def from_dlpack(self: Backend, x: Any, /, *, copy: bool | None = None) -> Tensor:
         """`asarray` of any object with `__dlpack__`, whatever its strides and offset."""
         from .._registry import framework_of
@@ -126,17 +126,17 @@ class Conversion:
             x = np.from_dlpack(x)
         return self.asarray(x, copy=copy)
 
-    @op(plumbing=True)
+    @op(utility=True)
     def to_numpy(self: Backend, x: Tensor, /) -> np.ndarray:
         """A new NumPy array with the bits of `x`; bfloat16 comes as ml_dtypes'."""
         self._require_tensor(x, "to_numpy: x")
         return self.to_host(x)
 
-    @op(composable=False, exact=True, around=_astype)
+    @op(composable=False, exact=True, contract=_astype)
     def astype(self: Backend, x: Tensor, dtype: str, /, *, copy: bool = True) -> Tensor:
         """`x` in `dtype`. Floats are truncated to integers; complex converts only to complex or bool."""
 
-    @op(plumbing=True)
+    @op(utility=True)
     def synchronize(self: Backend, *nests: Nest) -> None:
         """Return once every tensor in `nests` is computed."""
         self._wait([leaf for leaf in tree_leaves(nests) if self.is_tensor(leaf)])

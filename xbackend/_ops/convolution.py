@@ -53,7 +53,7 @@ def _conv2d(
 
 
 class Convolution:
-    @op(FLOATING, "x weight bias", around=_conv2d)
+    @op(FLOATING, "x weight bias", contract=_conv2d)
     def conv2d(
         self: Backend,
         x: Tensor,

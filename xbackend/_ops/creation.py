@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 
-def _filled(b: Backend, run: Kernel, shape: Shape, *rest: Any) -> Tensor:
-    return run(as_shape(shape), b._held(rest[-1] or "float32"))
+def _shape_and_dtype(b: Backend, run: Kernel, shape: Shape, *rest: Any) -> Tensor:
+    return run(as_shape(shape), b._require_dtype(rest[-1] or "float32"))
 
 
 def _full(b: Backend, run: Kernel, shape: Shape, fill_value: Any, dtype: str | None) -> Tensor:
@@ -27,7 +27,7 @@ def _full(b: Backend, run: Kernel, shape: Shape, fill_value: Any, dtype: str | N
     default = _dtypes.scalar_dtype(value)
     if default is None:
         raise TypeError(f"fill_value must be a Python number, not {type(fill_value).__name__}")
-    dtype = b._held(dtype or default)
+    dtype = b._require_dtype(dtype or default)
     if default == "complex64" and dtype not in _dtypes.COMPLEXES:
         raise DTypeError(f"{dtype} can't hold the complex fill_value {value}")
     if dtype in _dtypes.INTEGERS:
@@ -37,7 +37,7 @@ def _full(b: Backend, run: Kernel, shape: Shape, fill_value: Any, dtype: str | N
 
 
 def _like(b: Backend, run: Kernel, x: Tensor, *rest: Any) -> Tensor:
-    return run(x, *rest[:-1], b._held(rest[-1] or b.dtype(x)))
+    return run(x, *rest[:-1], b._require_dtype(rest[-1] or b.dtype(x)))
 
 
 def _full_like(b: Backend, run: Kernel, x: Tensor, fill_value: Any, dtype: str | None) -> Tensor:
@@ -49,7 +49,7 @@ def _arange(b: Backend, run: Kernel, start: Any, stop: Any, step: Any, dtype: st
     require(step != 0, "step must not be 0")
     whole = all(isinstance(value, (int, np.integer)) for value in (start, stop, step))
     require(whole or all(map(math.isfinite, (start, stop, step))), "start, stop and step must be finite")
-    dtype = b._held(dtype or ("int64" if whole else "float32"))
+    dtype = b._require_dtype(dtype or ("int64" if whole else "float32"))
     return run(start, stop, step, dtype) if (stop - start) * step > 0 else b.zeros((0,), dtype=dtype)
 
 
@@ -57,12 +57,12 @@ def _linspace(
     b: Backend, run: Kernel, start: Any, stop: Any, num: int, dtype: str | None, endpoint: bool
 ) -> Tensor:
     default = "complex64" if isinstance(start, complex) or isinstance(stop, complex) else "float32"
-    return run(start, stop, as_shape(num)[0], b._held(dtype or default), endpoint)
+    return run(start, stop, as_shape(num)[0], b._require_dtype(dtype or default), endpoint)
 
 
 def _eye(b: Backend, run: Kernel, n_rows: int, n_cols: int | None, k: int, dtype: str | None) -> Tensor:
     shape = as_shape((n_rows, n_rows if n_cols is None else n_cols))
-    return run(*shape, integer(k, "k"), b._held(dtype or "float32"))
+    return run(*shape, integer(k, "k"), b._require_dtype(dtype or "float32"))
 
 
 def _matrices(b: Backend, x: Tensor, k: int) -> None:
@@ -82,49 +82,49 @@ def _diagonal_numbers(b: Backend, n_rows: int, n_cols: int) -> Tensor:
 
 
 class Creation:
-    @op(around=_full)
+    @op(contract=_full)
     def full(self: Backend, shape: Shape, fill_value: Scalar, *, dtype: str | None = None) -> Tensor:
         """A tensor of `fill_value`: bool, int64, float32 or complex64 unless `dtype` says otherwise."""
         return self.asarray(
             self.broadcast_to(self._scalar(fill_value, str(dtype)), as_shape(shape)), copy=True
         )
 
-    @op(around=_filled)
+    @op(contract=_shape_and_dtype)
     def zeros(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor of zeros, float32 by default."""
         return self.full(shape, 0, dtype=dtype)
 
-    @op(around=_filled)
+    @op(contract=_shape_and_dtype)
     def ones(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor of ones, float32 by default."""
         return self.full(shape, 1, dtype=dtype)
 
-    @op(around=_filled)
+    @op(contract=_shape_and_dtype)
     def empty(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor whose values are unspecified, float32 by default."""
         return self.zeros(shape, dtype=dtype)
 
-    @op(exact=True, around=_full_like)
+    @op(exact=True, contract=_full_like)
     def full_like(self: Backend, x: Tensor, /, fill_value: Scalar, *, dtype: str | None = None) -> Tensor:
         """A tensor of `fill_value` with the shape and, by default, the dtype of `x`."""
         return self.full(tuple(x.shape), fill_value, dtype=dtype)
 
-    @op(exact=True, around=_like)
+    @op(exact=True, contract=_like)
     def zeros_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
         """Zeros with the shape and, by default, the dtype of `x`."""
         return self.zeros(tuple(x.shape), dtype=dtype)
 
-    @op(exact=True, around=_like)
+    @op(exact=True, contract=_like)
     def ones_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
         """Ones with the shape and, by default, the dtype of `x`."""
         return self.ones(tuple(x.shape), dtype=dtype)
 
-    @op(exact=True, around=_like)
+    @op(exact=True, contract=_like)
     def empty_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
         """Unspecified values with the shape and, by default, the dtype of `x`."""
         return self.empty(tuple(x.shape), dtype=dtype)
 
-    @op(NUMERIC, around=_arange)
+    @op(NUMERIC, contract=_arange)
     def arange(
         self: Backend,
         start: float,
@@ -143,7 +143,7 @@ class Creation:
         )
         return self.asarray((start + step * np.arange(count)).astype(_dtypes.NUMPY[str(dtype)]))
 
-    @op(NUMERIC, around=_linspace)
+    @op(NUMERIC, contract=_linspace)
     def linspace(
         self: Backend,
         start: complex,
@@ -157,7 +157,7 @@ class Creation:
         """`num` evenly spaced values from `start` to `stop`, which `endpoint=False` leaves out."""
         return self.asarray(np.linspace(start, stop, num, endpoint=endpoint), dtype)
 
-    @op(around=_eye)
+    @op(contract=_eye)
     def eye(
         self: Backend, n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: str | None = None
     ) -> Tensor:
@@ -175,7 +175,7 @@ class Creation:
         """The matrices of `x` with zeros below the `k`-th diagonal."""
         return self.where(self.greater_equal(_diagonal_numbers(self, *x.shape[-2:]), k), x, False)
 
-    @op(exact=True, around=_meshgrid)
+    @op(exact=True, contract=_meshgrid)
     def meshgrid(self: Backend, *arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
         """Coordinate grids from vectors; "xy" swaps the first two axes and "ij" doesn't."""
         axes = list(range(len(arrays)))

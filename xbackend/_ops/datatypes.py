@@ -49,7 +49,7 @@ _KINDS = {
 }
 
 
-def _named(b: Backend, given: Any, among: tuple[str, ...] = _dtypes.DTYPES) -> str:
+def _dtype_name(b: Backend, given: Any, among: tuple[str, ...] = _dtypes.DTYPES) -> str:
     dtype = b.dtype(given) if b.is_tensor(given) else _dtypes.known(given)
     if dtype not in among:
         raise DTypeError(f"{dtype} is not one of {', '.join(among)}")
@@ -57,30 +57,30 @@ def _named(b: Backend, given: Any, among: tuple[str, ...] = _dtypes.DTYPES) -> s
 
 
 class Datatypes:
-    @op(plumbing=True)
+    @op(utility=True)
     def finfo(self: Backend, type: str | Tensor, /) -> FloatInfo:
         """The limits of a floating dtype; for a complex one, those of its parts."""
-        return _FLOAT_INFO[_named(self, type, _dtypes.INEXACTS)]
+        return _FLOAT_INFO[_dtype_name(self, type, _dtypes.INEXACTS)]
 
-    @op(plumbing=True)
+    @op(utility=True)
     def iinfo(self: Backend, type: str | Tensor, /) -> IntegerInfo:
         """The limits of an integer dtype."""
-        dtype = _named(self, type, _dtypes.INTEGERS)
+        dtype = _dtype_name(self, type, _dtypes.INTEGERS)
         low, high = _dtypes.INTEGER_RANGE[dtype]
         return IntegerInfo(_dtypes.BITS[dtype], high, low, dtype)
 
-    @op(plumbing=True)
+    @op(utility=True)
     def can_cast(self: Backend, from_: str | Tensor, to: str, /) -> bool:
         """Whether promoting `from_` with `to` gives `to`."""
-        return _dtypes.promote(_named(self, from_), _dtypes.known(to)) == to
+        return _dtypes.promote(_dtype_name(self, from_), _dtypes.known(to)) == to
 
-    @op(plumbing=True)
+    @op(utility=True)
     def isdtype(self: Backend, dtype: str, kind: str | tuple[str, ...]) -> bool:
         """Whether `dtype` is a given dtype or of a given kind, such as "integral" or "real floating"."""
         groups = [_KINDS.get(one) or (_dtypes.known(one),) for one in as_tuple(kind)]
         return any(_dtypes.known(dtype) in group for group in groups)
 
-    @op(plumbing=True)
+    @op(utility=True)
     def result_type(self: Backend, *arrays_and_dtypes: Tensor | Scalar | str) -> str:
         """The dtype that these operands promote to, as `torch.result_type` says."""
         standings = []
@@ -88,5 +88,5 @@ class Datatypes:
             default = _dtypes.scalar_dtype(given)
             zero_dim = self.is_tensor(given) and given.ndim == 0  # type: ignore[union-attr]
             standing = _dtypes.SCALAR if default else _dtypes.ZERO_DIM if zero_dim else _dtypes.DIMENSIONED
-            standings.append((default or _named(self, given), standing))
+            standings.append((default or _dtype_name(self, given), standing))
         return _dtypes.result_dtype(standings)

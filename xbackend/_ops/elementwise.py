@@ -23,11 +23,11 @@ def binary(domain: Domain, **options: Any) -> Callable[[Method], Method]:
 def only_for(
     dtypes: tuple[str, ...], otherwise: Callable[[Backend, Tensor], Tensor]
 ) -> Callable[..., Tensor]:
-    """An `around` for a unary op that is trivial outside `dtypes`."""
+    """An `contract` for a unary op that is trivial outside `dtypes`."""
     return lambda b, run, x: run(x) if b.dtype(x) in dtypes else otherwise(b, x)
 
 
-def unchanged(b: Backend, x: Tensor) -> Tensor:
+def copy_of(b: Backend, x: Tensor) -> Tensor:
     # A copy, so that donating the result can't overwrite the argument.
     return b._adopt(x, True)
 

@@ -11,8 +11,8 @@ from .._core.arguments import (
     broadcastable,
     ids_in_range,
     integer,
+    nan_unless_valid,
     one_axis,
-    poisoned,
     require,
     with_length,
 )
@@ -48,7 +48,9 @@ def _take(b: Backend, run: Kernel, x: Tensor, indices: Tensor, axis: int | None)
             run(x, b.reshape(ids, (math.prod(ids.shape),)), axis), with_length(x.shape, axis, *ids.shape)
         )
     return (
-        out if valid is None else poisoned(b, out, b.reshape(valid, (*ids.shape, *[1] * (x.ndim - axis - 1))))
+        out
+        if valid is None
+        else nan_unless_valid(b, out, b.reshape(valid, (*ids.shape, *[1] * (x.ndim - axis - 1))))
     )
 
 
@@ -58,7 +60,7 @@ def _take_along_axis(b: Backend, run: Kernel, x: Tensor, indices: Tensor, axis: 
     require(ids.ndim == x.ndim, f"indices of shape {tuple(ids.shape)} must have as many dimensions as x")
     shape = broadcast_shapes(with_length(x.shape, axis, 1), ids.shape)
     out = run(b.broadcast_to(x, with_length(shape, axis, x.shape[axis])), b.broadcast_to(ids, shape), axis)
-    return poisoned(b, out, valid)
+    return nan_unless_valid(b, out, valid)
 
 
 def _index_add(b: Backend, run: Kernel, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
@@ -67,7 +69,7 @@ def _index_add(b: Backend, run: Kernel, x: Tensor, ids: Tensor, values: Tensor, 
     shape = with_length(x.shape, axis, *ids.shape)
     require(ids.ndim == 1, f"ids must have one dimension, not the shape {tuple(ids.shape)}")
     require(tuple(values.shape) == shape, f"values must have the shape {shape}")
-    return poisoned(b, run(x, ids, values, axis), None if valid is None else b.all(valid))
+    return nan_unless_valid(b, run(x, ids, values, axis), None if valid is None else b.all(valid))
 
 
 def _slice_update(
@@ -98,16 +100,16 @@ def flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int)
 
 
 class Indexing:
-    @op(scalars=True, composable=False, exact=True, around=_where)
+    @op(scalars=True, composable=False, exact=True, contract=_where)
     def where(self: Backend, condition: Tensor, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 where `condition` holds, and x2 elsewhere."""
 
-    @op(exact=True, around=_take)
+    @op(exact=True, contract=_take)
     def take(self: Backend, x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
         """The slices of `x` at `indices` along `axis`. An index outside [−n, n) is an IndexError."""
         return x[(slice(None),) * (axis or 0) + (indices,)]
 
-    @op(exact=True, around=_take_along_axis)
+    @op(exact=True, contract=_take_along_axis)
     def take_along_axis(self: Backend, x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
         """From each line of `x` along `axis`, the elements that its line of `indices` names."""
         flat = self._take(
@@ -115,11 +117,11 @@ class Indexing:
         )
         return self.reshape(flat, tuple(indices.shape))
 
-    @op(NUMERIC, "x values", composable=False, around=_index_add)
+    @op(NUMERIC, "x values", composable=False, contract=_index_add)
     def index_add(self: Backend, x: Tensor, ids: Tensor, values: Tensor, axis: int = 0) -> Tensor:
         """`x` with each slice of `values` added at its id along `axis`. Ids are in [0, n) and may repeat."""
 
-    @op(operands="x update", exact=True, around=_slice_update)
+    @op(operands="x update", exact=True, contract=_slice_update)
     def slice_update(
         self: Backend, x: Tensor, update: Tensor, start: int, axis: int, donate: bool = False
     ) -> Tensor:
@@ -127,7 +129,7 @@ class Indexing:
         before, after = self._slice(x, axis, 0, start), self._slice(x, axis, start + update.shape[axis], None)
         return self.concat([before, update, after], axis=axis)
 
-    @op(exact=True, around=_slice)
+    @op(exact=True, contract=_slice)
     def _slice(
         self: Backend, x: Tensor, axis: int, start: int | None, stop: int | None, step: int = 1
     ) -> Tensor:

@@ -26,11 +26,11 @@ def _either_part(b: Backend, test: Kernel, z: Tensor) -> Tensor:
 def _shift(beyond: Callable[[Backend, Tensor], Any]) -> Callable[..., Tensor]:
     """Processors take a shift modulo the width, so counts outside it never reach a kernel."""
 
-    def around(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
+    def contract(b: Backend, run: Kernel, x1: Tensor, x2: Tensor) -> Tensor:
         within = b.logical_and(b.greater_equal(x2, 0), b.less(x2, _dtypes.BITS[b.dtype(x1)]))
         return b.where(within, run(x1, b.where(within, x2, 0)), beyond(b, x1))
 
-    return around
+    return contract
 
 
 def _sign_fill(b: Backend, x: Tensor) -> Tensor:
@@ -66,17 +66,17 @@ class Logic:
         """x1 >= x2."""
         return self.less_equal(x2, x1)
 
-    @op(exact=True, around=_constant(False))
+    @op(exact=True, contract=_constant(False))
     def isnan(self: Backend, x: Tensor, /) -> Tensor:
         """Whether x, or either part of it, is NaN."""
         return _either_part(self, self.isnan, x) if is_complex(self, x) else self.not_equal(x, x)
 
-    @op(exact=True, around=_constant(False))
+    @op(exact=True, contract=_constant(False))
     def isinf(self: Backend, x: Tensor, /) -> Tensor:
         """Whether x, or either part of it, is infinite."""
         return _either_part(self, self.isinf, x) if is_complex(self, x) else self.equal(self.abs(x), math.inf)
 
-    @op(exact=True, around=_constant(True))
+    @op(exact=True, contract=_constant(True))
     def isfinite(self: Backend, x: Tensor, /) -> Tensor:
         """Whether x is neither infinite nor NaN."""
         return self.logical_not(self.logical_or(self.isnan(x), self.isinf(x)))
@@ -125,10 +125,10 @@ class Logic:
         """x1 ^ x2."""
         return self.bitwise_and(self.bitwise_or(x1, x2), self.bitwise_invert(self.bitwise_and(x1, x2)))
 
-    @binary(INTEGER, composable=False, around=_shift(lambda b, x: 0))
+    @binary(INTEGER, composable=False, contract=_shift(lambda b, x: 0))
     def bitwise_left_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 << x2; 0 once every bit is shifted out."""
 
-    @binary(INTEGER, composable=False, around=_shift(_sign_fill))
+    @binary(INTEGER, composable=False, contract=_shift(_sign_fill))
     def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
         """x1 >> x2, keeping the sign; 0 or −1 once every bit is shifted out."""

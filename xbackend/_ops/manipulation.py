@@ -126,11 +126,11 @@ def _tile(b: Backend, run: Kernel, x: Tensor, repetitions: tuple[int, ...]) -> T
 
 
 class Manipulation:
-    @op(composable=False, exact=True, around=_reshape)
+    @op(composable=False, exact=True, contract=_reshape)
     def reshape(self: Backend, x: Tensor, /, shape: tuple[int, ...], *, copy: bool | None = None) -> Tensor:
         """`x` in another shape, of which one length may be −1."""
 
-    @op(composable=False, exact=True, around=_permute_dims)
+    @op(composable=False, exact=True, contract=_permute_dims)
     def permute_dims(self: Backend, x: Tensor, /, axes: tuple[int, ...]) -> Tensor:
         """`x` with its axes in the order `axes`."""
 
@@ -139,55 +139,55 @@ class Manipulation:
         """`x` with its last two axes swapped."""
         return self.permute_dims(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
-    @op(exact=True, around=_moveaxis)
+    @op(exact=True, contract=_moveaxis)
     def moveaxis(self: Backend, x: Tensor, source: Shape, destination: Shape, /) -> Tensor:
         """`x` with the axes `source` at the positions `destination`."""
         moved = dict(zip(as_tuple(destination), as_tuple(source), strict=True))
         rest = [axis for axis in range(x.ndim) if axis not in as_tuple(source)]
         return self.permute_dims(x, tuple(moved[at] if at in moved else rest.pop(0) for at in range(x.ndim)))
 
-    @op(composable=False, exact=True, around=_broadcast_to)
+    @op(composable=False, exact=True, contract=_broadcast_to)
     def broadcast_to(self: Backend, x: Tensor, /, shape: tuple[int, ...]) -> Tensor:
         """`x` broadcast to `shape`."""
 
-    @op(operands="", around=_broadcast_arrays)
+    @op(operands="", contract=_broadcast_arrays)
     def broadcast_arrays(self: Backend, *arrays: Tensor) -> list[Tensor]:
         """The tensors broadcast to one shape, each in its own dtype."""
         shape = broadcast_shapes(*[x.shape for x in arrays])
         return [self.broadcast_to(x, shape) for x in arrays]
 
-    @op(composable=False, exact=True, around=_concat)
+    @op(composable=False, exact=True, contract=_concat)
     def concat(self: Backend, arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
         """The tensors joined along `axis`; None flattens them first."""
 
-    @op(exact=True, around=_stack)
+    @op(exact=True, contract=_stack)
     def stack(self: Backend, arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
         """Tensors of one shape joined along a new `axis`."""
         return self.concat([self.expand_dims(x, axis=axis) for x in arrays], axis=axis)
 
-    @op(exact=True, around=_unstack)
+    @op(exact=True, contract=_unstack)
     def unstack(self: Backend, x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
         """The slices of `x` along `axis`, without that axis."""
         return tuple(self.squeeze(self._slice(x, axis, at, at + 1), axis) for at in range(x.shape[axis]))
 
-    @op(exact=True, around=lambda b, run, x, axis: run(x, one_axis(axis, x.ndim + 1)))
+    @op(exact=True, contract=lambda b, run, x, axis: run(x, one_axis(axis, x.ndim + 1)))
     def expand_dims(self: Backend, x: Tensor, /, axis: int = 0) -> Tensor:
         """`x` with a new axis of length 1."""
         return self.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
 
-    @op(exact=True, around=_squeeze)
+    @op(exact=True, contract=_squeeze)
     def squeeze(self: Backend, x: Tensor, /, axis: Shape) -> Tensor:
         """`x` without `axis`, which must have length 1."""
         return self.reshape(x, tuple(length for at, length in enumerate(x.shape) if at not in as_tuple(axis)))
 
-    @op(exact=True, around=_flip)
+    @op(exact=True, contract=_flip)
     def flip(self: Backend, x: Tensor, /, *, axis: Axes = None) -> Tensor:
         """`x` reversed along `axis`, or along every axis."""
         for at in as_tuple(axis):
             x = self._take(x, self.arange(x.shape[at] - 1, -1, -1), at)
         return x
 
-    @op(exact=True, around=_roll)
+    @op(exact=True, contract=_roll)
     def roll(self: Backend, x: Tensor, /, shift: Shape, *, axis: Axes = None) -> Tensor:
         """`x` rotated by `shift` along `axis`; None rotates the flattened tensor."""
         for by, at in zip(as_tuple(shift), as_tuple(axis), strict=True):
@@ -195,7 +195,7 @@ class Manipulation:
             x = self.concat([self._slice(x, at, cut, x.shape[at]), self._slice(x, at, 0, cut)], axis=at)
         return x
 
-    @op(exact=True, around=_repeat)
+    @op(exact=True, contract=_repeat)
     def repeat(self: Backend, x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> Tensor:
         """Each element `repeats` times along `axis`; None flattens first."""
         assert axis is not None
@@ -205,7 +205,7 @@ class Manipulation:
         spread = self.broadcast_to(self.expand_dims(x, axis + 1), with_length(x.shape, axis, length, repeats))
         return self.reshape(spread, with_length(x.shape, axis, length * repeats))
 
-    @op(exact=True, around=_tile)
+    @op(exact=True, contract=_tile)
     def tile(self: Backend, x: Tensor, repetitions: tuple[int, ...], /) -> Tensor:
         """The whole of `x`, repeated along each axis."""
         for axis, count in enumerate(repetitions):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._core.arguments import ids_in_range, index_tensor, integer, one_axis, poisoned, require
+from .._core.arguments import ids_in_range, index_tensor, integer, nan_unless_valid, one_axis, require
 from .._core.dtypes import FLOATING, NUMERIC, REAL
 from .._core.op import Kernel, Tensor, op
 
@@ -38,7 +38,7 @@ def _norm(b: Backend, x: Tensor, *rest: Any) -> None:
 def _embedding(b: Backend, run: Kernel, weight: Tensor, ids: Tensor) -> Tensor:
     require(weight.ndim == 2, "weight must have the shape (rows, width)")
     ids, valid = ids_in_range(b, ids, weight.shape[0], "ids")
-    return poisoned(b, run(weight, ids), None if valid is None else b.expand_dims(valid, -1))
+    return nan_unless_valid(b, run(weight, ids), None if valid is None else b.expand_dims(valid, -1))
 
 
 def _cross_entropy(
@@ -55,7 +55,7 @@ def _cross_entropy(
     if valid is None:
         return run(logits, targets, ignore_index, reduction)
     loss = run(logits, b.where(ignored, targets, ids), ignore_index, reduction)
-    return poisoned(b, loss, valid if reduction == "none" else b.all(valid))
+    return nan_unless_valid(b, loss, valid if reduction == "none" else b.all(valid))
 
 
 def _less_peak(b: Backend, x: Tensor, axis: int) -> Tensor:
@@ -113,13 +113,13 @@ class NeuralNetwork:
         """x × Φ(x), or with `approximate` the tanh formula that GPT-2 uses."""
         return self.multiply(x, gelu_gate(self, x, approximate))
 
-    @op(FLOATING, around=_softmax)
+    @op(FLOATING, contract=_softmax)
     def softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
         """exp(x) over its sum along `axis`."""
         weights = self.exp(_less_peak(self, x, axis))
         return self.divide(weights, self.sum(weights, axis=axis, keepdims=True))
 
-    @op(FLOATING, around=_softmax)
+    @op(FLOATING, contract=_softmax)
     def log_softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
         """The logarithm of `softmax`, with nothing clipped."""
         shifted = _less_peak(self, x, axis)
@@ -143,13 +143,13 @@ class NeuralNetwork:
         centred = self.subtract(x, self.mean(x, axis=-1, keepdims=True))
         return affine(self, _unit_rms(self, centred, eps), weight, bias)
 
-    @op(operands="weight", exact=True, around=_embedding)
+    @op(operands="weight", exact=True, contract=_embedding)
     def embedding(self: Backend, weight: Tensor, ids: Tensor) -> Tensor:
         """The rows of `weight` at `ids`. An id outside [0, rows) is an IndexError."""
         rows = self._take(weight, self.reshape(ids, (math.prod(ids.shape),)), 0)
         return self.reshape(rows, (*ids.shape, weight.shape[1]))
 
-    @op(FLOATING, "logits", around=_cross_entropy)
+    @op(FLOATING, "logits", contract=_cross_entropy)
     def cross_entropy(
         self: Backend,
         logits: Tensor,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._algorithms import einsum as spec_of
+from .._algorithms import einsum
 from .._core.arguments import as_tuple, broadcast_shapes, broadcastable, integer, many_axes, one_axis, require
 from .._core.dtypes import NUMERIC
 from .._core.op import Kernel, Tensor, op
@@ -53,7 +53,7 @@ def _vecdot(b: Backend, run: Kernel, x1: Tensor, x2: Tensor, axis: int) -> Tenso
 
 
 def _einsum(b: Backend, run: Kernel, spec: str, arrays: Sequence[Tensor]) -> Tensor:
-    terms, result = spec_of.parse(spec, [tuple(x.shape) for x in arrays])
+    terms, result = einsum.parse(spec, [tuple(x.shape) for x in arrays])
     return run(f"{','.join(terms)}->{result}", arrays)
 
 
@@ -79,7 +79,7 @@ class Products:
         """(B, M, K) × (B, K, N), real or complex."""
         return self.matmul(a, b)
 
-    @op(NUMERIC, exact=True, around=_tensordot)
+    @op(NUMERIC, exact=True, contract=_tensordot)
     def tensordot(
         self: Backend, x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
     ) -> Tensor:
@@ -88,16 +88,16 @@ class Products:
         rows = [at for at in range(x1.ndim) if at not in left]
         columns = [at for at in range(x2.ndim) if at not in right]
         product = self.matmul(
-            spec_of.grouped(self, x1, rows, left), spec_of.grouped(self, x2, right, columns)
+            einsum.merge_axes(self, x1, rows, left), einsum.merge_axes(self, x2, right, columns)
         )
         return self.reshape(product, (*[x1.shape[at] for at in rows], *[x2.shape[at] for at in columns]))
 
-    @op(NUMERIC, around=_vecdot)
+    @op(NUMERIC, contract=_vecdot)
     def vecdot(self: Backend, x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
         """The sum of conj(x1) × x2 along `axis`."""
         return self.sum(self.multiply(self.conj(x1), x2), axis=axis, dtype=self.dtype(x1))
 
-    @op(NUMERIC, around=_einsum)
+    @op(NUMERIC, contract=_einsum)
     def einsum(self: Backend, spec: str, *arrays: Tensor) -> Tensor:
         """The sum of products that `spec` describes, as NumPy's."""
-        return spec_of.contract(self, spec, arrays)
+        return einsum.contract(self, spec, arrays)

@@ -68,7 +68,7 @@ def _randint(b: Backend, run: Kernel, shape: Shape, low: int, high: int, seed: S
 
 
 def _drawable(b: Backend, dtype: str, among: tuple[str, ...]) -> str:
-    if b._held(dtype) not in among:
+    if b._require_dtype(dtype) not in among:
         raise DTypeError(f"Unsupported dtype {dtype}; this op takes {', '.join(among)}")
     return dtype
 
@@ -96,7 +96,7 @@ def _hashed_positions(b: Backend, shape: tuple[int, ...], seed: Seed) -> Tensor:
 
 
 class Random:
-    def _drawn(self: Backend, *request: Any) -> Tensor:
+    def _draw_on_host(self: Backend, *request: Any) -> Tensor:
         """`host_draws(*request)` on the device."""
         return self.from_host(host_draws(*request))
 
@@ -104,12 +104,12 @@ class Random:
         """`hash_keys(words)`, as numbers or 0-d tensors."""
         return hash_keys(words)
 
-    @op(INEXACT, around=_draw)
+    @op(INEXACT, contract=_draw)
     def normal(self: Backend, shape: Shape, *, seed: Seed, dtype: str = "float32") -> Tensor:
         """Standard normal draws. Complex ones have variance 1 in all, half in each part."""
-        return self._drawn("standard_normal", shape, _words(seed), (), dtype)
+        return self._draw_on_host("standard_normal", shape, _words(seed), (), dtype)
 
-    @op(FLOATING, around=_uniform)
+    @op(FLOATING, contract=_uniform)
     def uniform(
         self: Backend,
         shape: Shape,
@@ -120,14 +120,14 @@ class Random:
         dtype: str = "float32",
     ) -> Tensor:
         """Draws from [low, high), also after rounding to `dtype`."""
-        return self._drawn("uniform", shape, _words(seed), (low, high), dtype)
+        return self._draw_on_host("uniform", shape, _words(seed), (low, high), dtype)
 
-    @op(INTEGER, around=_randint)
+    @op(INTEGER, contract=_randint)
     def randint(
         self: Backend, shape: Shape, low: int, high: int, *, seed: Seed, dtype: str = "int64"
     ) -> Tensor:
         """Integers from [low, high)."""
-        return self._drawn("randint", shape, _words(seed), (low, high), dtype)
+        return self._draw_on_host("randint", shape, _words(seed), (low, high), dtype)
 
     @op(
         FLOATING,
@@ -136,7 +136,7 @@ class Random:
     )
     def categorical(self: Backend, logits: Tensor, *, seed: Seed) -> Tensor:
         """A class for each row, drawn from softmax(logits) over the last axis."""
-        noise = self._drawn("gumbel", tuple(logits.shape), _words(seed), (), self.dtype(logits))
+        noise = self._draw_on_host("gumbel", tuple(logits.shape), _words(seed), (), self.dtype(logits))
         logits = self.stop_gradient(logits)
         return self.argmax(
             self.add(self.subtract(logits, self.max(logits, axis=-1, keepdims=True)), noise), axis=-1

@@ -89,41 +89,41 @@ def _of_constant(b: Backend, run: Kernel, x: Tensor) -> Any:
 
 
 class Searching:
-    @op(ORDERED, exact=True, around=_arg_extreme)
+    @op(ORDERED, exact=True, contract=_arg_extreme)
     def argmax(self: Backend, x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
         """The position of the first largest element, or of the first NaN."""
         return _first_position(self, x, self.max, axis, keepdims)
 
-    @op(ORDERED, exact=True, around=_arg_extreme)
+    @op(ORDERED, exact=True, contract=_arg_extreme)
     def argmin(self: Backend, x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
         """The position of the first smallest element, or of the first NaN."""
         return _first_position(self, x, self.min, axis, keepdims)
 
-    @op(ORDERED, composable=False, exact=True, around=lambda b, *args: b._cast(_sort(b, *args), "int64"))
+    @op(ORDERED, composable=False, exact=True, contract=lambda b, *args: b._cast(_sort(b, *args), "int64"))
     def argsort(
         self: Backend, x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
     ) -> Tensor:
         """The positions that sort `x` along `axis`. Equal elements always keep their order."""
 
-    @op(ORDERED, exact=True, around=_sort)
+    @op(ORDERED, exact=True, contract=_sort)
     def sort(
         self: Backend, x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
     ) -> Tensor:
         """`x` sorted along `axis`, with NaN as the largest value."""
         return self._gather(x, self.argsort(self.stop_gradient(x), axis=axis, descending=descending), axis)
 
-    @op(ORDERED, exact=True, around=_top_k, returns=TopK)
+    @op(ORDERED, exact=True, contract=_top_k, returns=TopK)
     def top_k(self: Backend, x: Tensor, k: int, axis: int = -1) -> TopK:
         """The `k` largest values along `axis`, descending, and their positions. Equals keep their order."""
         indices = self._slice(self.argsort(self.stop_gradient(x), axis=axis, descending=True), axis, 0, k)
         return TopK(self._gather(x, indices, axis), indices)
 
-    @op(exact=True, around=_nonzero)
+    @op(exact=True, contract=_nonzero)
     def nonzero(self: Backend, x: Tensor, /) -> tuple[Tensor, ...]:
         """The positions of the nonzero elements, a vector per axis. The shape depends on the values."""
         return tuple(self.asarray(ids, "int64") for ids in np.nonzero(self.to_numpy(self.not_equal(x, 0))))
 
-    @op(ORDERED, scalars=True, exact=True, around=_searchsorted)
+    @op(ORDERED, scalars=True, exact=True, contract=_searchsorted)
     def searchsorted(
         self: Backend,
         x1: Tensor,
@@ -167,19 +167,19 @@ class Searching:
             self.diff(self._pad(starts, 0, 0, 1, size)),
         )
 
-    @op(exact=True, around=_of_constant, returns=UniqueCounts)
+    @op(exact=True, contract=_of_constant, returns=UniqueCounts)
     def unique_counts(self: Backend, x: Tensor, /) -> UniqueCounts:
         """The values and counts of `unique_all`."""
         found = self.unique_all(x)
         return UniqueCounts(found.values, found.counts)
 
-    @op(exact=True, around=_of_constant, returns=UniqueInverse)
+    @op(exact=True, contract=_of_constant, returns=UniqueInverse)
     def unique_inverse(self: Backend, x: Tensor, /) -> UniqueInverse:
         """The values and inverse indices of `unique_all`."""
         found = self.unique_all(x)
         return UniqueInverse(found.values, found.inverse_indices)
 
-    @op(exact=True, around=_of_constant)
+    @op(exact=True, contract=_of_constant)
     def unique_values(self: Backend, x: Tensor, /) -> Tensor:
         """The values of `unique_all`."""
         return self.unique_all(x).values

@@ -34,26 +34,28 @@ def _extreme(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool) -> 
     return _reduction(b, run, x, axis, keepdims)
 
 
-def _accumulated(b: Backend, x: Tensor, dtype: str | None, reduce: Kernel) -> Tensor:
+def _in_accumulator_dtype(b: Backend, x: Tensor, dtype: str | None, reduce: Kernel) -> Tensor:
     x = x if dtype is None else b._cast(x, dtype)
     out = reduce(x if b.dtype(x) in _dtypes.INEXACTS else b._cast(x, "int64"))
     return out if dtype is None else b._cast(out, dtype)
 
 
 def _total(b: Backend, run: Kernel, x: Tensor, axis: Axes, dtype: str | None, keepdims: bool) -> Tensor:
-    return _accumulated(b, x, dtype, lambda wide: _reduction(b, run, wide, axis, None, keepdims))
+    return _in_accumulator_dtype(b, x, dtype, lambda wide: _reduction(b, run, wide, axis, None, keepdims))
 
 
 def _scan(initial: int) -> Callable[..., Tensor]:
-    def around(
+    def contract(
         b: Backend, run: Kernel, x: Tensor, axis: int | None, dtype: str | None, include_initial: bool
     ) -> Tensor:
         require(axis is not None or x.ndim == 1, "axis is needed unless x has one dimension")
         at = one_axis(axis or 0, x.ndim)
-        out = _accumulated(b, x, dtype, lambda wide: wide if 0 in x.shape else run(wide, at, None, False))
+        out = _in_accumulator_dtype(
+            b, x, dtype, lambda wide: wide if 0 in x.shape else run(wide, at, None, False)
+        )
         return b._pad(out, at, 1, 0, initial) if include_initial else out
 
-    return around
+    return contract
 
 
 def _diff(b: Backend, run: Kernel, x: Tensor, axis: int, n: int, prepend: Tensor, append: Tensor) -> Tensor:
@@ -84,13 +86,13 @@ def _running(b: Backend, combine: Kernel, x: Tensor, axis: Any) -> Tensor:
 
 
 class Statistics:
-    @op(composable=False, around=_total)
+    @op(composable=False, contract=_total)
     def sum(
         self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
         """The sum over `axis`, or over everything. Integers and bools give int64."""
 
-    @op(around=_total)
+    @op(contract=_total)
     def prod(
         self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
@@ -103,12 +105,12 @@ class Statistics:
                 x = self.concat([pairs, self._slice(x, at, length - length % 2, None)], axis=at)
         return self.reshape(x, shape)
 
-    @op(INEXACT, around=_reduction)
+    @op(INEXACT, contract=_reduction)
     def mean(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The mean over `axis`, or over everything; NaN for no elements."""
         return self.divide(self.sum(x, axis=axis, keepdims=keepdims), count_of(x, axis))
 
-    @op(FLOATING, around=_spread)
+    @op(FLOATING, contract=_spread)
     def var(
         self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
@@ -116,7 +118,7 @@ class Statistics:
         squares = self.square(self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
         return self.divide(self.sum(squares, axis=axis, keepdims=keepdims), count_of(x, axis) - correction)
 
-    @op(FLOATING, around=_spread)
+    @op(FLOATING, contract=_spread)
     def std(
         self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
@@ -125,32 +127,32 @@ class Statistics:
         flat = self.equal(variance, 0)
         return self.where(flat, 0, self.sqrt(self.where(flat, 1, variance)))
 
-    @op(ORDERED, composable=False, exact=True, around=_extreme)
+    @op(ORDERED, composable=False, exact=True, contract=_extreme)
     def max(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The largest element over `axis`, or over everything; NaN if there is one."""
 
-    @op(ORDERED, exact=True, around=_extreme)
+    @op(ORDERED, exact=True, contract=_extreme)
     def min(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The smallest element over `axis`, or over everything; NaN if there is one."""
         reverse = self.negative if self.dtype(x) in _dtypes.FLOATS else self.bitwise_invert
         return reverse(self.max(reverse(x), axis=axis, keepdims=keepdims))
 
-    @op(LOGICAL, around=_reduction)
+    @op(LOGICAL, contract=_reduction)
     def all(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """Whether every element over `axis` is nonzero."""
         return self.logical_not(self.any(self.logical_not(x), axis=axis, keepdims=keepdims))
 
-    @op(LOGICAL, around=_reduction)
+    @op(LOGICAL, contract=_reduction)
     def any(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """Whether some element over `axis` is nonzero."""
         return self.greater(self.sum(x, axis=axis, keepdims=keepdims), 0)
 
-    @op(LOGICAL, around=lambda b, *args: b._cast(_reduction(b, *args), "int64"))
+    @op(LOGICAL, contract=lambda b, *args: b._cast(_reduction(b, *args), "int64"))
     def count_nonzero(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """How many elements over `axis` are nonzero."""
         return self.sum(x, axis=axis, keepdims=keepdims)
 
-    @op(FLOATING, around=_reduction)
+    @op(FLOATING, contract=_reduction)
     def logsumexp(self: Backend, x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """log(sum(exp(x))) over `axis`, with no overflow on the way."""
         if 0 in x.shape:
@@ -160,7 +162,7 @@ class Statistics:
         out = self.add(self.log(self.sum(self.exp(self.subtract(x, peak)), axis=axis, keepdims=True)), peak)
         return self.reshape(out, reduced_shape(x, axis, keepdims))
 
-    @op(around=_scan(0))
+    @op(contract=_scan(0))
     def cumulative_sum(
         self: Backend,
         x: Tensor,
@@ -173,7 +175,7 @@ class Statistics:
         """The running sums along `axis`, after a 0 with `include_initial`."""
         return _running(self, self.add, x, axis)
 
-    @op(around=_scan(1))
+    @op(contract=_scan(1))
     def cumulative_prod(
         self: Backend,
         x: Tensor,
@@ -186,7 +188,7 @@ class Statistics:
         """The running products along `axis`, after a 1 with `include_initial`."""
         return _running(self, self.multiply, x, axis)
 
-    @op(operands="x prepend append", around=_diff)
+    @op(operands="x prepend append", contract=_diff)
     def diff(
         self: Backend,
         x: Tensor,

@@ -86,7 +86,7 @@ def _plain_tensor(file: Any, name: str) -> np.ndarray:
 
 
 class Storage:
-    @op(plumbing=True)
+    @op(utility=True)
     def save(self: Backend, path: str | os.PathLike[str], nest: Nest) -> None:
         """Write `nest` as a safetensors file that any backend loads. A failure leaves an older file whole."""
         target, arrays = Path(path).resolve(), dict[str, np.ndarray]()
@@ -103,7 +103,7 @@ class Storage:
         finally:
             partial.unlink(missing_ok=True)
 
-    @op(plumbing=True)
+    @op(utility=True)
     def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
         """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict."""
         if not Path(path).is_file():

@@ -13,7 +13,7 @@ from .._core.arguments import require
 from .._core.errors import DTypeError
 from .._core.nests import Nest, flatten, paths, tree_map, unflatten
 from .._core.op import Tensor, op
-from .autodiff import matching_leaves, own_leaves
+from .autodiff import checked_leaves, matching_leaves
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -67,7 +67,7 @@ def _slot(b: Backend, leaf: Any, slot: Tensor | None) -> Tensor | None:
     return b.zeros_like(leaf, dtype=_working_dtype(b, leaf)) if trainable else None
 
 
-def _updated(
+def _update_parameter(
     b: Backend, opt: Optimizer, step: Any, param: Tensor, grad: Tensor, *slots: Tensor
 ) -> list[Tensor]:
     working = _working_dtype(b, param)
@@ -78,7 +78,7 @@ def _updated(
 
 
 class Training:
-    @op(plumbing=True)
+    @op(utility=True)
     def optimizer_step(
         self: Backend,
         opt: Optimizer,
@@ -94,7 +94,7 @@ class Training:
         gradient is None is kept. `donate` allows the update in place. A step that raises changes nothing.
         """
         opt = _with_numbers(self, opt)
-        leaves = own_leaves(self, params, "optimizer_step: params")
+        leaves = checked_leaves(self, params, "optimizer_step: params")
         gradients = matching_leaves(self, params, grads, "optimizer_step: grads")
         slots = _read_slots(self, opt, params, state)
         step = 1 if state is None else _as_number(self, state["step"]) + 1
@@ -113,9 +113,9 @@ class Training:
         columns = [leaves, *[slots[name] for name in opt._needed_slots()]]
         rows = [[leaves[at], gradients[at], *[column[at] for column in columns[1:]]] for at in moving]
         kept = [x for x, grad in zip(leaves, gradients, strict=True) if grad is None and self.is_tensor(x)]
-        may_fuse = self.mode is None and not self._replaced
+        may_fuse = self.mode is None and not self._custom_ops
         results = self._fused_step(opt, step, rows, donate, kept) if may_fuse else None
-        results = results or [_updated(self, opt, step, *row) for row in rows]
+        results = results or [_update_parameter(self, opt, step, *row) for row in rows]
         self._settle([x for result in results for x in result])
         for at, result in zip(moving, results, strict=True):
             for column, x in zip(columns, result, strict=True):
@@ -132,7 +132,7 @@ class Training:
         """
         return None
 
-    @op(plumbing=True)
+    @op(utility=True)
     def clip_grad_norm(self: Backend, grads: Nest, max_norm: Hyperparameter) -> tuple[Nest, Tensor]:
         """`grads` scaled, as torch does, to a joint 2-norm of at most `max_norm`; and the norm before."""
         if not isinstance(max_norm, (int, float)) and getattr(max_norm, "ndim", None) != 0:
@@ -143,7 +143,7 @@ class Training:
         )
         tensors = [
             x
-            for x in own_leaves(self, grads, "clip_grad_norm: grads")
+            for x in checked_leaves(self, grads, "clip_grad_norm: grads")
             if self.is_tensor(x) and 0 not in x.shape
         ]
         if not tensors:

@@ -103,12 +103,12 @@ class Transcendental:
     @op(INEXACT)
     def log2(self: Backend, x: Tensor, /) -> Tensor:
         """The logarithm to base 2."""
-        return _scaled(self, self.log(x), math.log2(math.e))
+        return _scale_parts(self, self.log(x), math.log2(math.e))
 
     @op(INEXACT)
     def log10(self: Backend, x: Tensor, /) -> Tensor:
         """The logarithm to base 10."""
-        return _scaled(self, self.log(x), math.log10(math.e))
+        return _scale_parts(self, self.log(x), math.log10(math.e))
 
     @binary(FLOATING, composable=False)
     def atan2(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
@@ -129,7 +129,7 @@ class Transcendental:
         """The error function."""
 
 
-def _scaled(b: Backend, x: Tensor, factor: float) -> Tensor:
+def _scale_parts(b: Backend, x: Tensor, factor: float) -> Tensor:
     # A complex product would turn an infinite part into NaN.
     return (
         each_part(b, lambda part: b.multiply(part, factor), x) if is_complex(b, x) else b.multiply(x, factor)

@@ -2,16 +2,16 @@
 
 from .._algorithms.linalg import factor_gradients as linalg_factors
 from .._algorithms.linalg import solver_gradients as linalg_solvers
-from .._transforms.gradient_rule import RULES, own_gradient, rule, summed_to
+from .._transforms.gradient_rule import RULES, gradient_rule, rule, sum_to_shape
 from . import elementwise, structural
 
 __all__ = [
     "RULES",
     "elementwise",
+    "gradient_rule",
     "linalg_factors",
     "linalg_solvers",
-    "own_gradient",
     "rule",
     "structural",
-    "summed_to",
+    "sum_to_shape",
 ]

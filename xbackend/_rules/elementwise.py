@@ -122,13 +122,13 @@ def _sign(b: Backend, g: Tensor, y: Tensor, x: Tensor) -> Tensor | None:
     return b.multiply(y, b._complex(0, turn))
 
 
-def _shared(b: Backend, g: Tensor, wins: Tensor, loses: Tensor) -> tuple[Tensor, Tensor]:
+def _share_at_ties(b: Backend, g: Tensor, wins: Tensor, loses: Tensor) -> tuple[Tensor, Tensor]:
     half = b.multiply(g, 0.5)
     return b.where(wins, g, b.where(loses, 0, half)), b.where(loses, g, b.where(wins, 0, half))
 
 
-RULES["maximum"] = lambda b, g, y, x1, x2: _shared(b, g, b.greater(x1, x2), b.less(x1, x2))
-RULES["minimum"] = lambda b, g, y, x1, x2: _shared(b, g, b.less(x1, x2), b.greater(x1, x2))
+RULES["maximum"] = lambda b, g, y, x1, x2: _share_at_ties(b, g, b.greater(x1, x2), b.less(x1, x2))
+RULES["minimum"] = lambda b, g, y, x1, x2: _share_at_ties(b, g, b.less(x1, x2), b.greater(x1, x2))
 
 
 @rule("hypot")

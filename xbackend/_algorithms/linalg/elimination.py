@@ -8,7 +8,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..._core.op import Tensor
-from .matrices import adjoint, as_row, divided, one_for_zero, real_part, rows_in_order, split, squared_size
+from .matrices import (
+    adjoint,
+    as_row,
+    divide_by_real,
+    one_for_zero,
+    real_part,
+    rows_in_order,
+    split,
+    squared_size,
+)
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -63,7 +72,7 @@ def cholesky_by_columns(b: Backend, x: Tensor) -> Tensor:
         first, rest = split(b, x, -1, 1)
         corner, below = split(b, first, -2, 1)
         root = b.sqrt(real_part(b, corner))
-        below = divided(b, below, root)
+        below = divide_by_real(b, below, root)
         columns.append(b._pad(b.concat([b._cast(root, b.dtype(x)), below], axis=-2), -2, j, 0))
         x = b.subtract(b._slice(rest, -2, 1, None), b.multiply(below, adjoint(b, below)))
     return b.concat(columns, axis=-1)
@@ -94,13 +103,13 @@ def _reflector(b: Backend, column: Tensor, j: int, at_j: Tensor) -> tuple[Tensor
     """v and τv, such that the adjoint of I − τvvᴴ takes `column` to a real multiple of the j-th axis."""
     peak = b.max(b.abs(b.stop_gradient(column)), axis=-2, keepdims=True)
     # A zero column stands as the axis itself, which any reflector serves.
-    column = b.where(b.equal(peak, 0), at_j, divided(b, column, one_for_zero(b, peak)))
+    column = b.where(b.equal(peak, 0), at_j, divide_by_real(b, column, one_for_zero(b, peak)))
     head = b._slice(column, -2, j, j + 1)
     length = b.sqrt(b.sum(squared_size(b, column), axis=-2, keepdims=True))
     image = b.where(b.less(real_part(b, head), 0), length, b.negative(length))
     step = b.subtract(head, image)
     vector = b.where(at_j, 1, b.divide(column, step))
-    return vector, b.multiply(vector, divided(b, step, b.negative(image)))
+    return vector, b.multiply(vector, divide_by_real(b, step, b.negative(image)))
 
 
 def svd_by_qr(b: Backend, x: Tensor, full_matrices: bool) -> tuple[Tensor, Tensor, Tensor]:

@@ -12,14 +12,14 @@ from .matrices import (
     as_column,
     as_row,
     diagonal_matrix,
-    divided,
+    divide_by_real,
     from_lower,
     hermitian_part,
     is_complex,
     product,
     split,
 )
-from .screening import has_pivots, replaced, spoiled
+from .screening import has_pivots, identity_unless_sound, nan_unless_sound
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -82,11 +82,13 @@ def _tall_qr(b: Backend, q: Tensor, r: Tensor, grad_q: Tensor, grad_r: Tensor) -
     """NaN for a matrix with dependent columns, where Q has no derivative."""
     # The product of R and its cotangent may overflow where the gradient doesn't.
     scale = rescaling(b, b.max(b.abs(b.stop_gradient(r)), axis=(-2, -1), keepdims=True), 2)
-    r, grad_q = divided(b, r, scale), divided(b, grad_q, scale)
+    r, grad_q = divide_by_real(b, r, scale), divide_by_real(b, grad_q, scale)
     inner = b.subtract(b.matmul(r, adjoint(b, grad_r)), b.matmul(adjoint(b, grad_q), q))
     right = adjoint(b, b.add(grad_q, b.matmul(q, from_lower(b, inner))))
     sound = b.logical_and(has_pivots(b, r), b.all(b.isfinite(r), axis=(-2, -1)))
-    return spoiled(b, adjoint(b, b.solve_triangular(replaced(b, r, sound), right, upper=True)), sound)
+    return nan_unless_sound(
+        b, adjoint(b, b.solve_triangular(identity_unless_sound(b, r, sound), right, upper=True)), sound
+    )
 
 
 @rule("svd")

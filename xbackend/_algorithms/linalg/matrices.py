@@ -28,7 +28,7 @@ def squared_size(b: Backend, x: Tensor) -> Tensor:
     return b.add(b.square(b.real(x)), b.square(b.imag(x))) if is_complex(b, x) else b.square(x)
 
 
-def divided(b: Backend, x: Tensor, size: Tensor) -> Tensor:
+def divide_by_real(b: Backend, x: Tensor, size: Tensor) -> Tensor:
     """`x` over the real `size`. A complex division would square it, and might overflow."""
     if is_complex(b, x):
         return b._complex(b.divide(b.real(x), size), b.divide(b.imag(x), size))

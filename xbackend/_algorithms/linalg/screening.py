@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._core.arguments import poisoned, require
+from ..._core.arguments import nan_unless_valid, require
 from ..._core.dtypes import NUMPY
 from ..._core.errors import LinAlgError
 from ..._core.op import Kernel, Tensor
@@ -30,7 +30,7 @@ def require_square(x: Tensor) -> None:
     require(x.ndim >= 2 and x.shape[-1] == x.shape[-2], "needs a square matrix, or a stack of them")
 
 
-def confirmed(b: Backend, sound: Tensor, problem: str) -> bool:
+def confirm_sound(b: Backend, sound: Tensor, problem: str) -> bool:
     """True if `sound` holds for every matrix, and False if it can't be read. Otherwise LinAlgError."""
     values = b._peek(sound)
     if values is None:
@@ -41,23 +41,23 @@ def confirmed(b: Backend, sound: Tensor, problem: str) -> bool:
     return True
 
 
-def spoiled(b: Backend, out: Any, sound: Tensor) -> Any:
+def nan_unless_sound(b: Backend, out: Any, sound: Tensor) -> Any:
     """The results `out`, with NaN for each matrix that is not `sound`."""
     if isinstance(out, (tuple, list)):
-        return tuple(spoiled(b, part, sound) for part in out)
-    return poisoned(b, out, b.reshape(sound, (*sound.shape, *(1,) * (out.ndim - sound.ndim))))
+        return tuple(nan_unless_sound(b, part, sound) for part in out)
+    return nan_unless_valid(b, out, b.reshape(sound, (*sound.shape, *(1,) * (out.ndim - sound.ndim))))
 
 
-def replaced(b: Backend, x: Tensor, sound: Tensor) -> Tensor:
+def identity_unless_sound(b: Backend, x: Tensor, sound: Tensor) -> Tensor:
     """`x`, with the identity for each matrix that is not `sound`."""
     return b.where(per_matrix(b, sound), x, identity_like(b, x))
 
 
 def if_sound(b: Backend, compute: Kernel, x: Tensor, sound: Tensor, problem: str) -> Any:
     """`compute(x)`, which never sees a matrix that is not `sound`."""
-    if confirmed(b, sound, problem):
+    if confirm_sound(b, sound, problem):
         return compute(x)
-    return spoiled(b, compute(replaced(b, x, sound)), sound)
+    return nan_unless_sound(b, compute(identity_unless_sound(b, x, sound)), sound)
 
 
 def if_finite(b: Backend, compute: Kernel, x: Tensor, read: Callable[[Tensor], Tensor] | None = None) -> Any:

@@ -8,7 +8,7 @@ from ..._core.op import Tensor
 from ..._ops.linalg.solvers import above_cutoff
 from ..._transforms.gradient_rule import rule
 from .matrices import adjoint, as_column, as_row, is_complex, per_matrix, product
-from .screening import replaced, spoiled
+from .screening import identity_unless_sound, nan_unless_sound
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -69,8 +69,8 @@ def _slogdet(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...],
     if is_complex(b, x):
         weight = b._complex(weight, b.imag(b.multiply(b.conj(out[0]), grad_sign)))
     regular = b.isfinite(out[1])
-    inverse = adjoint(b, b.inv(replaced(b, x, regular)))
-    return spoiled(b, b.multiply(per_matrix(b, weight), inverse), regular)
+    inverse = adjoint(b, b.inv(identity_unless_sound(b, x, regular)))
+    return nan_unless_sound(b, b.multiply(per_matrix(b, weight), inverse), regular)
 
 
 @rule("det")
@@ -78,7 +78,7 @@ def _det(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     _, lower, upper = b._lu(b.stop_gradient(x))
     terms = b.sum(b.multiply(b.abs(lower), b.matrix_transpose(b.abs(upper))), axis=-1)
     regular = b.all(b.greater(b.abs(b.diagonal(upper)), b.multiply(terms, _SOUND_PIVOT)), axis=-1)
-    adjugate = b.multiply(per_matrix(b, out), b.inv(replaced(b, x, regular)))
+    adjugate = b.multiply(per_matrix(b, out), b.inv(identity_unless_sound(b, x, regular)))
     known = b._peek(regular)
     if known is None or not known.all():
         adjugate = b.where(per_matrix(b, regular), adjugate, _adjugate(b, x))

@@ -44,11 +44,11 @@ def _cross(b: Backend, run: Kernel, x1: Tensor, x2: Tensor, axis: int) -> Tensor
 
 def _trace(b: Backend, run: Kernel, x: Tensor, offset: int, dtype: str | None) -> Tensor:
     require_matrices(x)
-    return run(x, integer(offset, "offset"), dtype and b._held(dtype))
+    return run(x, integer(offset, "offset"), dtype and b._require_dtype(dtype))
 
 
 class Entries:
-    @op(exact=True, around=_diagonal)
+    @op(exact=True, contract=_diagonal)
     def diagonal(self: Backend, x: Tensor, /, *, offset: int = 0) -> Tensor:
         """The diagonal of each matrix, or the one `offset` places above it."""
         rows, columns = x.shape[-2:]
@@ -56,7 +56,7 @@ class Entries:
         stop = start + (_diagonal_length(x, offset) - 1) * step + 1
         return self._slice(self.reshape(x, (*x.shape[:-2], rows * columns)), -1, start, stop, step)
 
-    @op(exact=True, around=_trace)
+    @op(exact=True, contract=_trace)
     def trace(self: Backend, x: Tensor, /, *, offset: int = 0, dtype: str | None = None) -> Tensor:
         """The `sum` of that `diagonal` of each matrix."""
         return self.sum(self.diagonal(x, offset=offset), axis=-1, dtype=dtype)
@@ -66,7 +66,7 @@ class Entries:
         """The matrix of x1[i] × x2[j], for two vectors. Nothing is conjugated."""
         return self.multiply(as_column(self, x1), x2)
 
-    @op(NUMERIC, around=_cross)
+    @op(NUMERIC, contract=_cross)
     def cross(self: Backend, x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
         """The cross product of the 3-vectors along `axis`. The other axes broadcast."""
 

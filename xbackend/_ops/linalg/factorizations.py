@@ -8,14 +8,14 @@ from ..._algorithms.linalg import elimination
 from ..._algorithms.linalg.matrices import adjoint, real_part
 from ..._algorithms.linalg.screening import (
     INDEFINITE,
-    confirmed,
+    confirm_sound,
     constant,
     constant_eye,
     if_finite,
     is_empty,
+    nan_unless_sound,
     require_matrices,
     require_square,
-    spoiled,
 )
 from ..._core.arguments import require
 from ..._core.dtypes import INEXACT
@@ -86,14 +86,14 @@ def _cholesky(b: Backend, run: Kernel, x: Tensor, upper: bool) -> Tensor:
         # LAPACK stops at the first pivot that isn't positive, and not every framework says so.
         factor = run(x, False)
         definite = b.all(b.greater(real_part(b, b.diagonal(factor)), 0), axis=-1)
-        return factor if confirmed(b, definite, INDEFINITE) else spoiled(b, factor, definite)
+        return factor if confirm_sound(b, definite, INDEFINITE) else nan_unless_sound(b, factor, definite)
 
     factor = x if is_empty(x) else if_finite(b, lower_factor, x, b.tril)
     return adjoint(b, factor) if upper else factor
 
 
 class Factorizations:
-    @op(INEXACT, around=_qr, returns=QRResult)
+    @op(INEXACT, contract=_qr, returns=QRResult)
     def qr(self: Backend, x: Tensor, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
         """x = Q R. Q has min(M, N) orthonormal columns, or M if "complete"; R is upper triangular.
 
@@ -102,7 +102,7 @@ class Factorizations:
         width = x.shape[-2] if mode == "complete" else min(x.shape[-2:])
         return QRResult(*elimination.householder_qr(self, x, width))
 
-    @op(INEXACT, around=_svd, returns=SVDResult)
+    @op(INEXACT, contract=_svd, returns=SVDResult)
     def svd(self: Backend, x: Tensor, /, *, full_matrices: bool = True) -> SVDResult:
         """x = U diag(S) Vh, with S real and descending. U and Vh are square if `full_matrices`.
 
@@ -112,12 +112,12 @@ class Factorizations:
             return SVDResult(*elimination.svd_by_eigh(self, x))
         return SVDResult(*elimination.svd_by_qr(self, x, full_matrices))
 
-    @op(INEXACT, around=_svdvals)
+    @op(INEXACT, contract=_svdvals)
     def svdvals(self: Backend, x: Tensor, /) -> Tensor:
         """The singular values, in descending order."""
         return self.svd(x, full_matrices=False)[1]
 
-    @op(INEXACT, composable=False, around=_eigh, returns=EighResult)
+    @op(INEXACT, composable=False, contract=_eigh, returns=EighResult)
     def eigh(self: Backend, x: Tensor, /) -> EighResult:
         """The ascending eigenvalues of Hermitian matrices, and their eigenvectors as columns.
 
@@ -126,12 +126,12 @@ class Factorizations:
         """
         raise NotImplementedError
 
-    @op(INEXACT, around=_eigvalsh)
+    @op(INEXACT, contract=_eigvalsh)
     def eigvalsh(self: Backend, x: Tensor, /) -> Tensor:
         """The eigenvalues that `eigh` gives."""
         return self.eigh(x)[0]
 
-    @op(INEXACT, around=_cholesky)
+    @op(INEXACT, contract=_cholesky)
     def cholesky(self: Backend, x: Tensor, /, *, upper: bool = False) -> Tensor:
         """The lower triangular L with x = L Lᴴ, or Lᴴ if `upper`. LinAlgError unless x is positive definite.
 

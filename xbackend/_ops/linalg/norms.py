@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..._algorithms.linalg.matrices import divided, per_matrix, squared_size
+from ..._algorithms.linalg.matrices import divide_by_real, per_matrix, squared_size
 from ..._algorithms.linalg.screening import constant, if_finite, is_empty, require_matrices
 from ..._core.arguments import many_axes, require
 from ..._core.dtypes import INEXACT
@@ -62,7 +62,7 @@ def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
     # These settle the norm alone, and would put NaN in the gradient.
     settled = b.logical_or(b.equal(leading, 0), b.isinf(leading))
     scale = rescaling(b, leading, ord)
-    x = divided(b, x, scale)
+    x = divide_by_real(b, x, scale)
     if ord == 2:
         norm = b.sqrt(b.where(settled, 1, b.sum(squared_size(b, x), axis=axes, keepdims=True)))
     else:
@@ -73,7 +73,7 @@ def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
 
 
 class Norms:
-    @op(INEXACT, around=_vector_norm)
+    @op(INEXACT, contract=_vector_norm)
     def vector_norm(
         self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
     ) -> Tensor:
@@ -90,7 +90,7 @@ class Norms:
         norm = _power_norm(self, x, axis, ord)
         return norm if keepdims else self.squeeze(norm, many_axes(axis, x.ndim))
 
-    @op(INEXACT, around=_matrix_norm)
+    @op(INEXACT, contract=_matrix_norm)
     def matrix_norm(
         self: Backend,
         x: Tensor,

@@ -13,7 +13,7 @@ from ..._algorithms.linalg.matrices import (
     adjoint,
     as_column,
     as_row,
-    divided,
+    divide_by_real,
     identity_like,
     one_for_zero,
     rows_in_order,
@@ -134,7 +134,7 @@ def above_cutoff(b: Backend, values: Tensor, rtol: Any) -> Tensor:
 
 
 class Solvers:
-    @op(INEXACT, around=_solve)
+    @op(INEXACT, contract=_solve)
     def solve(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
         """X with x1 X = x2, where x2 is one vector (M,) or matrices (..., M, K). The stacks broadcast.
 
@@ -144,17 +144,17 @@ class Solvers:
         halfway = self.solve_triangular(lower, rows_in_order(self, x2, order))
         return self.solve_triangular(upper, halfway, upper=True)
 
-    @op(INEXACT, "a b", around=_solve_triangular)
+    @op(INEXACT, "a b", contract=_solve_triangular)
     def solve_triangular(self: Backend, a: Tensor, b: Tensor, upper: bool = False) -> Tensor:
         """`solve` with the lower triangle of `a`, or the `upper` one. The rest of `a` is not read."""
         return elimination.substitute(self, a, b, upper)
 
-    @op(INEXACT, around=_inv)
+    @op(INEXACT, contract=_inv)
     def inv(self: Backend, x: Tensor, /) -> Tensor:
         """The inverse of each matrix. A singular one is a LinAlgError."""
         return self.solve(x, identity_like(self, x))
 
-    @op(INEXACT, around=_pinv)
+    @op(INEXACT, contract=_pinv)
     def pinv(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
         """The pseudo-inverse, with singular values of up to `rtol` times the largest taken as zero.
 
@@ -162,32 +162,32 @@ class Solvers:
         """
         u, values, vh = self.svd(x, full_matrices=False)
         kept = as_row(self, above_cutoff(self, values, rtol))
-        v = divided(self, adjoint(self, vh), self.where(kept, as_row(self, values), 1))
+        v = divide_by_real(self, adjoint(self, vh), self.where(kept, as_row(self, values), 1))
         return self.matmul(self.where(kept, v, 0), adjoint(self, u))
 
-    @op(INEXACT, around=_matrix_rank)
+    @op(INEXACT, contract=_matrix_rank)
     def matrix_rank(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
         """The number of singular values that `pinv` keeps, as int64."""
         return self.sum(above_cutoff(self, self.svdvals(x), rtol), axis=-1)
 
-    @op(INEXACT, around=_det)
+    @op(INEXACT, contract=_det)
     def det(self: Backend, x: Tensor, /) -> Tensor:
         """The determinant of each matrix. It has a gradient at singular matrices too."""
         order, _, upper = self._lu(x)
         sign = elimination.parity(self, order, self.dtype(x))
         return self.multiply(sign, self.prod(self.diagonal(upper), axis=-1))
 
-    @op(INEXACT, around=_slogdet, returns=SlogdetResult)
+    @op(INEXACT, contract=_slogdet, returns=SlogdetResult)
     def slogdet(self: Backend, x: Tensor, /) -> SlogdetResult:
         """The sign (or phase) of each determinant, and the log of its size: 0 and −inf if it is zero."""
         order, _, upper = self._lu(x)
         pivots = self.diagonal(upper)
         sizes = self.abs(pivots)
-        phase = self.prod(divided(self, pivots, one_for_zero(self, sizes)), axis=-1)
+        phase = self.prod(divide_by_real(self, pivots, one_for_zero(self, sizes)), axis=-1)
         sign = self.multiply(elimination.parity(self, order, self.dtype(x)), phase)
         return SlogdetResult(sign, self.sum(self.log(sizes), axis=-1))
 
-    @op(INEXACT, around=_matrix_power)
+    @op(INEXACT, contract=_matrix_power)
     def matrix_power(self: Backend, x: Tensor, n: int, /) -> Tensor:
         """The product of `n` copies of each matrix, or of −`n` copies of its inverse."""
         if n == 0:

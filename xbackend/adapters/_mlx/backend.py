@@ -82,7 +82,7 @@ class MlxBackend(Backend):
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Layer]:
+    def repairs(self) -> Sequence[Layer]:
         return metal_repairs(self, REPAIRS) if self.device == "gpu" else REPAIRS
 
     def _bind(self) -> None:
@@ -95,7 +95,7 @@ class MlxBackend(Backend):
     ) -> Kernel | None:
         return shortcuts.shortcut(op, native, layers, checked)
 
-    def _error_class(self, error: Exception) -> type[Exception] | None:
+    def error_class(self, error: Exception) -> type[Exception] | None:
         native = type(error) in (ValueError, RuntimeError, AttributeError)
         if native and _BAD_MATRIX.search(str(error)):
             return LinAlgError

@@ -14,7 +14,7 @@ from ..._core.op import Tensor
 _SLOTS = {"momentum_buffer": "v", "exp_avg": "m", "exp_avg_sq": "v"}
 
 
-def own_step(
+def native_step(
     opt: Any, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
     if isinstance(opt, AdamW):

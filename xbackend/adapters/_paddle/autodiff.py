@@ -42,7 +42,7 @@ def _leaf(x: Tensor) -> Tensor:
     return leaf
 
 
-def _own_node(b: Backend, x: Tensor) -> Tensor:
+def _with_new_node(b: Backend, x: Tensor) -> Tensor:
     """A copy of `x`: Paddle refuses a tensor that is listed twice."""
     if NESTING.again and b.dtype(x) in HALVES:
         return b._cast(b._cast(x, "float32"), b.dtype(x))
@@ -55,10 +55,10 @@ def pullback(
     tracked = paddle.is_grad_enabled() and not all(x.stop_gradient for x in (*inputs, *cotangents))
     try:
         with differentiating(tracked) as again, paddle.enable_grad():
-            leaves = [_own_node(b, x) if again and not x.stop_gradient else _leaf(x) for x in inputs]
+            leaves = [_with_new_node(b, x) if again and not x.stop_gradient else _leaf(x) for x in inputs]
             outputs, kept = fn(*leaves)
             pairs = zip(outputs, cotangents, strict=True)
-            live = [(_own_node(b, out), seed) for out, seed in pairs if not out.stop_gradient]
+            live = [(_with_new_node(b, out), seed) for out, seed in pairs if not out.stop_gradient]
             grads: Sequence[Any] = [None] * len(leaves)
             if live:
                 roots, seeds = map(list, zip(*live, strict=True))

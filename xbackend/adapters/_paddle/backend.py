@@ -81,7 +81,7 @@ class PaddleBackend(Backend):
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Layer]:
+    def repairs(self) -> Sequence[Layer]:
         return REPAIRS
 
     def _shortcut(
@@ -89,7 +89,7 @@ class PaddleBackend(Backend):
     ) -> Kernel | None:
         return shortcuts.shortcut(op, native, layers, checked)
 
-    def _error_class(self, error: Exception) -> type[Exception] | None:
+    def error_class(self, error: Exception) -> type[Exception] | None:
         native = type(error) in (
             ValueError,
             RuntimeError,
@@ -117,7 +117,7 @@ class PaddleBackend(Backend):
     def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
         return paddle.matmul(x, y, transpose_y=True)
 
-    def _packed(self, x: Tensor) -> Tensor:
+    def _contiguous(self, x: Tensor) -> Tensor:
         return x if x.is_contiguous() else paddle.assign(x.contiguous())
 
     def _wait(self, tensors: list[Tensor]) -> None:

@@ -27,7 +27,7 @@ def _optimizer(opt: Any, param: Tensor) -> Any:
     return paddle.optimizer.Momentum(momentum=float(opt.momentum), use_nesterov=opt.nesterov, **shared)
 
 
-def own_step(
+def native_step(
     opt: Any, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
     param = paddle.base.framework.EagerParamBase.from_tensor(param.detach().clone())

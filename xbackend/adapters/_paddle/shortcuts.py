@@ -9,7 +9,7 @@ from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor
 from .._shared.nesting import NESTING
 from .repairs.arrays import UNEQUAL_RANKS
-from .repairs.derivatives import OWN_RULES
+from .repairs.derivatives import SECOND_DERIVATIVES
 
 _FLOAT32 = paddle.float32
 # Paddle broadcasts a 0-d tensor ten times slower than it scales by a number. Adding −0.0 keeps a zero's sign.
@@ -22,7 +22,7 @@ _ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = {
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
-    if not set(layers.get("float32", ())) <= {OWN_RULES, UNEQUAL_RANKS}:
+    if not set(layers.get("float32", ())) <= {SECOND_DERIVATIVES, UNEQUAL_RANKS}:
         return None
     if op.name == "matmul":
         return _product(checked)

@@ -59,7 +59,7 @@ def sample_arguments(b: Backend, op: Op, dtype: str) -> list[Any] | None:
     return tree_map(lambda x: b.from_host(x.copy()) if isinstance(x, np.ndarray) else x, args)
 
 
-def only_host_can(
+def only_host_has_kernel(
     op: Op, dtype: str, device: tuple[Backend, Kernel], host: tuple[Backend, Kernel], gradient: Kernel
 ) -> bool:
     """Whether the host has a kernel for `op`, or for its gradient, where the device says that it has none.
@@ -88,7 +88,7 @@ def only_host_can(
                 b._wait(tree_leaves(stage(b, native, args)))
         except Exception as error:
             # Any other error is about the sample, and says nothing of the kernel.
-            return b._error_class(error) is Unsupported
+            return b.error_class(error) is Unsupported
         return False
 
     stages: Sequence[Callable[..., Any]] = (value, slopes) if dtype in INEXACTS and op.operands else (value,)

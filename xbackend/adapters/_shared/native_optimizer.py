@@ -9,7 +9,7 @@ from ..._core.nests import Nest, flatten, flatten_like, unflatten
 from ..._core.op import Kernel
 
 
-def per_parameter(own_step: Kernel) -> Kernel:
+def per_parameter(native_step: Kernel) -> Kernel:
     """`own_step(opt, step, param, grad, slots)` gives the new parameter and slots, by torch's names."""
 
     def optimizer_step(
@@ -20,7 +20,7 @@ def per_parameter(own_step: Kernel) -> Kernel:
         for at, grad in enumerate(flatten_like(params, grads)):
             if grad is not None:
                 held = {name: column[at] for name, column in columns.items() if column[at] is not None}
-                leaves[at], slots = own_step(opt, step, leaves[at], grad, held)
+                leaves[at], slots = native_step(opt, step, leaves[at], grad, held)
                 for name, column in columns.items():
                     column[at] = slots[name]
         slot_nests = {name: unflatten(params, column) for name, column in columns.items()}

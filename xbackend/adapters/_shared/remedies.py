@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ..._algorithms.linalg.matrices import divided
+from ..._algorithms.linalg.matrices import divide_by_real
 from ..._core.dtypes import BITS
-from ..._core.layer import Site, widened
+from ..._core.layer import Site, run_in_dtype
 from ..._core.nests import tree_leaves
 from ..._core.op import Tensor
 from ..._ops.linalg.norms import rescaling
@@ -31,7 +31,9 @@ def may_mask_a_whole_row(
 
 def in_float64(site: Site, *args: Any) -> Any:
     """The float64 kernel, rounded once."""
-    return widened(site.b, site.op, site.b._kernels[site.op.name]["float64"], site.dtype, "float64", args)
+    return run_in_dtype(
+        site.b, site.op, site.b._kernels[site.op.name]["float64"], site.dtype, "float64", args
+    )
 
 
 def keeps_zero(site: Site, x: Tensor) -> Tensor:
@@ -67,5 +69,5 @@ def with_columns_scaled(site: Site, x: Tensor, mode: str) -> Any:
     """qr of columns whose squares can't overflow or underflow."""
     b = site.b
     scale = rescaling(b, b.max(b.abs(b.stop_gradient(x)), axis=-2, keepdims=True), 2)
-    q, r = site.inner(divided(b, x, scale), mode)
+    q, r = site.inner(divide_by_real(b, x, scale), mode)
     return q, b.multiply(r, scale)

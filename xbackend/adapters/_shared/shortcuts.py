@@ -21,7 +21,7 @@ REFUSALS = (
 
 
 def takes_only_operands(op: Op) -> bool:
-    plain = op.around is None and op.returns is None and not op.variadic and op.family != "linalg"
+    plain = op.contract is None and op.returns is None and not op.variadic and op.family != "linalg"
     return plain and len(op.operands) == len(op.parameters) <= 2
 
 

@@ -102,7 +102,7 @@ class TorchBackend(Backend):
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
-    def _repairs(self) -> Sequence[Layer]:
+    def repairs(self) -> Sequence[Layer]:
         if self.device != "mps":
             return REPAIRS
         self._host_route = HostRoute(self)
@@ -116,10 +116,10 @@ class TorchBackend(Backend):
         if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
             from .triton.matmul import shortcut
 
-            return None if self._replaced else shortcut(op.name, checked)
+            return None if self._custom_ops else shortcut(op.name, checked)
         return shortcuts.shortcut(op, native, layers, checked)
 
-    def _error_class(self, error: Exception) -> type[Exception] | None:
+    def error_class(self, error: Exception) -> type[Exception] | None:
         if isinstance(error, torch.linalg.LinAlgError):
             return LinAlgError
         if self.mode == "raw" and _NO_KERNEL_FOR_DTYPES.search(str(error)):
@@ -173,7 +173,7 @@ class TorchBackend(Backend):
     def _is_transposed(self, x: Tensor) -> bool:
         return bool(x.stride(-2) == 1 and x.stride(-1) > 1)
 
-    def _packed(self, x: Tensor) -> Tensor:
+    def _contiguous(self, x: Tensor) -> Tensor:
         # An axis of length 1 may have any stride in a contiguous tensor, and BLAS calls follow the strides.
         return x.contiguous().view(-1).view(x.shape) if 1 in x.shape else x.contiguous()
 
@@ -183,7 +183,7 @@ class TorchBackend(Backend):
         elif self._place.type == "mps":
             torch.mps.synchronize()
 
-    def _moved(self, x: Tensor, place: torch.device) -> Tensor:
+    def _move(self, x: Tensor, place: torch.device) -> Tensor:
         """`x` on the device or the host, differentiably."""
         return x.to(place)
 
@@ -210,10 +210,10 @@ class TorchBackend(Backend):
             return torch.as_tensor(x).to(self._place, DTYPES.get(dtype or ""), copy=True)
         return super()._from_data(x, dtype)
 
-    def _drawn(self, *request: Any) -> Tensor:
+    def _draw_on_host(self, *request: Any) -> Tensor:
         if torch.compiler.is_compiling():
             return draws.draw(*request).to(self._place)
-        return super()._drawn(*request)
+        return super()._draw_on_host(*request)
 
     def _hash_keys(self, words: list[int]) -> Sequence[Any]:
         if torch.compiler.is_compiling():

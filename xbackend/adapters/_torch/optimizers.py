@@ -12,7 +12,7 @@ from ..._core.errors import Unsupported
 from ..._core.op import Tensor
 
 
-def own_step(
+def native_step(
     opt: Optimizer, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
     kind = getattr(torch.optim, type(opt).__name__, None)

@@ -9,7 +9,7 @@ import mlx.core as mx
 from ...._core.op import Kernel
 from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
-from ..optimizers import own_step
+from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
@@ -35,6 +35,6 @@ _RECENT = (
 
 
 def natives(b: MlxBackend) -> dict[str, Kernel]:
-    plumbing = {"jvp": forward_mode, "optimizer_step": per_parameter(own_step)}
-    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **plumbing}
+    utility = {"jvp": forward_mode, "optimizer_step": per_parameter(native_step)}
+    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}
     return {name: kernel for name, kernel in table.items() if name not in _RECENT or hasattr(mx, name)}

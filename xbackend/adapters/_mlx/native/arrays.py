@@ -22,7 +22,7 @@ def _repeat(x: Tensor, repeats: int | Tensor, axis: int | None) -> Tensor:
     return mx.repeat(x, repeats, axis)
 
 
-def _reversed(x: Tensor, axis: int) -> Tensor:
+def _reverse(x: Tensor, axis: int) -> Tensor:
     return x[(slice(None),) * (axis % x.ndim) + (slice(None, None, -1),)]
 
 
@@ -30,7 +30,7 @@ def _argsort(x: Tensor, axis: int, descending: bool, stable: bool) -> Tensor:
     """MLX sorts only upward."""
     if not descending:
         return mx.argsort(x, axis).astype(mx.int64)
-    return x.shape[axis] - 1 - _reversed(mx.argsort(_reversed(x, axis), axis), axis).astype(mx.int64)
+    return x.shape[axis] - 1 - _reverse(mx.argsort(_reverse(x, axis), axis), axis).astype(mx.int64)
 
 
 ARRAYS: dict[str, Kernel] = {
@@ -66,7 +66,7 @@ ARRAYS: dict[str, Kernel] = {
     "argmin": lambda x, axis, keepdims: mx.argmin(x, axis, keepdims).astype(mx.int64),
     "argsort": _argsort,
     "sort": lambda x, axis, descending, stable: (
-        _reversed(mx.sort(x, axis), axis) if descending else mx.sort(x, axis)
+        _reverse(mx.sort(x, axis), axis) if descending else mx.sort(x, axis)
     ),
     "searchsorted": lambda x1, x2, side, sorter: mx.searchsorted(
         x1 if sorter is None else x1[sorter], x2, side=side

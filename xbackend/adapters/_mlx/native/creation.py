@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def creation(b: MlxBackend) -> dict[str, Kernel]:
     def of(dtype: str | None, default: Any = mx.float32) -> Any:
-        return default if dtype is None else DTYPES[b._held(dtype)]
+        return default if dtype is None else DTYPES[b._require_dtype(dtype)]
 
     def asarray(x: Any, dtype: str | None, copy: bool | None) -> Tensor:
         return (

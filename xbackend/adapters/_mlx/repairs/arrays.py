@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._core.dtypes import HALVES, INEXACTS, INTEGERS
 from ...._core.layer import Repair, Site, composed, upcast
 from ...._core.op import Tensor
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import argument, has_empty_operand
 
 
@@ -64,7 +64,7 @@ ARRAYS = [
     ),
     Repair(
         "take take_along_axis embedding",
-        own_gradient,
+        gradient_rule,
         HALVES,
         fault="the gradient is summed in 16 bits",
         case="embedding/gradient/bfloat16/one-id-2048-times",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._core.dtypes import COMPLEXES, FLOATS
 from ...._core.layer import Layer, Repair, composed
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import keeps_zero, signed_like_divisor
 
 ELEMENTWISE = [
@@ -45,38 +45,38 @@ ELEMENTWISE = [
     ),
     Repair(
         "divide atan2 asinh acosh",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",
         case="divide/gradient/float32/huge",
     ),
     Repair(
         "remainder",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient loses a quotient that underflows",
         case="remainder/gradient/float32/far-apart",
     ),
     Repair(
-        "pow", own_gradient, FLOATS, fault="the gradient of 0⁰ is NaN", case="pow/gradient/float32/zero-to-0"
+        "pow", gradient_rule, FLOATS, fault="the gradient of 0⁰ is NaN", case="pow/gradient/float32/zero-to-0"
     ),
     Repair(
         "logaddexp",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the smaller operand's gradient cancels to 0",
         case="logaddexp/gradient/float32/large",
     ),
     Repair(
         "log2 log10",
-        own_gradient,
+        gradient_rule,
         ("float64",),
         fault="the gradient's constant is a float32",
         case="log2/gradient/float64/plain",
     ),
     Repair(
         "sign abs",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         fault="the complex sign has the gradient 0",
         case="sign/gradient/complex64/plain",

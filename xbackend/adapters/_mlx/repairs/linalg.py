@@ -8,13 +8,13 @@ from ...._algorithms.linalg import elimination
 from ...._algorithms.linalg.matrices import from_lower, split
 from ...._algorithms.linalg.screening import SINGULAR, has_pivots, if_sound
 from ...._core.dtypes import COMPLEXES, HALVES
-from ...._core.layer import Layer, Repair, Site, composed, routed, upcast
+from ...._core.layer import Layer, Repair, Site, composed, takes_route, upcast
 from ...._core.op import Tensor
 from ...._ops.linalg import LAPACK_OPS
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 
 
-@routed("composed")
+@takes_route("composed")
 def _as_real_system(site: Site, matrix: Tensor, right: Tensor) -> Tensor:
     """A complex system, as a real one of twice the order."""
     b = site.b
@@ -133,6 +133,6 @@ LINALG = [
         fault="no complex kernel",
         case="solve/correctness/complex64/plain",
     ),
-    Repair(LAPACK_OPS, own_gradient, fault="no gradients", case="qr/gradient/float32/tall"),
+    Repair(LAPACK_OPS, gradient_rule, fault="no gradients", case="qr/gradient/float32/tall"),
     Repair(LAPACK_OPS, upcast, HALVES, fault="no 16-bit kernels", case="qr/correctness/bfloat16/tall"),
 ]

@@ -16,11 +16,11 @@ import mlx.core as mx
 import numpy as np
 
 from ...._core.dtypes import FLOATS
-from ...._core.layer import Layer, Repair, Site, routed
+from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import DECLARED, Tensor
 from ...._intercept.blocks import set_batch_invariant_mode
 from ...._ops.linalg import LAPACK_OPS
-from ..._shared.missing_kernels import only_host_can
+from ..._shared.missing_kernels import only_host_has_kernel
 from ..streams import is_float64, on
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _EIGHT_BYTES = ("int64", "complex64")
 _TF32_VARIABLE = "MLX_ENABLE_TF32"
 
 
-@routed("host")
+@takes_route("host")
 def _on_cpu(site: Site, *args: Any) -> Any:
     with mx.stream(mx.cpu):
         return site.inner(*args)
@@ -61,10 +61,10 @@ def _missing_kernels(b: MlxBackend) -> Layer:
         native = natives[site.op.name]
         with set_batch_invariant_mode(False):
             sides = (b, on(mx.gpu, native)), (b, on(mx.cpu, native))
-            return on(mx.cpu, only_host_can)(site.op, site.dtype, *sides, _gradient)
+            return on(mx.cpu, only_host_has_kernel)(site.op, site.dtype, *sides, _gradient)
 
     return Repair(
-        " ".join(name for name in natives if not DECLARED[name].plumbing),
+        " ".join(name for name in natives if not DECLARED[name].utility),
         _on_cpu,
         _EIGHT_BYTES,
         _GPU,
@@ -112,7 +112,7 @@ _FACTORIZATIONS = [
 
 
 def _float64() -> list[Layer]:
-    ops = [op for op in DECLARED.values() if not op.plumbing]
+    ops = [op for op in DECLARED.values() if not op.utility]
     shared: dict[str, Any] = {"devices": _GPU, "fault": "no float64"}
     return [
         Repair(

@@ -12,7 +12,7 @@ from ...._core.arguments import with_length
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
 from ...._core.layer import Layer, Repair, Site, composed, upcast
 from ...._core.op import Tensor
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import argument, has_empty_operand
 
 _HOLOMORPHIC = (
@@ -38,7 +38,7 @@ def _by_numpy(site: Site, x: Tensor) -> Tensor:
         return site.b.asarray(np.asarray(_IN_NUMPY[site.op.name](values.astype(float))), site.dtype)
 
 
-def _floored(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+def _round_down(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     b, truncated = site.b, site.inner(x1, x2)
     inexact = b.not_equal(b.multiply(truncated, x2), x1)
     return b.subtract(truncated, b.logical_and(inexact, b.not_equal(b.less(x1, 0), b.less(x2, 0))))
@@ -81,7 +81,7 @@ OLDER = [
     ),
     Repair(
         "floor_divide",
-        _floored,
+        _round_down,
         SIGNED,
         before="0.32.5",
         fault="integers are truncated",
@@ -112,7 +112,7 @@ OLDER = [
         fault="large arguments aren't reduced",
         case="sin/correctness/float32/huge",
     ),
-    Layer("exp sin cos tan _erf", own_gradient, FLOATS, before="0.32.5"),
+    Layer("exp sin cos tan _erf", gradient_rule, FLOATS, before="0.32.5"),
     Repair(
         "logaddexp sigmoid silu gelu logsumexp softmax log_softmax rope",
         composed,
@@ -123,15 +123,15 @@ OLDER = [
     ),
     Repair(
         f"{_HOLOMORPHIC} pow conj",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         before="0.32.5",
         fault="complex gradients aren't conjugated, and conj has none",
         case="exp/gradient/complex64/plain",
     ),
-    Layer("multiply divide reciprocal matmul real imag", own_gradient, COMPLEXES, before="0.32.5"),
+    Layer("multiply divide reciprocal matmul real imag", gradient_rule, COMPLEXES, before="0.32.5"),
     Layer("outer cross", composed, COMPLEXES, before="0.32.5"),
-    Layer("_slice", own_gradient, INEXACTS, before="0.32.5", when=argument("step", lambda step: step > 1)),
+    Layer("_slice", gradient_rule, INEXACTS, before="0.32.5", when=argument("step", lambda step: step > 1)),
     Repair(
         "take",
         _from_contiguous,
@@ -195,7 +195,7 @@ OLDER = [
     ),
     Repair(
         "take_along_axis",
-        own_gradient,
+        gradient_rule,
         INEXACTS,
         before="0.32.5",
         fault="a reversed cotangent is misread",

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...._core.op import Kernel
 from ..._shared.native_optimizer import per_parameter
-from ..optimizers import own_step
+from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
@@ -20,5 +20,5 @@ if TYPE_CHECKING:
 
 def natives(b: PaddleBackend) -> dict[str, Kernel]:
     # Paddle has no forward mode: its own jvp is two vjps, as ours is.
-    plumbing = {"optimizer_step": per_parameter(own_step)}
-    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **plumbing}
+    utility = {"optimizer_step": per_parameter(native_step)}
+    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}

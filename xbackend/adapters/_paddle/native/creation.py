@@ -49,15 +49,17 @@ _ON_DEFAULT_DEVICE: dict[str, Kernel] = {
 
 
 def creation(b: PaddleBackend) -> dict[str, Kernel]:
-    def placed(make: Kernel) -> Kernel:
+    def on_device(make: Kernel) -> Kernel:
         return (lambda *args: b._adopt(make(*args), None)) if paddle.is_compiled_with_cuda() else make
 
     def asarray(x: Any, dtype: str | None, copy: bool | None) -> Tensor:
-        own = dtype is None and not b.is_tensor(x)
-        return paddle.to_tensor(x, place=b._place) if own else type(b).asarray(b, x, dtype, copy=copy)
+        infers_dtype = dtype is None and not b.is_tensor(x)
+        return (
+            paddle.to_tensor(x, place=b._place) if infers_dtype else type(b).asarray(b, x, dtype, copy=copy)
+        )
 
     return {
-        **{name: placed(make) for name, make in _ON_DEFAULT_DEVICE.items()},
+        **{name: on_device(make) for name, make in _ON_DEFAULT_DEVICE.items()},
         "asarray": asarray,
         "astype": lambda x, dtype, copy: paddle.cast(x, DTYPES[dtype]),
         "_bitcast": lambda x, dtype: (

@@ -10,10 +10,10 @@ from ...._core.op import Kernel
 from .reductions import reduce
 
 
-def _solved(solver: Kernel, a: Any, b: Any) -> Any:
+def _solve_with(solver: Kernel, a: Any, b: Any) -> Any:
     """Paddle would read a stack with one dimension less than `a` as vectors."""
     if b.ndim == 1:
-        return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
+        return _solve_with(solver, a, b.unsqueeze(-1)).squeeze(-1)
     return solver(a, b.unsqueeze(0) if b.ndim == a.ndim - 1 else b)
 
 
@@ -40,8 +40,8 @@ LINALG: dict[str, Kernel] = {
     "eigvalsh": lambda x: paddle.linalg.eigvalsh(x),
     "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
     "_lu": _lu,
-    "solve": lambda a, b: _solved(paddle.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solved(
+    "solve": lambda a, b: _solve_with(paddle.linalg.solve, a, b),
+    "solve_triangular": lambda a, b, upper: _solve_with(
         lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b
     ),
     "inv": lambda x: paddle.linalg.inv(x),

@@ -7,7 +7,7 @@ import math
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site, by_parts, composed
 from ...._core.op import Tensor
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import has_empty_operand
 
 
@@ -87,7 +87,7 @@ ARRAYS = [
     ),
     Repair(
         "max min",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="over several axes the gradient is leftover memory",
         case="max/gradient/float32/negative-axes",

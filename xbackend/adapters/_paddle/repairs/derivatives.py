@@ -7,7 +7,7 @@ from typing import Any
 from ...._core.dtypes import HALVES, INEXACTS
 from ...._core.layer import Layer, Repair, Site, composed, upcast
 from ...._core.op import DECLARED, Tensor
-from ...._rules import RULES, own_gradient
+from ...._rules import RULES, gradient_rule
 from ..._shared.nesting import differentiated_again
 from ..autodiff import SCRATCH
 
@@ -17,10 +17,10 @@ _CONSTANT = ("stop_gradient", "argmax", "argmin", "nonzero", "searchsorted", "co
 
 
 def _twice_differentiable(site: Site, *args: Any) -> Any:
-    return (own_gradient if site.op.name in RULES else composed)(site, *args)
+    return (gradient_rule if site.op.name in RULES else composed)(site, *args)
 
 
-OWN_RULES = Repair(
+SECOND_DERIVATIVES = Repair(
     " ".join(
         name
         for name, op in DECLARED.items()
@@ -45,7 +45,7 @@ def _through_one_copy(site: Site, x: Tensor, dtype: str, copy: bool) -> Tensor:
 
 
 HIGHER_DERIVATIVES = [
-    OWN_RULES,
+    SECOND_DERIVATIVES,
     Repair(
         "astype",
         _through_one_copy,

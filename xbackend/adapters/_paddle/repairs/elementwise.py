@@ -7,7 +7,7 @@ import math
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site, composed
 from ...._core.op import Tensor
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import argument, in_float64, signed_like_divisor
 
 
@@ -46,7 +46,7 @@ ELEMENTWISE = [
         case="astype/correctness/float32/to-float16-underflow",
     ),
     # The gradient of a cast is a cast too.
-    Layer("astype", own_gradient, FLOATS, devices=("cpu",), when=_involves_float16),
+    Layer("astype", gradient_rule, FLOATS, devices=("cpu",), when=_involves_float16),
     Repair(
         "exp",
         _down_to_zero,
@@ -72,7 +72,7 @@ ELEMENTWISE = [
     Repair(
         "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
     ),
-    Layer("exp expm1 log1p", own_gradient, COMPLEXES),
+    Layer("exp expm1 log1p", gradient_rule, COMPLEXES),
     Repair(
         "full full_like",
         composed,
@@ -150,21 +150,21 @@ ELEMENTWISE = [
     ),
     Repair(
         "atan2 asinh acosh",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",
         case="atan2/gradient/float32/huge",
     ),
     Repair(
         "remainder",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient loses a quotient that underflows",
         case="remainder/gradient/float32/far-apart",
     ),
     Repair(
         "pow",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         fault="the complex gradient isn't conjugated",
         case="pow/gradient/complex64/plain",

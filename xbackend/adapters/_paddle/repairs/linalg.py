@@ -7,7 +7,7 @@ from ...._core.layer import Repair, Site, composed, upcast
 from ...._core.op import Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import with_columns_scaled
 
 
@@ -89,31 +89,31 @@ LINALG = [
     ),
     Repair(
         "eigh eigvalsh",
-        own_gradient,
+        gradient_rule,
         fault="every matrix of a stack gets the first one's cotangent of eigenvalues",
         case="eigvalsh/gradient/float32/plain",
     ),
     Repair(
         "qr solve solve_triangular",
-        own_gradient,
+        gradient_rule,
         fault="a gradient with an unused result or a constant operand is wrong, or a segmentation fault",
         case="qr/gradient/float32/only-result-0",
     ),
     Repair(
         "det slogdet",
-        own_gradient,
+        gradient_rule,
         fault="the gradient is lost where a determinant is small, and slogdet's complex one is wrong",
         case="det/gradient/float32/singular",
     ),
     Repair(
         "svd svdvals pinv",
-        own_gradient,
+        gradient_rule,
         fault="no gradient for complex matrices, nor for a stack of one",
         case="svd/gradient/complex64/tall",
     ),
     Repair(
         "cholesky",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         fault="no complex kernel, and so no gradient",
         case="cholesky/gradient/complex64/plain",

@@ -7,10 +7,10 @@ from typing import Any
 import paddle
 from paddle import _C_ops
 
-from ...._core.layer import Layer, Repair, Site, composed, routed
+from ...._core.layer import Layer, Repair, Site, composed, takes_route
 from ...._core.op import Tensor
 from ...._ops.nn import reduced_losses
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 
 
 def _may_be_clipped(site: Site, x: Tensor, *_: Any) -> bool:
@@ -26,7 +26,7 @@ def _row_by_row(site: Site, logits: Tensor, targets: Tensor, ignore_index: int, 
     return reduced_losses(b, site.inner(logits, b.where(kept, targets, 0), -1, "none"), kept, reduction)
 
 
-@routed("composed")
+@takes_route("composed")
 def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
     """Where nothing is clipped but the masked keys, Paddle's softmax serves, with those set to 0 after it."""
     queries, keys = q.shape[2], k.shape[2]
@@ -66,7 +66,7 @@ NN = [
         fault="infinite for the largest inputs",
         case="gelu/correctness/float64/huge",
     ),
-    Layer("gelu", own_gradient, when=_may_overflow),
+    Layer("gelu", gradient_rule, when=_may_overflow),
     Repair(
         "relu",
         composed,
@@ -75,7 +75,7 @@ NN = [
     ),
     Repair(
         "silu",
-        own_gradient,
+        gradient_rule,
         fault="the gradient is NaN for large negative inputs",
         case="silu/gradient/float32/large",
     ),

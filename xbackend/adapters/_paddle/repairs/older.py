@@ -10,7 +10,7 @@ from ...._core.dtypes import COMPLEXES, FLOATS, NUMPY, SIGNED
 from ...._core.layer import Layer, Repair, Site, by_parts, composed
 from ...._core.nests import tree_map
 from ...._core.op import Tensor
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import argument, has_empty_operand
 
 _FIXED = "3.3.1"
@@ -97,7 +97,7 @@ OLDER = [
     ),
     Repair(
         "pow",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         before=_FIXED,
         fault="the gradient of 0⁰ is NaN",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ...._core.op import Kernel
 from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
-from ..optimizers import own_step
+from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
@@ -20,5 +20,5 @@ if TYPE_CHECKING:
 
 
 def natives(b: TorchBackend) -> dict[str, Kernel]:
-    plumbing = {"jvp": forward_mode, "optimizer_step": per_parameter(own_step)}
-    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **plumbing}
+    utility = {"jvp": forward_mode, "optimizer_step": per_parameter(native_step)}
+    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}

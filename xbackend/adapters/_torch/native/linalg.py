@@ -10,10 +10,10 @@ from ...._core.op import Kernel
 from .reductions import reduce
 
 
-def _solved(solver: Kernel, a: Any, b: Any) -> Any:
+def _solve_with(solver: Kernel, a: Any, b: Any) -> Any:
     """torch would read a stack with one dimension less than `a` as vectors."""
     if b.ndim == 1:
-        return _solved(solver, a, b.unsqueeze(-1)).squeeze(-1)
+        return _solve_with(solver, a, b.unsqueeze(-1)).squeeze(-1)
     return solver(a, b.expand(*torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]), *b.shape[-2:]))
 
 
@@ -30,8 +30,8 @@ LINALG: dict[str, Kernel] = {
     "eigvalsh": lambda x: torch.linalg.eigvalsh(x),
     "cholesky": lambda x, upper: torch.linalg.cholesky(x, upper=upper),
     "_lu": _lu,
-    "solve": lambda a, b: _solved(torch.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solved(
+    "solve": lambda a, b: _solve_with(torch.linalg.solve, a, b),
+    "solve_triangular": lambda a, b, upper: _solve_with(
         lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b
     ),
     "inv": lambda x: torch.linalg.inv(x),

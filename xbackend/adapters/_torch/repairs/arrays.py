@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._core.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
 from ...._core.layer import Layer, Repair, composed, upcast
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.nesting import differentiated_again
 
 ARRAYS = [
@@ -28,7 +28,7 @@ ARRAYS = [
     Repair("argmax argmin", upcast, BOOL, fault="no bool kernel", case="argmax/correctness/bool/last-axis"),
     Repair(
         "take embedding",
-        own_gradient,
+        gradient_rule,
         HALVES,
         fault="the gradient is summed in 16 bits",
         case="embedding/gradient/bfloat16/one-id-2048-times",

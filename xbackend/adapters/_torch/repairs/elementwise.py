@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES
 from ...._core.layer import Layer, Repair, composed, upcast
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
 
@@ -42,18 +42,18 @@ ELEMENTWISE = [
         varies_by_machine=True,
     ),
     # The stand-ins above are written for their values alone.
-    Layer("remainder sinh cosh", own_gradient, _WIDE),
+    Layer("remainder sinh cosh", gradient_rule, _WIDE),
     Layer("remainder", upcast, HALVES),
     Repair(
         "atan2 asinh acosh",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",
         case="atan2/gradient/float32/huge",
     ),
     Repair(
         "hypot",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         fault="the gradient is NaN at the origin",
         case="hypot/gradient/float32/kink",
@@ -61,13 +61,13 @@ ELEMENTWISE = [
     # torch's forward mode is right for these, but our jvp is two vjps, and their derivatives aren't.
     Layer(
         "abs",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         when=differentiated_again,
     ),
     Layer(
         "pow silu",
-        own_gradient,
+        gradient_rule,
         FLOATS,
         when=differentiated_again,
     ),

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from ...._algorithms.linalg.screening import spoiled
+from ...._algorithms.linalg.screening import nan_unless_sound
 from ...._core.dtypes import COMPLEXES, HALVES
 from ...._core.layer import Layer, Repair, Site, composed, upcast
 from ...._core.op import Kernel, Tensor
 from ...._ops.linalg import LAPACK_OPS
 from ...._ops.linalg.norms import safe_range
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
@@ -26,7 +26,7 @@ _WITH_STATUS: dict[str, Kernel] = {
 
 def _nan_on_failure(site: Site, *args: Any) -> Tensor:
     out, status = _WITH_STATUS[site.op.name](*args)
-    return spoiled(site.b, out, status == 0)
+    return nan_unless_sound(site.b, out, status == 0)
 
 
 def _is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
@@ -74,7 +74,7 @@ LINALG = [
     ),
     Repair(
         "det",
-        own_gradient,
+        gradient_rule,
         _WIDE,
         when=_is_tracked,
         fault="the gradient at a singular matrix is zero",
@@ -82,7 +82,7 @@ LINALG = [
     ),
     Repair(
         "cholesky",
-        own_gradient,
+        gradient_rule,
         COMPLEXES,
         when=_is_tracked,
         fault="the gradient is not Hermitian",
@@ -90,7 +90,7 @@ LINALG = [
     ),
     Repair(
         "qr",
-        own_gradient,
+        gradient_rule,
         _WIDE,
         when=_is_tracked,
         fault="no gradient for the complete form of a tall matrix",
@@ -98,7 +98,7 @@ LINALG = [
     ),
     Repair(
         "eigh svd",
-        own_gradient,
+        gradient_rule,
         _WIDE,
         when=_is_tracked,
         fault="the gradient is NaN where any value repeats, even if the loss has a derivative",
@@ -106,7 +106,7 @@ LINALG = [
     ),
     Repair(
         "pinv",
-        own_gradient,
+        gradient_rule,
         _WIDE,
         when=_is_tracked,
         fault="the gradient takes the singular values under the cutoff for zeros",

@@ -22,7 +22,7 @@ from ...._core.nests import tree_leaves
 from ...._core.op import Tensor
 from ...._modes.products import complex_product
 from ...._ops.linalg import LAPACK_OPS
-from ...._rules import own_gradient
+from ...._rules import gradient_rule
 from ..._shared.remedies import argument
 from .mps_host import MPS, HostRoute, undisturbed
 
@@ -69,7 +69,7 @@ def mps_repairs(route: HostRoute) -> list[Layer]:
     ]
 
 
-def _solved_densely(site: Site, matrix: Tensor, right: Tensor, *options: Any) -> Tensor:
+def _with_dense_operands(site: Site, matrix: Tensor, right: Tensor, *options: Any) -> Tensor:
     matrix = matrix.expand(*right.shape[:-2], *matrix.shape[-2:])
     return site.inner(matrix.contiguous(), right.contiguous(), *options)
 
@@ -77,7 +77,7 @@ def _solved_densely(site: Site, matrix: Tensor, right: Tensor, *options: Any) ->
 _ON_THE_DEVICE = [
     Repair(
         "solve solve_triangular",
-        _solved_densely,
+        _with_dense_operands,
         ("float32", *_COMPLEX),
         MPS,
         fault="a right side that is broadcast over the batch is misread (pytorch#189134)",
@@ -85,7 +85,7 @@ _ON_THE_DEVICE = [
     ),
     Repair(
         "solve",
-        own_gradient,
+        gradient_rule,
         ("float32", *_COMPLEX),
         MPS,
         fault="the gradient may solve for a broadcast cotangent, and in 2.10 is wrong (pytorch#175192)",
@@ -146,7 +146,7 @@ _LONG_PRODUCTS = [
     ),
     Repair(
         "matmul",
-        own_gradient,
+        gradient_rule,
         devices=MPS,
         when=_has_long_gradient,
         fault=_LONG_FAULT,
@@ -175,13 +175,13 @@ def _drops_conjugates(b: TorchBackend) -> bool:
             expected = kernel(left.resolve_conj(), right.resolve_conj())
             return not np.allclose(b.to_host(kernel(left, right)), b.to_host(expected), atol=0.1)
         except (RuntimeError, TypeError) as error:
-            if b._error_class(error) is not Unsupported:
+            if b.error_class(error) is not Unsupported:
                 raise
             return False
 
     with undisturbed(b):
         zero = b.from_host(np.zeros(1, np.complex64))
-        trials = [
+        products = [
             (torch.bmm, (2, 16, 16), (2, 16, 1)),
             (torch.bmm, (2, 16, 16), (2, 16, 16)),
             (torch.mm, (16, 16), (16, 16)),
@@ -191,7 +191,7 @@ def _drops_conjugates(b: TorchBackend) -> bool:
         ]
         return any(
             is_wrong(kernel, *pair)
-            for kernel, left, right in trials
+            for kernel, left, right in products
             for pair in product(operands(*left), operands(*right))
         )
 

@@ -20,7 +20,7 @@ from ...._core.op import DECLARED, Kernel, Op, Tensor
 from ...._intercept.blocks import set_batch_invariant_mode
 from ...._ops.linalg import LAPACK_OPS
 from ...._registry import get_backend
-from ..._shared.missing_kernels import only_host_can
+from ..._shared.missing_kernels import only_host_has_kernel
 from ..._shared.shortcuts import in_dtypes, takes_only_operands
 from ..dtypes import DTYPES
 
@@ -41,7 +41,7 @@ class HostRoute:
         self.b, self.host = b, get_backend("torch-cpu")
         self.natives, self.host_natives = b._natives(), self.host._natives()
         self.is_needed = cache(self._is_needed)
-        ops = " ".join(name for name in self.natives if not DECLARED[name].plumbing)
+        ops = " ".join(name for name in self.natives if not DECLARED[name].utility)
         self.layers = [
             # A gap may depend on the arguments, which the trial doesn't vary.
             Layer(ops, self._run_if_refused, b.dtypes, MPS),
@@ -60,7 +60,7 @@ class HostRoute:
     def run(self, site: Site, *args: Any) -> Any:
         """The op as torch-cpu computes it, repairs included. The gradient takes the same way back."""
         kernel = self.host._kernels[site.op.name][site.dtype]
-        return self._moved(kernel(*self._moved(args, _CPU)), self.b._place)
+        return self._move(kernel(*self._move(args, _CPU)), self.b._place)
 
     def shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
@@ -90,12 +90,12 @@ class HostRoute:
         try:
             return site.inner(*args)
         except (RuntimeError, TypeError) as error:
-            if self.b._error_class(error) is not Unsupported:
+            if self.b.error_class(error) is not Unsupported:
                 raise
         return self.run(site, *args)
 
-    def _moved(self, nest: Any, place: torch.device) -> Any:
-        return tree_map(lambda x: self.b._moved(x, place) if isinstance(x, torch.Tensor) else x, nest)
+    def _move(self, nest: Any, place: torch.device) -> Any:
+        return tree_map(lambda x: self.b._move(x, place) if isinstance(x, torch.Tensor) else x, nest)
 
     def _is_needed(self, name: str, dtype: str) -> bool:
         if dtype in HALVES and name in _SINGLE_AT_LEAST:
@@ -103,7 +103,7 @@ class HostRoute:
         name = _TRIED_AS.get(name, name)
         device, host = (self.b, self.natives[name]), (self.host, self.host_natives[name])
         with undisturbed(self.b):
-            return only_host_can(DECLARED[name], dtype, device, host, _gradient)
+            return only_host_has_kernel(DECLARED[name], dtype, device, host, _gradient)
 
 
 @contextmanager
