@@ -8,7 +8,7 @@ import importlib
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -47,6 +47,11 @@ def set_batch_invariant_mode(enabled: bool = True) -> Iterator[None]:
         _thread.blocks.append((enabled, undo))
         undo.callback(_thread.blocks.pop)
         yield
+
+
+def suspended() -> AbstractContextManager[None]:
+    """A block in which nothing on this thread is intercepted, so that a probe sees the kernels themselves."""
+    return set_batch_invariant_mode(False)
 
 
 def _switch(framework: str, enabled: bool, undo: ExitStack) -> None:
