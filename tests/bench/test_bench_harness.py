@@ -17,7 +17,7 @@ def measure(monkeypatch):
                 pass
 
             def call(self, function, step=None, cell=None, *arguments, limit=None):
-                if function is not in_worker.guarded:
+                if function is not in_worker.catching_failure:
                     return None
                 log.append((step.__name__, cell))
                 if step in (in_worker.prepare, in_worker.check):

@@ -25,13 +25,13 @@ def test_the_table_has_both_modes_and_their_memory(tmp_path):
 
 def test_a_wrong_or_batch_dependent_product_gets_no_time():
     b, work = xb.get_backend("torch-cpu"), invariant.Work("invariant", "float32", (8, 64, 8))
-    trial = invariant.prepare(b, work, native=False)
-    right = trial.call()
-    trial.check(right)
+    measurement = invariant.prepare(b, work, bare=False)
+    right = measurement.call()
+    measurement.check(right)
     with pytest.raises(WrongResult, match="float64"):
-        trial.check(right * 1.001)
+        measurement.check(right * 1.001)
     with pytest.raises(WrongResult, match="other bits alone"):
-        trial.check(b.nextafter(right, 2 * right))
+        measurement.check(b.nextafter(right, 2 * right))
 
 
 def test_a_temporary_shows_in_the_peak(b):

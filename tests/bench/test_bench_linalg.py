@@ -67,9 +67,9 @@ def test_a_right_product_of_the_wrong_factors_is_caught():
 @pytest.mark.parametrize("op", SHAPES)
 @pytest.mark.parametrize("copied", [False, True])
 def test_every_backend_passes_the_checks(b, op, copied):
-    trial = linalg.prepare(b, linalg.Workload(op, SHAPES[op]), copied=copied)
-    trial.check(trial.call())
-    assert not trial.host
+    measurement = linalg.prepare(b, linalg.Workload(op, SHAPES[op]), copied=copied)
+    measurement.check(measurement.call())
+    assert not measurement.host
 
 
 def test_a_host_route_is_marked(monkeypatch):
@@ -78,7 +78,7 @@ def test_a_host_route_is_marked(monkeypatch):
     assert linalg.prepare(b, linalg.Workload("qr", (4, 4))).host
 
 
-def test_a_bad_kernel_costs_only_its_own_cell(tmp_path):
+def test_a_bad_kernel_costs_only_one_cell(tmp_path):
     backends = ["-b", "stand_in_kernels:metal", "-b", "stand_in_kernels:broken"]
     result = bench(*backends, "--quick", "--repeats", 1, "--out", tmp_path)
     (path,) = tmp_path.glob("bench-linalg*.json")

@@ -11,28 +11,28 @@ from xbackend_suites._cli.bench import app
 (CONFIG,) = overhead.QUICK_CONFIGS
 
 
-@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("bare", [True, False])
 @pytest.mark.parametrize("op", overhead.OPS)
-def test_both_sides_compute_the_op(b, op, native):
-    trial = overhead.prepare_op(b, op, native=native)
-    trial.check(trial.call())
+def test_both_sides_compute_the_op(b, op, bare):
+    measurement = overhead.prepare_op(b, op, bare=bare)
+    measurement.check(measurement.call())
     with pytest.raises(WrongResult):
-        trial.check(b.negative(trial.call()))
+        measurement.check(b.negative(measurement.call()))
 
 
-def test_the_native_step_and_the_librarys_train_alike(b):
-    trial = overhead.prepare_step(b, CONFIG, native=False)
-    loss = trial.call()
+def test_the_bare_step_and_the_librarys_train_alike(b):
+    measurement = overhead.prepare_step(b, CONFIG, bare=False)
+    loss = measurement.call()
     assert float(b.to_numpy(loss)) == pytest.approx(5.545, abs=0.2)  # log(256): a guess among 256 tokens
-    trial.check(loss)
+    measurement.check(loss)
 
 
 def test_a_step_that_does_less_gets_no_time(monkeypatch):
     adam_w = xb.AdamW
     monkeypatch.setattr(xb, "AdamW", lambda **options: replace(adam_w(**options), lr=0.0))
-    trial = overhead.prepare_step(xb.get_backend("torch-cpu"), CONFIG, native=False)
+    measurement = overhead.prepare_step(xb.get_backend("torch-cpu"), CONFIG, bare=False)
     with pytest.raises(WrongResult, match="train alike"):
-        trial.check(trial.call())
+        measurement.check(measurement.call())
 
 
 def test_the_command(tmp_path):

@@ -86,9 +86,9 @@ def test_which_side_the_reference_supports(tmp_path, left, right, supported):
     write_run(
         tmp_path / "b.jsonl", [case(A, right, output=digest("b", 99)), case(B, output=["junk"])], "two-cpu"
     )
-    own = render(tmp_path)[2]["comparisons"][0]["own"]
-    assert own["supports"] == {A: supported}
-    assert own["counts"]["unreadable"] == 1
+    raw = render(tmp_path)[2]["comparisons"][0]["own"]
+    assert raw["supports"] == {A: supported}
+    assert raw["counts"]["unreadable"] == 1
 
 
 @pytest.mark.parametrize(

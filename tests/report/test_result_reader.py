@@ -143,7 +143,7 @@ def test_a_later_filtered_run_updates_only_its_cases(tmp_path):
     assert column.scope == "quick"
 
 
-def test_releases_machines_and_seeds_get_columns_of_their_own(tmp_path):
+def test_releases_machines_and_seeds_get_separate_columns(tmp_path):
     variants = [
         {"version": "0.10"},
         {"version": "0.9"},

@@ -38,7 +38,7 @@ def xbackend(folder, *arguments, env=None):
     return finish(start(folder, *arguments, env=env))
 
 
-def own(cases, backend=BACKEND):
+def run_user_cases(cases, backend=BACKEND):
     """The arguments that run one of misbehaving.py's lists."""
     return "run", "-b", backend, "--cases", f"misbehaving:{cases}"
 

@@ -10,7 +10,7 @@ import pytest
 from runner_helpers import finish, start, xbackend
 
 from xbackend_suites import Case
-from xbackend_suites._model.concrete import Trial
+from xbackend_suites._model.concrete import ConcreteCall
 from xbackend_suites._search import literals
 from xbackend_suites._search.shrink import shrink
 
@@ -105,7 +105,7 @@ def test_shrinking_keeps_only_the_element_that_matters():
     case = Case("add", [values, Case.input((3, 4, 5), view="transposed")])
 
     def operands(variant):
-        return Trial.draw(variant.of(case)).operands
+        return ConcreteCall.draw(variant.of(case)).operands
 
     def still_fails(variant):
         x, y = (operand.array for operand in operands(variant))

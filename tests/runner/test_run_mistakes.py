@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from runner_helpers import BACKEND, own, read_lines, result_file, xbackend
+from runner_helpers import BACKEND, read_lines, result_file, run_user_cases, xbackend
 
 from xbackend_suites._model.errors import UsageError
 from xbackend_suites._runner.backends import load_backend
@@ -69,14 +69,14 @@ def test_selecting_no_case_exits_1(tmp_path):
 
 def test_a_backend_that_dies_on_import_exits_2(tmp_path):
     (tmp_path / "broken.py").write_text("import os; os.abort()")
-    code, output = xbackend(tmp_path, *own("stuck", "broken:backend"))
+    code, output = xbackend(tmp_path, *run_user_cases("stuck", "broken:backend"))
     assert code == 2
     assert "could not be loaded" in output
 
 
 @without_apple_gpu
 def test_the_cpu_fallback_says_so_and_is_recorded_as_the_cpu(tmp_path):
-    code, output = xbackend(tmp_path, *own("stuck", "mlx-gpu"), "--cpu-fallback")
+    code, output = xbackend(tmp_path, *run_user_cases("stuck", "mlx-gpu"), "--cpu-fallback")
     assert code == 0
     assert "Running on the CPU instead" in output
     assert read_lines(result_file(tmp_path))[0]["backend"] == "mlx-cpu"

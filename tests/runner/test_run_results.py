@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from runner_helpers import BACKEND, cases_by_name, own, read_lines, result_file, xbackend
+from runner_helpers import BACKEND, cases_by_name, read_lines, result_file, run_user_cases, xbackend
 
 from xbackend_suites import _results
 from xbackend_suites._cli.display import how_to_send_in
@@ -69,8 +69,8 @@ def test_another_suite_version_is_not_resumed(whole, tmp_path):
 
 
 def test_a_baseline_excuses_only_what_was_as_bad(tmp_path):
-    assert xbackend(tmp_path, *own("flaky"))[0] == 1
-    against_itself = (*own("flaky"), "--baseline", result_file(tmp_path))
+    assert xbackend(tmp_path, *run_user_cases("flaky"))[0] == 1
+    against_itself = (*run_user_cases("flaky"), "--baseline", result_file(tmp_path))
     assert xbackend(tmp_path, *against_itself)[0] == 0
     code, output = xbackend(tmp_path, *against_itself, env={"BREAK": "1"})
     assert code == 1
@@ -89,12 +89,12 @@ def test_a_replaced_op_is_what_is_judged(tmp_path):
 
 
 def test_a_simulated_device_is_recorded_as_such(tmp_path):
-    assert xbackend(tmp_path, *own("stuck", "misbehaving:simulated"))[0] == 0
+    assert xbackend(tmp_path, *run_user_cases("stuck", "misbehaving:simulated"))[0] == 0
     header = read_lines(result_file(tmp_path))[0]
     assert (header["backend"], header["simulated"]) == ("mlx-gpu+simulated", True)
 
 
-def test_each_kind_of_run_has_its_own_file():
+def test_each_kind_of_run_has_a_separate_file():
     header = {"backend": "torch-cuda:1", "version": "2.13.0", "platform": "linux-x86_64", "chip": "A/B (R)"}
     base = Selection()
     selections = [

@@ -5,7 +5,16 @@ import signal
 
 import psutil
 import pytest
-from runner_helpers import cases_by_name, finish, own, read_lines, result_file, start, wait_until, xbackend
+from runner_helpers import (
+    cases_by_name,
+    finish,
+    read_lines,
+    result_file,
+    run_user_cases,
+    start,
+    wait_until,
+    xbackend,
+)
 
 DEATHS = {"segfault": "crash", "hang": "timeout", "exit": "crash", "after": "pass"}
 
@@ -15,7 +24,7 @@ DEATHS = {"segfault": "crash", "hang": "timeout", "exit": "crash", "after": "pas
     [("raw_deaths", "", "adapter_", 0), ("adapter_deaths", "adapter_", "", 1)],
 )
 def test_a_death_is_recorded_against_its_case_and_side(tmp_path, cases, side, other_side, exit_code):
-    code, output = xbackend(tmp_path, *own(cases), "--timeout", 2)
+    code, output = xbackend(tmp_path, *run_user_cases(cases), "--timeout", 2)
     lines = cases_by_name(tmp_path)
     assert code == exit_code, output
     assert {name: line[f"{side}status"] for name, line in lines.items()} == DEATHS
@@ -29,7 +38,9 @@ def test_a_death_is_recorded_against_its_case_and_side(tmp_path, cases, side, ot
 @pytest.fixture(scope="module")
 def corrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corrupted")
-    code, output = xbackend(folder, *own("corruption"), env={"HOME": "/home/some one", "LOGNAME": "someone"})
+    code, output = xbackend(
+        folder, *run_user_cases("corruption"), env={"HOME": "/home/some one", "LOGNAME": "someone"}
+    )
     assert code == 0, output
     return folder
 
@@ -71,7 +82,7 @@ def _alive(process):
 def test_a_stopped_run_leaves_its_results_and_no_process(tmp_path, stop):
     run = start(
         tmp_path,
-        *own("stuck"),
+        *run_user_cases("stuck"),
         "--timeout=600",
         env={"STUCK": "1"},
         process_group=0,

@@ -11,8 +11,8 @@ from xbackend_suites._cases import catalog
 from xbackend_suites._checks import slopes
 from xbackend_suites._checks.differences import along
 from xbackend_suites._generators import GENERATORS
-from xbackend_suites._model.concrete import Trial
-from xbackend_suites._ops import declared
+from xbackend_suites._model.concrete import ConcreteCall
+from xbackend_suites._ops import declarations
 
 FULL = cases(profile="full")
 
@@ -43,7 +43,7 @@ def test_every_workload_is_whole_in_the_quick_profile():
 
 
 def test_ops_opt_out_only_of_generators_that_exist():
-    assert {name for op in declared().values() for name in op.without} <= set(GENERATORS)
+    assert {name for op in declarations().values() for name in op.without} <= set(GENERATORS)
 
 
 def test_filters_take_one_name_or_several():
@@ -67,20 +67,21 @@ def test_listing_imports_no_framework_and_inputs_are_the_same_in_every_process()
     script = """
 import sys
 from xbackend_suites import cases
-from xbackend_suites._model.concrete import Trial
+from xbackend_suites._model.concrete import ConcreteCall
 case = cases(op="bmm", dtype="float32", profile="full")[0]
-print(Trial.draw(case).operands[0].array.tobytes().hex(), {"torch", "mlx", "paddle"} & set(sys.modules))
+array = ConcreteCall.draw(case).operands[0].array
+print(array.tobytes().hex(), {"torch", "mlx", "paddle"} & set(sys.modules))
 """
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     case = cases(op="bmm", dtype="float32")[0]
-    here, other_seed = (Trial.draw(case, seed).operands[0].array.tobytes().hex() for seed in (0, 1))
+    here, other_seed = (ConcreteCall.draw(case, seed).operands[0].array.tobytes().hex() for seed in (0, 1))
     assert printed.split() == [here, "set()"]
     assert here != other_seed
 
 
-@pytest.mark.parametrize("op", [op.name for op in declared().values() if op.slopes])
+@pytest.mark.parametrize("op", [op.name for op in declarations().values() if op.slopes])
 def test_a_closed_form_derivative_matches_differences_of_the_reference(op):
     plain = [
         case
@@ -89,17 +90,17 @@ def test_a_closed_form_derivative_matches_differences_of_the_reference(op):
     ]
     assert plain
     for case in plain:
-        trial = Trial.draw(case)
+        concrete = ConcreteCall.draw(case)
         with np.errstate(all="ignore"):
-            closed = slopes.partial_derivatives(trial, trial.wide)
-        moving = [index for index, x in enumerate(trial.wide) if x.dtype != bool]
+            closed = slopes.partial_derivatives(concrete, concrete.wide)
+        moving = [index for index, x in enumerate(concrete.wide) if x.dtype != bool]
 
-        def reference(point, trial=trial, moving=moving):
-            return trial.reference([*trial.wide[: moving[0]], *point])
+        def reference(point, concrete=concrete, moving=moving):
+            return concrete.reference([*concrete.wide[: moving[0]], *point])
 
         for index in moving:
-            direction = [np.full(trial.wide[i].shape, float(i == index)) for i in moving]
-            (differenced,) = along(reference, trial.wide[moving[0] :], direction, 1e-6)
+            direction = [np.full(concrete.wide[i].shape, float(i == index)) for i in moving]
+            (differenced,) = along(reference, concrete.wide[moving[0] :], direction, 1e-6)
             slope = closed[index] if differenced.dtype.kind == "c" else closed[index].real
             defined = ~np.isnan(slope)
             assert defined.mean() > 0.5

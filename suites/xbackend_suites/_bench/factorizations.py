@@ -12,7 +12,7 @@ Check = Callable[[list[np.ndarray]], None]
 
 # In units of n × eps. LAPACK's tests allow 30; their drivers stay far under 1 at these sizes.
 BOUND = 8
-_PROBES = 4
+_VECTORS = 4
 
 
 def make_problem(op: str, shape: Shape) -> tuple[np.ndarray, Check]:
@@ -22,12 +22,12 @@ def make_problem(op: str, shape: Shape) -> tuple[np.ndarray, Check]:
         return _with_known_values(op, shape, rng)
     a = rng.standard_normal(shape, dtype=np.float32)
     if op == "eigh":
-        a = (a + _transposed(a)) / 2
+        a = (a + _transpose(a)) / 2
     check = {"qr": _check_qr, "svd": _check_svd, "eigh": _check_eigh}[op]
     return a, lambda outputs: check(a, outputs)
 
 
-def _transposed(a: np.ndarray) -> np.ndarray:
+def _transpose(a: np.ndarray) -> np.ndarray:
     return a.swapaxes(-1, -2)
 
 
@@ -41,7 +41,7 @@ def _with_known_values(op: str, shape: Shape, rng: np.random.Generator) -> tuple
         right = signs[0] if op == "eigvalsh" else signs[1]
         a = scipy.fft.dctn(a * signs[0][:, None] * right, axes=(-2, -1), norm="ortho", overwrite_x=True)
     if op == "eigvalsh":
-        a = (a + _transposed(a)) / 2
+        a = (a + _transpose(a)) / 2
     expected = values if op == "eigvalsh" else values[..., ::-1]
 
     def check(outputs: list[np.ndarray]) -> None:
@@ -66,8 +66,8 @@ def _require_small(what: str, errors: np.ndarray, size: int) -> None:
 
 def _require_product(what: str, a: np.ndarray | None, *factors: np.ndarray) -> None:
     """Compare the factors' product with `a` (None: the identity) on random vectors, in every matrix."""
-    probes = np.random.default_rng(0).standard_normal((factors[-1].shape[-1], _PROBES))
-    expected, found = probes if a is None else a @ probes, probes
+    vectors = np.random.default_rng(0).standard_normal((factors[-1].shape[-1], _VECTORS))
+    expected, found = vectors if a is None else a @ vectors, vectors
     for factor in reversed(factors):
         found = factor @ found
     errors = np.linalg.norm(found - expected, axis=(-2, -1)) / np.linalg.norm(expected, axis=(-2, -1))
@@ -84,7 +84,7 @@ def _check_qr(a: np.ndarray, outputs: list[np.ndarray]) -> None:
     rank = min(rows, columns)
     q, r = _require_shapes(outputs, [(*batch, rows, rank), (*batch, rank, columns)])
     _require_product("the residual of QR", a, q, r)
-    _require_product("Q's distance from orthogonal", None, _transposed(q), q)
+    _require_product("Q's distance from orthogonal", None, _transpose(q), q)
     _require(np.all(np.tril(r, -1) == 0), "R is not upper triangular")
 
 
@@ -93,13 +93,13 @@ def _check_svd(a: np.ndarray, outputs: list[np.ndarray]) -> None:
     rank = min(rows, columns)
     u, s, vh = _require_shapes(outputs, [(*batch, rows, rank), (*batch, rank), (*batch, rank, columns)])
     _require_product("the residual of USVᵀ", a, u * s[..., None, :], vh)
-    _require_product("U's distance from orthogonal", None, _transposed(u), u)
-    _require_product("V's distance from orthogonal", None, vh, _transposed(vh))
+    _require_product("U's distance from orthogonal", None, _transpose(u), u)
+    _require_product("V's distance from orthogonal", None, vh, _transpose(vh))
     _require(np.all(s >= 0) & np.all(np.diff(s) <= 0), "the singular values don't descend to 0")
 
 
 def _check_eigh(a: np.ndarray, outputs: list[np.ndarray]) -> None:
     values, vectors = _require_shapes(outputs, [a.shape[:-1], a.shape])
-    _require_product("the residual of VΛVᵀ", a, vectors * values[..., None, :], _transposed(vectors))
-    _require_product("V's distance from orthogonal", None, _transposed(vectors), vectors)
+    _require_product("the residual of VΛVᵀ", a, vectors * values[..., None, :], _transpose(vectors))
+    _require_product("V's distance from orthogonal", None, _transpose(vectors), vectors)
     _require(np.all(np.diff(values) >= 0), "the eigenvalues don't ascend")

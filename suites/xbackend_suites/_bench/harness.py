@@ -198,7 +198,7 @@ class Bench:
             time.sleep(SETTLE_SECONDS)
         self._last_spec = cell.job.spec
         answer = self._workers[cell.job.spec].call(
-            in_worker.guarded, step, cell.index, *arguments, limit=limit
+            in_worker.catching_failure, step, cell.index, *arguments, limit=limit
         )
         if isinstance(answer, in_worker.Failure):
             cell.failure = answer

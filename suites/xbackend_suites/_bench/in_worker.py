@@ -14,11 +14,11 @@ from .._runner.backends import load_backend, recorded_name
 
 
 class WrongResult(Exception):
-    """Raised by a trial's check: the cell gets no time."""
+    """Raised by a measurement's check: the cell gets no time."""
 
 
 @dataclass(frozen=True)
-class Trial:
+class Measurement:
     """One cell's work. `check` is given the first result of `call`; `host` marks work done off the device.
 
     Set `synchronize_each` to False to wait only after a sample's last call. `call` must then force a lazy
@@ -31,7 +31,7 @@ class Trial:
     synchronize_each: bool = True
 
 
-Prepare = Callable[[xb.Backend], Trial]
+Prepare = Callable[[xb.Backend], Measurement]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Failure:
 
 
 _backend: xb.Backend
-_trials: dict[int, Trial] = {}
+_measurements: dict[int, Measurement] = {}
 _first_results: dict[int, Any] = {}
 
 
@@ -55,7 +55,7 @@ def describe(spec: str) -> dict[str, Any]:
     return {"name": recorded_name(spec, _backend), **{field: getattr(_backend, field) for field in fields}}
 
 
-def guarded(step: Callable[..., Any], *arguments: Any) -> Any:
+def catching_failure(step: Callable[..., Any], *arguments: Any) -> Any:
     """The step's answer, or a Failure: a kernel that raises costs its own cell and no other."""
     try:
         return step(*arguments)
@@ -69,26 +69,26 @@ def guarded(step: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def prepare(cell: int, make: Prepare) -> bool:
-    _trials[cell] = make(_backend)
-    return _trials[cell].host
+    _measurements[cell] = make(_backend)
+    return _measurements[cell].host
 
 
 def first_call(cell: int) -> float:
     start = time.perf_counter()
-    _first_results[cell] = _trials[cell].call()
+    _first_results[cell] = _measurements[cell].call()
     _backend.synchronize(_first_results[cell])
     return time.perf_counter() - start
 
 
 def check(cell: int) -> None:
-    _trials[cell].check(_first_results.pop(cell))
+    _measurements[cell].check(_first_results.pop(cell))
 
 
 def sample(cell: int, calls: int) -> float:
     """Seconds a call, over `calls` calls in a row."""
-    call, synchronize = _trials[cell].call, _backend.synchronize
+    call, synchronize = _measurements[cell].call, _backend.synchronize
     start = time.perf_counter()
-    if _trials[cell].synchronize_each:
+    if _measurements[cell].synchronize_each:
         for _ in repeat(None, calls):
             synchronize(call())
     else:
@@ -99,6 +99,6 @@ def sample(cell: int, calls: int) -> float:
 
 
 def release() -> None:
-    _trials.clear()
+    _measurements.clear()
     _first_results.clear()
     gc.collect()

@@ -19,7 +19,7 @@ from .._runner.worker import NoAnswer, Worker
 from . import in_worker
 from .bare import FRAMEWORKS
 from .harness import UNTIMED_SECONDS, Bench, Column, Job, Row
-from .in_worker import Trial, WrongResult
+from .in_worker import Measurement, WrongResult
 from .memory import peak_bytes
 
 # Replayed as one CUDA graph, this many products show the GPU's time without Python's.
@@ -41,7 +41,7 @@ class Work(NamedTuple):
     def op(self) -> str:
         return "bmm" if len(self.shape) == 4 else "matmul"
 
-    def shrunk(self) -> "Work":
+    def quick_size(self) -> "Work":
         return self._replace(shape=tuple(max(length // 8, min(length, 4)) for length in self.shape))
 
     def tenfold(self) -> "Work":
@@ -60,17 +60,17 @@ def _works(device: str) -> tuple[list[Work], list[Work]]:
     reproducible = Work("reproducible", "float32", (1024, 1024, 1024))
     if device.startswith("cuda"):
         variants: tuple[dict[str, bool], ...] = ({}, {"graph": True}, {"graph": True, "linear": True})
-        timed = [
+        for_time = [
             Work("invariant", dtype, shape, **variant)
             for variant in variants
             for dtype in ("bfloat16", "float32")
             for shape in GPU_SHAPES
         ]
-        weighed = [Work("invariant", "float32", GPU_SHAPES[3], linear) for linear in (False, True)]
+        for_memory = [Work("invariant", "float32", GPU_SHAPES[3], linear) for linear in (False, True)]
     else:
-        timed = [Work("invariant", "float32", shape) for shape in CPU_SHAPES]
-        weighed = [timed[1]]
-    return [*timed, reproducible], [*weighed, reproducible]
+        for_time = [Work("invariant", "float32", shape) for shape in CPU_SHAPES]
+        for_memory = [for_time[1]]
+    return [*for_time, reproducible], [*for_memory, reproducible]
 
 
 @lru_cache(maxsize=4)  # neighbouring cells share them
@@ -108,9 +108,9 @@ def _as_graph(call: Callable[[], Any]) -> Callable[[], Any]:
     return replay
 
 
-def prepare(b: xb.Backend, work: Work, *, native: bool) -> Trial:
+def prepare(b: xb.Backend, work: Work, *, bare: bool) -> Measurement:
     framework = importlib.import_module(f".bare.{b.framework}", __package__)
-    product = framework.bare_op(b, work.op) if native else _in_mode(b, work)
+    product = framework.bare_op(b, work.op) if bare else _in_mode(b, work)
     x, y = _operands(b, work)
 
     def check(result: Any) -> None:
@@ -124,13 +124,13 @@ def prepare(b: xb.Backend, work: Work, *, native: bool) -> Trial:
             exact
         ):
             raise WrongResult("the product doesn't match float64's")
-        if not native:
+        if not bare:
             alone, together = product(x[..., -1:, :], y), result[..., -1:, :]
             if b.to_numpy(alone).tobytes() != b.to_numpy(together).tobytes():
                 raise WrongResult("the last row has other bits alone")
 
     call = framework.timed_call(product, x, y)
-    return Trial(_as_graph(call) if work.graph else call, check, synchronize_each=False)
+    return Measurement(_as_graph(call) if work.graph else call, check, synchronize_each=False)
 
 
 def extra_memory(spec: str, work: Work) -> float | None:
@@ -149,7 +149,9 @@ def _weigh(spec: str, name: str, works: list[Work]) -> list[dict[str, Any]]:
     with Worker(defaults=False) as worker:
         for work in (sized for given in works for sized in (given, given.tenfold())):
             try:
-                extra = worker.call(in_worker.guarded, extra_memory, spec, work, limit=UNTIMED_SECONDS)
+                extra = worker.call(
+                    in_worker.catching_failure, extra_memory, spec, work, limit=UNTIMED_SECONDS
+                )
             except NoAnswer as error:
                 extra = in_worker.Failure(error.status, "")
             failed = isinstance(extra, in_worker.Failure)
@@ -188,13 +190,15 @@ def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: f
                     f"bench invariant adds the modes itself: give a name like torch-cpu, not {spec}"
                 )
             name, device = bench.name(spec), bench.backends[spec]["device"]
-            timed, weighed = ([w.shrunk() if quick else w for w in works] for works in _works(device))
-            for work in timed:
-                jobs = [Job(spec, partial(prepare, work=work, native=native)) for native in (True, False)]
+            for_time, for_memory = (
+                [w.quick_size() if quick else w for w in works] for works in _works(device)
+            )
+            for work in for_time:
+                jobs = [Job(spec, partial(prepare, work=work, bare=bare)) for bare in (True, False)]
                 rows.append(Row(work.label(name), jobs))
                 averaged = device.startswith("cuda") and work.mode == "invariant"
                 kinds.append(work.kind(name) if averaged else None)
-            to_weigh.append((spec, name, weighed))
+            to_weigh.append((spec, name, for_memory))
         columns = [Column("native"), Column("in the mode", baseline=0)]
         table = bench.measure("invariant", "Cost of the batch-invariant modes", columns, rows)
     table["memory"] = [entry for arguments in to_weigh for entry in _weigh(*arguments)]

@@ -10,7 +10,7 @@ import xbackend as xb
 from .._model.errors import UsageError
 from .factorizations import Shape, make_problem
 from .harness import Bench, Column, Job, Row
-from .in_worker import Trial
+from .in_worker import Measurement
 
 
 class Workload(NamedTuple):
@@ -23,7 +23,7 @@ class Workload(NamedTuple):
         count = f"{batch[0]} ×" if batch else "one"
         return f"{'thin svd' if self.op == 'svd' else self.op}, {count} {rows}×{columns}"
 
-    def shrunk(self) -> "Workload":
+    def quick_size(self) -> "Workload":
         """A sixteenth of the batch, or of a single matrix's sides."""
         if len(self.shape) == 2:
             return Workload(self.op, tuple(side // 16 for side in self.shape))
@@ -58,7 +58,7 @@ _TRANSFER_NOTE = (
 )
 
 
-def prepare(b: xb.Backend, workload: Workload, *, copied: bool = False) -> Trial:
+def prepare(b: xb.Backend, workload: Workload, *, copied: bool = False) -> Measurement:
     a, check = make_problem(workload.op, workload.shape)
     x = b.asarray(a, dtype="float32")
     b.synchronize(x)
@@ -69,7 +69,7 @@ def prepare(b: xb.Backend, workload: Workload, *, copied: bool = False) -> Trial
         # np.array makes it a real copy where the device shares the host's memory.
         return b.asarray(np.array(b.to_numpy(tensor)))
 
-    return Trial(
+    return Measurement(
         call=(lambda: xb.tree_map(through_host, op(through_host(x)))) if copied else partial(op, x),
         check=lambda result: check([b.to_numpy(output) for output in xb.tree_leaves(result)]),
         host=b.route(workload.op, "float32") == "host",
@@ -102,7 +102,7 @@ def measure(
             _NOTE + _TRANSFER_NOTE,
         )
     if quick:
-        workloads = [workload.shrunk() for workload in workloads]
+        workloads = [workload.quick_size() for workload in workloads]
         name, title, time_limit = f"{name}-quick", f"{title} (quick sizes)", min(time_limit, QUICK_TIME_LIMIT)
     with Bench(specs, repeats=repeats, time_limit=time_limit) as bench:
         variants = [(spec, copied) for spec in bench.specs for copied in (False, True)[: 1 + transfer_ab]]

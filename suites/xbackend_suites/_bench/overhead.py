@@ -12,7 +12,7 @@ import xbackend as xb
 from .._model.errors import UsageError
 from .bare import FRAMEWORKS
 from .harness import Bench, Column, Job, Row
-from .in_worker import Prepare, Trial, WrongResult
+from .in_worker import Measurement, Prepare, WrongResult
 from .transformer import Config, library_step
 
 OPS = ("add", "matmul")
@@ -21,16 +21,16 @@ QUICK_CONFIGS = (Config(width=16, batch=2, length=8),)
 
 _NOTE = (
     "float32. MLX's calls include mx.eval. A step is the forward pass, the backward pass and AdamW for a "
-    "2-layer transformer: natively with the framework's own layers and optimizer, uncompiled; "
+    "2-layer transformer: bare, with the framework's own layers and optimizer, uncompiled; "
     "through xbackend with donate=True."
 )
 
 
-def _native(b: xb.Backend) -> ModuleType:
+def _bare_module(b: xb.Backend) -> ModuleType:
     return importlib.import_module(f".bare.{b.framework}", __package__)
 
 
-def prepare_op(b: xb.Backend, op: str, *, native: bool) -> Trial:
+def prepare_op(b: xb.Backend, op: str, *, bare: bool) -> Measurement:
     operands = np.random.default_rng(0).standard_normal((2, 4, 8, 8), dtype=np.float32)
     x, y = map(b.asarray, operands)
     b.synchronize(x, y)
@@ -41,13 +41,13 @@ def prepare_op(b: xb.Backend, op: str, *, native: bool) -> Trial:
         if found.shape != expected.shape or not np.allclose(found, expected, rtol=0, atol=1e-5):
             raise WrongResult(f"{op} doesn't match NumPy's")
 
-    function = _native(b).bare_op(b, op) if native else getattr(b, op)
-    return Trial(_native(b).timed_call(function, x, y), check, synchronize_each=False)
+    function = _bare_module(b).bare_op(b, op) if bare else getattr(b, op)
+    return Measurement(_bare_module(b).timed_call(function, x, y), check, synchronize_each=False)
 
 
-def prepare_step(b: xb.Backend, config: Config, *, native: bool) -> Trial:
-    makers = [library_step, _native(b).training_step]
-    step = makers.pop(native)(b, config)
+def prepare_step(b: xb.Backend, config: Config, *, bare: bool) -> Measurement:
+    makers = [library_step, _bare_module(b).training_step]
+    step = makers.pop(bare)(b, config)
 
     def check(first_loss: Any) -> None:
         # The later losses depend on every gradient and on the optimizer.
@@ -57,11 +57,11 @@ def prepare_step(b: xb.Backend, config: Config, *, native: bool) -> Trial:
         if not (np.allclose(ours, theirs, rtol=0, atol=1e-4) and ours[-1] < ours[0]):
             raise WrongResult(f"the two steps don't train alike: their losses are {ours} and {theirs}")
 
-    return Trial(step, check)
+    return Measurement(step, check)
 
 
-def _row(label: str, spec: str, prepare: partial[Trial]) -> Row:
-    variants: list[Prepare] = [partial(prepare, native=native) for native in (True, False)]
+def _row(label: str, spec: str, prepare: partial[Measurement]) -> Row:
+    variants: list[Prepare] = [partial(prepare, bare=bare) for bare in (True, False)]
     return Row(label, [Job(spec, variant) for variant in variants])
 
 
@@ -70,9 +70,7 @@ def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: f
         rows = []
         for spec in bench.specs:
             if bench.backends[spec]["framework"] not in FRAMEWORKS:
-                raise UsageError(
-                    f"{spec} has no native code to be compared with; {', '.join(FRAMEWORKS)} have"
-                )
+                raise UsageError(f"{spec} has no bare code to be compared with; {', '.join(FRAMEWORKS)} have")
             name = bench.name(spec)
             rows += [_row(f"{name}: {op}, 4×8×8", spec, partial(prepare_op, op=op)) for op in OPS]
             for config in QUICK_CONFIGS if quick else CONFIGS:

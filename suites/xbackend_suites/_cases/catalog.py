@@ -7,8 +7,8 @@ from functools import cache
 from .._generators import generate
 from .._model.case import CHECKS, Case
 from .._model.dtypes import ALL
-from .._ops import declared
-from .regressions import known_faults
+from .._ops import declarations
+from .regressions import regression_cases
 from .transformer import element_by_element
 from .workloads import WORKLOADS, workload_cases
 
@@ -20,16 +20,16 @@ Filter = str | Iterable[str] | None
 
 
 @cache
-def _written_out() -> list[Case]:
-    return [*workload_cases(), *known_faults(), *element_by_element()]
+def _regressions_and_workloads() -> list[Case]:
+    return [*workload_cases(), *regression_cases(), *element_by_element()]
 
 
 @cache
 def _cases_of(op: str) -> list[Case]:
-    return [*generate(declared()[op]), *[case for case in _written_out() if case.op == op]]
+    return [*generate(declarations()[op]), *[case for case in _regressions_and_workloads() if case.op == op]]
 
 
-def _chosen(kind: str, wanted: Filter, valid: Collection[str]) -> set[str] | None:
+def _valid_names(kind: str, wanted: Filter, valid: Collection[str]) -> set[str] | None:
     names = [wanted] if isinstance(wanted, str) else list(wanted or ())
     for name in names:
         if name not in valid:
@@ -47,14 +47,14 @@ def cases(
     huge: bool = False,
 ) -> list[Case]:
     """`huge` adds the cases that need gigabytes."""
-    _chosen("profile", [profile], PROFILES)
+    _valid_names("profile", [profile], PROFILES)
     profiles = {"quick", profile, *(["huge"] if huge else [])}
-    ops = _chosen("op", op, declared())
-    dtypes, checks = _chosen("dtype", dtype, ALL), _chosen("check", check, CHECKS)
-    workloads = _chosen("workload", workload, WORKLOADS)
+    ops = _valid_names("op", op, declarations())
+    dtypes, checks = _valid_names("dtype", dtype, ALL), _valid_names("check", check, CHECKS)
+    workloads = _valid_names("workload", workload, WORKLOADS)
     return [
         case
-        for name in declared()
+        for name in declarations()
         if ops is None or name in ops
         for case in _cases_of(name)
         if case.profile in profiles

@@ -16,7 +16,7 @@ from .._model.fills import constant, normal, with_entries
 from .._model.inputs import Input, given, given_indices, indices
 from .._model.op import Op
 from .._model.views import to_backend
-from .._ops import declared
+from .._ops import declarations
 
 NAN, INF = np.nan, np.inf
 FRAMEWORKS = ("torch", "mlx", "paddle")
@@ -70,7 +70,7 @@ def _wrong_answers() -> Iterator[Case]:
 
 def _repeated_values() -> Iterator[Case]:
     """The factors have no derivative here, but these functions of them do."""
-    ops = declared()
+    ops = declarations()
     simple = replace(ops["eigh"], observable=lambda xp, f: xp.square(f[1][..., -1:]))
     polar = replace(ops["svd"], observable=lambda xp, f: xp.matmul(f[0], f[2]))
     common: dict[str, Any] = {"name": "repeated-values", "check": "gradient"}
@@ -174,7 +174,7 @@ def _long_sums() -> Iterator[Case]:
     yield Case("matmul", [Input((long, 2)), Input((2, 3))], name="32768-rows", check="gradient")
 
 
-def known_faults() -> Iterator[Case]:
+def regression_cases() -> Iterator[Case]:
     groups = _wrong_answers, _repeated_values, _process_enders, _between_frameworks, _huge, _decoding
     for group in (*groups, _long_sums):
         yield from group()

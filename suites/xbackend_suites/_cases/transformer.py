@@ -10,7 +10,7 @@ from .._model.case import Case
 from .._model.fills import constant, normal, positive, scaled
 from .._model.inputs import Input, given_indices
 from .._model.op import Op
-from .._ops import declared
+from .._ops import declarations
 
 WIDTH, HEADS, KEY_HEADS, FEED_FORWARD, VOCABULARY, LAYERS = 16, 2, 1, 24, 11, 2
 HEAD = WIDTH // HEADS
@@ -59,7 +59,7 @@ def _loss(b: Any, p: dict[str, Any], tokens: Any, targets: Any) -> Any:
 
 
 def _model() -> Op:
-    references = SimpleNamespace(**{name: op.reference for name, op in declared().items()})
+    references = SimpleNamespace(**{name: op.reference for name, op in declarations().items()})
     return Op("backward", lambda *args: _loss(references, *args), call=_loss, terms=lambda *_: WIDTH)
 
 

@@ -14,7 +14,7 @@ from .._model.fills import adjoint, constant
 from .._model.inputs import Input, given_indices
 from .._model.nests import map_nest
 from .._model.op import Op, Sample
-from .._ops import declared
+from .._ops import declarations
 from .._ops.linalg.factorizations import hermitian
 from .._ops.linalg.matrices import general
 from .._ops.training import hyperparameter, steps
@@ -74,7 +74,7 @@ def _complex_bmm() -> Iterator[Case]:
     def pullback(cotangent: Array, a: Array, x: Array) -> tuple[Array, Array]:
         return 2 * cotangent * (a @ x) @ adjoint(x), 2 * cotangent * adjoint(a) @ (a @ x)
 
-    bmm = declared()["bmm"]
+    bmm = declarations()["bmm"]
     loss = replace(bmm, reference=lambda a, x: np.sum(abs(a @ x) ** 2), pullback=pullback)
     direct = replace(loss, call=lambda b, a, x: _squared_length(b, b.bmm(a, x)))
     in_parts = replace(
@@ -135,9 +135,9 @@ def _mixed_precision_adamw() -> Iterator[Case]:
     options["betas"] = hyperparameter(0.9), hyperparameter(0.999)
     # In elementwise ops they take part in promotion.
     operands = map_nest(lambda source: replace(source, auxiliary=False), options)
-    kept = replace(declared()["optimizer_step"], result=lambda dtype: dtype)
+    kept = replace(declarations()["optimizer_step"], result=lambda dtype: dtype)
     by_hand = replace(
-        declared()["optimizer_step"], call=lambda b, kind, *args, **kw: _spelled_out(b, *args, **kw)
+        declarations()["optimizer_step"], call=lambda b, kind, *args, **kw: _spelled_out(b, *args, **kw)
     )
     for dtype in ("bfloat16", "float32"):
         for count in (1, 4):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.digest import DIGITS
-from .._model.dtypes import INEXACT, Array, eps, limits, widened
+from .._model.dtypes import INEXACT, Array, eps, limits, widen
 
 _DIGEST_PARTS = 3
 
@@ -56,7 +56,7 @@ def _real_distance(got: Array, value: Array, unit: Any, dtype: str) -> Array:
 
 
 def compare(expected: Expected, got: Array) -> Comparison:
-    value, unit, wide = expected.value, expected.unit, widened(got)
+    value, unit, wide = expected.value, expected.unit, widen(got)
     if value.dtype.kind in "biu":
         distance = np.where(wide == value, 0.0, np.inf)
     else:
@@ -129,7 +129,7 @@ def verdict(
     return Outcome("fail", float(f"{error:.3g}"), bound, message, output)
 
 
-def malformed(expected: Sequence[Expected], got: Sequence[Array]) -> Outcome | None:
+def shape_failure(expected: Sequence[Expected], got: Sequence[Array]) -> Outcome | None:
     """The failure, where the number of results or a shape is wrong."""
     problems = [
         f"{want.label} has shape {array.shape}, expected {want.value.shape}"

@@ -6,46 +6,48 @@ from typing import Any
 
 import numpy as np
 
-from .._model.concrete import Trial
-from .._model.dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, rounded, widened
+from .._model.concrete import ConcreteCall
+from .._model.dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, round_to, widen
 from .._model.nests import leaves
 from . import bounds, scales, state
-from .compare import Comparison, Expected, Outcome, bits, compare, digest, malformed, verdict, wrong_dtype
+from .compare import Comparison, Expected, Outcome, bits, compare, digest, shape_failure, verdict, wrong_dtype
 
 
-def expect(trial: Trial) -> list[Expected]:
-    spec = trial.case.spec
-    results = trial.reference()
-    dtypes = trial.result_dtypes(results)
+def expect(concrete: ConcreteCall) -> list[Expected]:
+    spec = concrete.case.spec
+    results = concrete.reference()
+    dtypes = concrete.result_dtypes(results)
     judged_by_scale = spec.scale != "exact" and spec.properties is None and set(dtypes) & set(INEXACT)
-    sizes = scales.scales(trial, results) if judged_by_scale else None
+    sizes = scales.scales(concrete, results) if judged_by_scale else None
     expected = []
     for index, (result, dtype) in enumerate(zip(results, dtypes, strict=True)):
         unit: Any = 0.0
         if sizes is None or dtype not in INEXACT:
-            result = rounded(result, dtype)
+            result = round_to(result, dtype)
         else:
-            precision = bounds.precision(dtype, scales.terms(trial, results))
-            unit = precision * sizes[index] + scales.underflow_gain(trial) * bounds.underflow(dtype)
+            precision = bounds.precision(dtype, scales.terms(concrete, results))
+            unit = precision * sizes[index] + scales.underflow_gain(concrete) * bounds.underflow(dtype)
             result = result * 1.0 if result.dtype.kind in "biu" else result
             if dtype in COMPLEX:
                 # Which part of an overflowed complex number is inf, and which NaN, is left open.
                 unit = np.where(abs(result) < float(limits(dtype).max) / 2, unit, np.inf)
         if spec.unspecified is not None:
-            unit = np.where(trial.apply(spec.unspecified), np.inf, unit)
+            unit = np.where(concrete.apply(spec.unspecified), np.inf, unit)
         label = f"result {index}" if len(results) > 1 else "result"
-        expected.append(Expected(label, widened(result), unit, dtype, trial.case.signed_zeros))
+        expected.append(Expected(label, widen(result), unit, dtype, concrete.case.signed_zeros))
     return expected
 
 
-def has_own_promotion(trial: Trial, expected: Sequence[Expected]) -> bool:
+def may_promote_otherwise(concrete: ConcreteCall, expected: Sequence[Expected]) -> bool:
     """Where frameworks document different dtypes: for mixed, integer or scalar operands; for indices."""
-    dtypes = {operand.dtype for operand in trial.operands if not operand.source.auxiliary}
-    if trial.case.spec.result is not None and all(want.dtype in INEXACT for want in expected):
+    dtypes = {operand.dtype for operand in concrete.operands if not operand.source.auxiliary}
+    if concrete.case.spec.result is not None and all(want.dtype in INEXACT for want in expected):
         return not dtypes <= set(INEXACT)  # the op itself says what dtype it keeps
-    if trial.scalars:
+    if concrete.scalars:
         return True
-    return dtypes != {trial.promoted} or not {*dtypes, *[want.dtype for want in expected]} <= set(INEXACT)
+    return dtypes != {concrete.promoted_dtype} or not {*dtypes, *[want.dtype for want in expected]} <= set(
+        INEXACT
+    )
 
 
 def in_precision_of(expected: Expected, got: Array) -> Expected:
@@ -54,8 +56,8 @@ def in_precision_of(expected: Expected, got: Array) -> Expected:
     if got.dtype.kind in "iu" and expected.dtype in INTEGERS:
         # Integers wrap, so two dtypes can agree only in the narrower one's bits.
         narrower = min(dtype, expected.dtype, key=lambda name: np.dtype(name).itemsize)
-        same = rounded(got, narrower) == rounded(expected.value, narrower)
-        return replace(expected, value=np.where(same, widened(got), expected.value), dtype=dtype)
+        same = round_to(got, narrower) == round_to(expected.value, narrower)
+        return replace(expected, value=np.where(same, widen(got), expected.value), dtype=dtype)
     if expected.dtype not in INEXACT or eps(dtype) <= eps(expected.dtype):
         return expected
     unit = expected.unit * (eps(dtype) / eps(expected.dtype)) + eps(dtype) * scales.finite(
@@ -71,44 +73,42 @@ def with_dtype_verdict(outcome: Outcome, complaint: str | None, excused: bool) -
 
 
 class Correctness:
-    def __init__(self, trial: Trial) -> None:
-        self.trial = trial
-        self.bound = bounds.STATISTIC if trial.case.spec.statistical else bounds.VALUE
-        self.expected = expect(trial)
+    def __init__(self, concrete: ConcreteCall) -> None:
+        self.concrete = concrete
+        self.bound = bounds.STATISTIC if concrete.case.spec.statistical else bounds.VALUE
+        self.expected = expect(concrete)
 
     def judge(self, backend: Any) -> Outcome:
-        trial = self.trial
-        got, after = state.run(trial, backend, lambda tensors: leaves(trial.call(backend, tensors)))
+        concrete = self.concrete
+        got, after = state.run(concrete, backend, lambda tensors: leaves(concrete.call(backend, tensors)))
         outcome = self.judge_arrays(got, raw=backend.mode == "raw")
-        for index, (operand, array) in enumerate(zip(trial.operands, after, strict=True)):
-            if outcome.status != "fail" and _changed(operand.array, array):
+        for index, (operand, array) in enumerate(zip(concrete.operands, after, strict=True)):
+            if outcome.status != "fail" and _was_changed(operand.array, array):
                 return outcome._replace(status="fail", message=f"tensor argument {index} changed in the call")
         return outcome
 
     def judge_arrays(self, got: Sequence[Array], *, raw: bool) -> Outcome:
-        trial, expected = self.trial, self.expected
-        if failure := malformed(expected, got):
+        concrete, expected = self.concrete, self.expected
+        if failure := shape_failure(expected, got):
             return failure
         complaint = wrong_dtype(expected, got)
-        excused = raw and complaint is not None and has_own_promotion(trial, expected)
+        excused = raw and complaint is not None and may_promote_otherwise(concrete, expected)
         if excused:
             expected = list(map(in_precision_of, expected, got))
-        spec = trial.case.spec
+        spec = concrete.case.spec
         comparisons = self._properties(got) if spec.properties else list(map(compare, expected, got))
-        outcome = verdict(comparisons, self.bound, got, trial.wide if spec.elementwise else ())
+        outcome = verdict(comparisons, self.bound, got, concrete.wide if spec.elementwise else ())
         return with_dtype_verdict(outcome, complaint, excused)
 
     def _properties(self, got: Sequence[Array]) -> list[Comparison]:
-        trial, spec, dtype = self.trial, self.trial.case.spec, self.expected[0].dtype
+        concrete, spec, dtype = self.concrete, self.concrete.case.spec, self.expected[0].dtype
         assert spec.properties is not None
-        args, kwargs = trial.arguments(trial.wide)
+        args, kwargs = concrete.arguments(concrete.wide)
         precision, floor = 1.0, 0.0
         if not spec.statistical and dtype in INEXACT:
-            precision, floor = bounds.precision(dtype, scales.terms(trial, got)), bounds.underflow(dtype)
+            precision, floor = bounds.precision(dtype, scales.terms(concrete, got)), bounds.underflow(dtype)
         comparisons = []
-        for label, (value, target, scale) in spec.properties(
-            list(map(widened, got)), *args, **kwargs
-        ).items():
+        for label, (value, target, scale) in spec.properties(list(map(widen, got)), *args, **kwargs).items():
             value = np.asarray(value)
             target = np.broadcast_to(target, value.shape)
             target = target if value.dtype.kind in "biu" else target * 1.0
@@ -116,20 +116,20 @@ class Correctness:
         return comparisons
 
 
-def _changed(before: Array, after: Array) -> bool:
+def _was_changed(before: Array, after: Array) -> bool:
     # Values too, since making a conjugated view may flip the sign of a zero.
-    return bits(before) != bits(after) and not np.array_equal(widened(before), widened(after), equal_nan=True)
+    return bits(before) != bits(after) and not np.array_equal(widen(before), widen(after), equal_nan=True)
 
 
 class PlainValue:
     """For ops that answer with Python values, such as `finfo` and `result_type`."""
 
-    def __init__(self, trial: Trial) -> None:
-        self.trial = trial
-        self.expected = trial.apply(trial.case.spec.reference)
+    def __init__(self, concrete: ConcreteCall) -> None:
+        self.concrete = concrete
+        self.expected = concrete.apply(concrete.case.spec.reference)
 
     def judge(self, backend: Any) -> Outcome:
-        got = self.trial.call(backend, self.trial.tensors(backend))
+        got = self.concrete.call(backend, self.concrete.tensors(backend))
         right = got == self.expected
         output = digest([np.frombuffer(repr(got).encode(), np.uint8)], [0 if right else "other"])
         if right:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model.dtypes import Array
-from .scales import finite, nudged
+from .scales import finite, nudge
 
 Function = Callable[[Sequence[Array]], list[Array]]
 
@@ -70,9 +70,9 @@ class Differences:
         noise: float = _EPS,
     ) -> None:
         self.function, self.point, self.step = function, list(point), step
-        nudge = min(eps, _LARGEST_NUDGE)
-        self.nearby = [nudged(x, nudge, rng) for x in point]
-        self.gain = eps / nudge
+        amount = min(eps, _LARGEST_NUDGE)
+        self.nearby = [nudge(x, amount, rng) for x in point]
+        self.gain = eps / amount
         self.spreads = [spread(x) for x in point]
         self.errors = [noise * finite(abs(result)) for result in function(point)]
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._model.concrete import Trial, generator
-from .._model.dtypes import INEXACT, Array, eps, limits, widened
+from .._model.concrete import ConcreteCall, seeded_rng
+from .._model.dtypes import INEXACT, Array, eps, limits, widen
 from .._model.inputs import Input, Operand
 from .._model.nests import leaves
 from . import bounds, scales, slopes, state
-from .compare import Comparison, Expected, Outcome, compare, malformed, verdict, wrong_dtype
-from .correctness import has_own_promotion, in_precision_of, with_dtype_verdict
+from .compare import Comparison, Expected, Outcome, compare, shape_failure, verdict, wrong_dtype
+from .correctness import in_precision_of, may_promote_otherwise, with_dtype_verdict
 from .differences import NESTED_STEP, STEP, Differences, Estimate, along, flat, norm, rms, spread
 from .subgradients import nearest_subgradient, one_sided_derivatives
 
@@ -30,28 +30,28 @@ class Gradient:
 
     bound = bounds.GRADIENT
 
-    def __init__(self, trial: Trial) -> None:
-        self.trial, case = trial, trial.case
+    def __init__(self, concrete: ConcreteCall) -> None:
+        self.concrete, case = concrete, concrete.case
         self.reverse = not case.derivative.startswith("jvp")
         self.nested = "-of-" in case.derivative
         self.active = [
             index
-            for index, operand in enumerate(trial.operands)
+            for index, operand in enumerate(concrete.operands)
             if operand.dtype in INEXACT and not operand.source.frozen
         ]
         if not self.active:
             raise ValueError(f"{case.id} has no floating input to differentiate")
-        primals = [trial.operands[index] for index in self.active]
-        self.point = [trial.wide[index] for index in self.active]
-        results = self._observable(np, trial.reference())
+        primals = [concrete.operands[index] for index in self.active]
+        self.point = [concrete.wide[index] for index in self.active]
+        results = self._observable(np, concrete.reference())
         self.used = case.used or [i for i, result in enumerate(results) if result.dtype.kind in "fc"]
-        dtypes = trial.result_dtypes(results)
+        dtypes = concrete.result_dtypes(results)
         self.results = [results[index] for index in self.used]
         result_dtypes = [dtypes[index] for index in self.used]
         self.dtypes = [primal.dtype for primal in primals] if self.reverse else result_dtypes
         self.coarsest = max([primal.dtype for primal in primals] + result_dtypes, key=eps)
 
-        self.rng = generator(case, trial.seed, "derivative")
+        self.rng = seeded_rng(case, concrete.seed, "derivative")
         pairs = zip(self.results, result_dtypes, strict=True)
         self.cotangents = [self._draw(result.shape, dtype) for result, dtype in pairs] if self.reverse else []
         self.tangents = [self._tangent(x) for x in primals] if self.nested or not self.reverse else []
@@ -62,16 +62,16 @@ class Gradient:
         self.expected = self._expect()
 
     def _draw(self, shape: tuple[int, ...], dtype: str) -> Operand:
-        return replace(self.trial.case.cotangent, shape=shape).draw(self.rng, dtype, {})
+        return replace(self.concrete.case.cotangent, shape=shape).draw(self.rng, dtype, {})
 
     def _tangent(self, primal: Operand) -> Operand:
         tangent, structure = self._draw(primal.array.shape, primal.dtype), primal.source.structure
         if structure is None:
             return tangent
-        return replace(tangent, array=structure(widened(tangent.array)).astype(tangent.array.dtype))
+        return replace(tangent, array=structure(widen(tangent.array)).astype(tangent.array.dtype))
 
     def _observable(self, xp: Any, results: list[Any]) -> list[Any]:
-        observable = self.trial.case.spec.observable
+        observable = self.concrete.case.spec.observable
         return leaves(observable(xp, results)) if observable else results
 
     def _among(self, operands: Sequence[Any], primals: Sequence[Any]) -> list[Any]:
@@ -79,13 +79,13 @@ class Gradient:
         return [replaced.get(index, operand) for index, operand in enumerate(operands)]
 
     def function(self, point: Sequence[Array]) -> list[Array]:
-        results = self._observable(np, self.trial.reference(self._among(self.trial.wide, point)))
+        results = self._observable(np, self.concrete.reference(self._among(self.concrete.wide, point)))
         return [results[index] for index in self.used]
 
     # What is expected
 
     def _expect(self) -> list[Expected]:
-        case, spec = self.trial.case, self.trial.case.spec
+        case, spec = self.concrete.case, self.concrete.case.spec
         if case.at_kink:
             return self._at_kink()
         if spec.slopes is not None and not self.nested:
@@ -99,10 +99,10 @@ class Gradient:
         ]
 
     def _expected(self, slot: int, value: Array, scale: Any, noise: float = 0) -> Expected:
-        terms = scales.terms(self.trial, self.results)
+        terms = scales.terms(self.concrete, self.results)
         if self.reverse:
             terms += sum(result.size for result in self.results) / max(value.size, 1)
-        floor = float(limits(self.coarsest).smallest_normal) * scales.underflow_gain(self.trial)
+        floor = float(limits(self.coarsest).smallest_normal) * scales.underflow_gain(self.concrete)
         unit = bounds.precision(self.coarsest, terms) * scale + noise + floor
         label = f"gradient {self.active[slot]}" if self.reverse else f"tangent {self.used[slot]}"
         return Expected(
@@ -110,7 +110,7 @@ class Gradient:
         )
 
     def _from_slopes(self) -> list[Expected]:
-        partials = slopes.slopes(self.trial, self.results[0], self.coarsest)
+        partials = slopes.slopes(self.concrete, self.results[0], self.coarsest)
         partials = [partials[index] for index in self.active]
         if self.reverse:
             (cotangent,) = _wide(self.cotangents)
@@ -131,10 +131,10 @@ class Gradient:
         if not self.nested:
             return first
         tangents = _wide(self.tangents)
-        if self.trial.case.spec.slopes is not None:
+        if self.concrete.case.spec.slopes is not None:
 
             def from_slopes(point: Sequence[Array]) -> list[Array]:
-                partials = slopes.partial_derivatives(self.trial, self._among(self.trial.wide, point))
+                partials = slopes.partial_derivatives(self.concrete, self._among(self.concrete.wide, point))
                 terms = [partials[i] * v for i, v in zip(self.active, tangents, strict=True)]
                 return [self._like_result(sum(terms))]
 
@@ -150,10 +150,10 @@ class Gradient:
         second.errors = [error / step for error in first.errors]
         return second
 
-    def _cancelled(self, slot: int) -> float:
+    def _cancelling_terms(self, slot: int) -> float:
         """The size of terms that may cancel inside a derivative."""
-        rule = self.trial.case.spec.slope_cancellation
-        sizes = dict(enumerate(leaves(self.trial.apply(rule)) if rule else ()))
+        rule = self.concrete.case.spec.slope_cancellation
+        sizes = dict(enumerate(leaves(self.concrete.apply(rule)) if rule else ()))
         inputs = [self.active[slot]] if self.reverse and not self.nested else self.active
         size = max(float(scales.finite(np.asarray(sizes.get(i, 0))).max(initial=0)) for i in inputs)
         if not self.nested:
@@ -163,14 +163,14 @@ class Gradient:
         return (size + rms(flat(self.results)) / length) / length
 
     def _normwise(self, slot: int, estimate: Estimate) -> Expected:
-        scale = estimate.scale + rms(estimate.scale) + self._cancelled(slot)
+        scale = estimate.scale + rms(estimate.scale) + self._cancelling_terms(slot)
         return self._expected(slot, estimate.value, scale, estimate.noise)
 
     def _gradient(self, differences: Differences, slot: int) -> Expected:
-        x, cotangent, case = self.point[slot], flat(_wide(self.cotangents)), self.trial.case
+        x, cotangent, case = self.point[slot], flat(_wide(self.cotangents)), self.concrete.case
         if case.spec.pullback is not None and not self.nested:
             return self._from_pullback(slot)
-        cost = sum(array.size for array in self.trial.wide) + cotangent.size
+        cost = sum(array.size for array in self.concrete.wide) + cotangent.size
         count = case.coordinates or min(max(_ELEMENT_BUDGET // max(cost, 1), 4), _COORDINATES)
         if x.size <= count:
             value, scale, noise = differences.gradient(slot, cotangent, range(x.size))
@@ -178,9 +178,11 @@ class Gradient:
         # Kernels go wrong at the ends first.
         chosen = [0, x.size - 1, *(1 + self.rng.choice(x.size - 2, count - 2, replace=False))]
         sampled = differences.gradient(slot, cotangent, chosen)
-        direction = widened(Input(x.shape).draw(self.rng, x.dtype.name, {}).array)
+        direction = widen(Input(x.shape).draw(self.rng, x.dtype.name, {}).array)
         projected = differences.projection(slot, cotangent, direction)
-        typical = max(rms(sampled.scale), float(projected.scale) / norm(direction)) + self._cancelled(slot)
+        typical = max(rms(sampled.scale), float(projected.scale) / norm(direction)) + self._cancelling_terms(
+            slot
+        )
         value, scale = np.full(x.shape, np.nan, x.dtype), np.zeros(x.shape)
         value.flat[chosen], scale.flat[chosen] = sampled.value, sampled.scale
         expected = self._expected(slot, value, scale + typical, sampled.noise)
@@ -191,9 +193,9 @@ class Gradient:
         return expected
 
     def _from_pullback(self, slot: int) -> Expected:
-        pullback, (cotangent,) = self.trial.case.spec.pullback, _wide(self.cotangents)
+        pullback, (cotangent,) = self.concrete.case.spec.pullback, _wide(self.cotangents)
         assert pullback is not None
-        args, kwargs = self.trial.arguments(self.trial.wide)
+        args, kwargs = self.concrete.arguments(self.concrete.wide)
         value = pullback(cotangent, *args, **kwargs)[self.active[slot]]
         value = value if self.point[slot].dtype.kind == "c" else value.real
         return self._normwise(slot, Estimate(value, abs(value), 0.0))
@@ -216,7 +218,7 @@ class Gradient:
         )
 
         def function(*primals: Any) -> Any:
-            results = leaves(self.trial.call(backend, self._among(tensors, primals)))
+            results = leaves(self.concrete.call(backend, self._among(tensors, primals)))
             results = self._observable(backend, results)
             return tuple(results[index] for index in self.used)
 
@@ -226,7 +228,7 @@ class Gradient:
             return tuple(backend.jvp(function, primals, tangents)[1])
 
         primals = tuple(tensors[index] for index in self.active)
-        if self.trial.case.derivative == "backward":
+        if self.concrete.case.derivative == "backward":
             scaled = backend.backward(
                 lambda p: backend.multiply(function(*p)[0], cotangents[0]), list(primals)
             )
@@ -238,23 +240,27 @@ class Gradient:
         return backend.jvp(first, primals, second_tangents)[1]
 
     def judge(self, backend: Any) -> Outcome:
-        trial, expected = self.trial, self.expected
-        got, _ = state.run(trial, backend, lambda tensors: self.differentiate(backend, tensors))
-        if failure := malformed(expected, got):
+        concrete, expected = self.concrete, self.expected
+        got, _ = state.run(concrete, backend, lambda tensors: self.differentiate(backend, tensors))
+        if failure := shape_failure(expected, got):
             return failure
         complaint = wrong_dtype(expected, got)
-        excused = backend.mode == "raw" and complaint is not None and has_own_promotion(trial, expected)
+        excused = (
+            backend.mode == "raw" and complaint is not None and may_promote_otherwise(concrete, expected)
+        )
         if excused:
             expected = list(map(in_precision_of, expected, got))
         if self.corners is not None:
-            nearest = nearest_subgradient(self.corners, list(map(widened, got)), self.expected)
+            nearest = nearest_subgradient(self.corners, list(map(widen, got)), self.expected)
             expected = [replace(want, value=value) for want, value in zip(expected, nearest, strict=True)]
         comparisons: list[Comparison] = list(map(compare, expected, got))
         for slot, (direction, want) in self.projections.items():
-            comparisons.append(compare(want, np.asarray(np.vdot(direction, widened(got[slot])).real)))
-        outcome = verdict(comparisons, self.bound, got, trial.wide if trial.case.spec.elementwise else ())
+            comparisons.append(compare(want, np.asarray(np.vdot(direction, widen(got[slot])).real)))
+        outcome = verdict(
+            comparisons, self.bound, got, concrete.wide if concrete.case.spec.elementwise else ()
+        )
         return with_dtype_verdict(outcome, complaint, excused)
 
 
 def _wide(operands: Sequence[Operand]) -> list[Array]:
-    return [widened(operand.array) for operand in operands]
+    return [widen(operand.array) for operand in operands]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.concrete import Trial, generator
-from .._model.dtypes import INEXACT, Array, eps, widened
+from .._model.concrete import ConcreteCall, seeded_rng
+from .._model.dtypes import INEXACT, Array, eps, widen
 from .._model.nests import leaves
 from .compare import Outcome, bits, fetch
 from .correctness import Correctness
@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     """Another batch, whose positions `here` hold the samples that the whole one has at `there`."""
 
     description: str
-    trial: Trial
+    concrete: ConcreteCall
     here: Array
     there: Array
 
@@ -42,68 +42,74 @@ def dependence(whole: Array, part: Array) -> tuple[int, float]:
     """How many elements differ in their bits, and the largest gap in eps of a typical element."""
     if bits(whole) == bits(part):
         return 0, 0.0
-    a, b = widened(whole) * 1.0, widened(part) * 1.0
+    a, b = widen(whole) * 1.0, widen(part) * 1.0
     differing = (a != b) & ~(np.isnan(a) & np.isnan(b))
     unit = (eps(whole.dtype.name) or 1) * (rms(a) or 1)
     return max(int(differing.sum()), 1), float(abs(a - b)[differing].max(initial=0)) / unit
 
 
-def _observe(backend: Any, trial: Trial) -> list[Array]:
-    return fetch(backend, leaves(trial.call(backend, trial.tensors(backend))))
+def _observe(backend: Any, concrete: ConcreteCall) -> list[Array]:
+    return fetch(backend, leaves(concrete.call(backend, concrete.tensors(backend))))
 
 
 class Invariance:
-    def __init__(self, trial: Trial) -> None:
-        self.trial, case = trial, trial.case
-        self.whole = Correctness(trial)
-        self.axes = [self._axis(operand.source.shape) for operand in trial.operands]
+    def __init__(self, concrete: ConcreteCall) -> None:
+        self.concrete, case = concrete, concrete.case
+        self.whole = Correctness(concrete)
+        self.axes = [self._axis(operand.source.shape) for operand in concrete.operands]
         self.result_axis = case.spec.independent.get(case.along or "", self.axes[0] or 0)
-        lengths = {x.shape[axis] for x, axis in zip(trial.wide, self.axes, strict=True) if axis is not None}
+        lengths = {
+            x.shape[axis] for x, axis in zip(concrete.wide, self.axes, strict=True) if axis is not None
+        }
         if len(lengths) != 1 or min(lengths) < 2:
             raise ValueError(f"{case.id}: invariance needs one batch length above 1, not {sorted(lengths)}")
         self.batches = list(self._batches(lengths.pop()))
 
     def _axis(self, shape: Any) -> int | None:
-        along = self.trial.case.along
+        along = self.concrete.case.along
         if along is not None:
             return shape.index(along) if along in shape else None
-        first = self.trial.operands[0].source.shape
+        first = self.concrete.operands[0].source.shape
         return 0 if shape and shape[0] == first[0] and len(shape) > (len(first) > 1) else None
 
     def _batches(self, count: int) -> Iterator[Batch]:
-        trial, case = self.trial, self.trial.case
-        arrays = [operand.array for operand in trial.operands]
-        for description, chosen in selections(count, generator(case, trial.seed, "batches"), case.prefixes):
+        concrete, case = self.concrete, self.concrete.case
+        arrays = [operand.array for operand in concrete.operands]
+        for description, chosen in selections(
+            count, seeded_rng(case, concrete.seed, "batches"), case.prefixes
+        ):
             taken = [
                 x if axis is None else x.take(chosen, axis) for x, axis in zip(arrays, self.axes, strict=True)
             ]
-            yield Batch(description, trial.with_arrays(taken), np.arange(len(chosen)), chosen)
+            yield Batch(description, concrete.with_arrays(taken), np.arange(len(chosen)), chosen)
         kept = np.arange(count // 2) if case.prefixes else np.arange(0, count, 2)
         mixed = []
-        for x, other, axis in zip(arrays, Trial.draw(case, trial.seed + 1).operands, self.axes, strict=True):
+        for x, other, axis in zip(
+            arrays, ConcreteCall.draw(case, concrete.seed + 1).operands, self.axes, strict=True
+        ):
             if axis is not None:
                 # Larger neighbours expose a maximum or a scale that is shared across the batch.
                 louder = other.dtype in INEXACT and not case.spec.elementwise
-                neighbours = (widened(other.array) * (4 if louder else 1)).astype(x.dtype)
+                neighbours = (widen(other.array) * (4 if louder else 1)).astype(x.dtype)
                 np.moveaxis(neighbours, axis, 0)[kept] = np.moveaxis(x, axis, 0)[kept]
                 x = neighbours
             mixed.append(x)
-        yield Batch("beside other neighbours", trial.with_arrays(mixed), kept, kept)
+        yield Batch("beside other neighbours", concrete.with_arrays(mixed), kept, kept)
 
     def judge(self, backend: Any) -> Outcome:
         raw = backend.mode == "raw"
-        whole = _observe(backend, self.trial)
+        whole = _observe(backend, self.concrete)
         outcome = self.whole.judge_arrays(whole, raw=raw)
         if outcome.status == "fail":
             return outcome
         worst, message = -1.0, ""
         for batch in self.batches:
-            part = _observe(backend, batch.trial)
+            part = _observe(backend, batch.concrete)
             differing, total, size = self._dependence(whole, part, batch)
             if not differing:
                 continue
             # Other bits may still be right ones; a sample that takes from its neighbours is not.
-            alone = Correctness(batch.trial).judge_arrays(part, raw=raw)
+            alone = Correctness(batch.concrete).judge_arrays(part, raw=raw)
             if alone.status == "fail":
                 return alone._replace(message=f"{batch.description}: {alone.message}", output=outcome.output)
             if size > worst:

@@ -8,7 +8,7 @@ import numpy as np
 import xbackend as xb
 
 from .._model.case import Case
-from .._model.concrete import Trial
+from .._model.concrete import ConcreteCall
 from .._model.dtypes import INEXACT
 from .compare import Outcome
 from .correctness import Correctness, PlainValue
@@ -23,23 +23,23 @@ Problem = Correctness | PlainValue | Refusal | Gradient | Invariance
 _MESSAGE_LIMIT = 240
 
 
-def pose(trial: Trial) -> Problem:
+def pose(concrete: ConcreteCall) -> Problem:
     """Works out what is expected. The result's `judge(backend)` gives an `Outcome`."""
-    case = trial.case
+    case = concrete.case
     if case.raises is not None:
-        return Refusal(trial)
+        return Refusal(concrete)
     if case.spec.plain:
-        return PlainValue(trial)
+        return PlainValue(concrete)
     with np.errstate(all="ignore"):
         if case.check == "correctness":
-            return Correctness(trial)
-        return Gradient(trial) if case.check == "gradient" else Invariance(trial)
+            return Correctness(concrete)
+        return Gradient(concrete) if case.check == "gradient" else Invariance(concrete)
 
 
 @lru_cache(maxsize=1)
-def _posed(case: Case, seed: int) -> Problem:
+def _last_problem(case: Case, seed: int) -> Problem:
     """Keeps the last one: a run judges the framework and then the adapter on it."""
-    return pose(Trial.draw(case, seed))
+    return pose(ConcreteCall.draw(case, seed))
 
 
 def _brief(error: BaseException) -> str:
@@ -48,8 +48,8 @@ def _brief(error: BaseException) -> str:
 
 
 def _judge(backend: Any, case: Case, seed: int) -> Outcome:
-    problem = _posed(case, seed)
-    for dtype in (case.dtype, *[operand.dtype for operand in problem.trial.operands]):
+    problem = _last_problem(case, seed)
+    for dtype in (case.dtype, *[operand.dtype for operand in problem.concrete.operands]):
         if dtype not in backend.dtypes:
             return Outcome("unsupported", message=f"the device has no {dtype}")
     try:

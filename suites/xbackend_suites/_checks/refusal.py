@@ -7,23 +7,23 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.concrete import Trial
-from .._model.dtypes import widened
+from .._model.concrete import ConcreteCall
+from .._model.dtypes import widen
 from .._model.nests import leaves
 from .compare import Outcome, fetch
 
 
 class Refusal:
-    def __init__(self, trial: Trial) -> None:
-        self.trial = trial
-        name = str(trial.case.raises)
+    def __init__(self, concrete: ConcreteCall) -> None:
+        self.concrete = concrete
+        name = str(concrete.case.raises)
         self.expected: type[Exception] = getattr(builtins, name, None) or getattr(xb, name)
 
     def judge(self, backend: Any) -> Outcome:
         raw, name = backend.mode == "raw", self.expected.__name__
-        tensors = self.trial.tensors(backend)
+        tensors = self.concrete.tensors(backend)
         try:
-            got = fetch(backend, leaves(self.trial.call(backend, tensors)))
+            got = fetch(backend, leaves(self.concrete.call(backend, tensors)))
         except xb.Unsupported:
             raise
         except Exception as error:
@@ -31,6 +31,6 @@ class Refusal:
             if raw or isinstance(error, self.expected):
                 return Outcome("pass")
             return Outcome("fail", message=f"raises {type(error).__name__}, not {name}")
-        if name == "LinAlgError" and not all(np.isfinite(widened(array)).all() for array in got):
+        if name == "LinAlgError" and not all(np.isfinite(widen(array)).all() for array in got):
             return Outcome("differs" if raw else "fail", message=f"gives NaN or inf, not {name}")
         return Outcome("fail", message=f"gives an answer, expected {name}")

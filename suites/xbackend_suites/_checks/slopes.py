@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.concrete import Trial
+from .._model.concrete import ConcreteCall
 from .._model.dtypes import Array, limits
 from .._model.inputs import Input
 from .._model.nests import leaves
@@ -21,27 +21,29 @@ class Slope(NamedTuple):
     scale: Array
 
 
-def partial_derivatives(trial: Trial, arrays: Sequence[Array]) -> list[Array]:
+def partial_derivatives(concrete: ConcreteCall, arrays: Sequence[Array]) -> list[Array]:
     """One for each operand, in the result's shape."""
-    args, kwargs = trial.arguments(arrays)
-    spec = trial.case.spec
+    args, kwargs = concrete.arguments(arrays)
+    spec = concrete.case.spec
     assert spec.slopes is not None
     slopes = leaves(spec.slopes(*[arg if arg is None else np.asarray(arg) * 1.0 for arg in args], **kwargs))
     shape = np.broadcast_shapes(*[array.shape for array in arrays])
-    pairs = zip(trial.case.arguments[0], slopes, strict=False)
+    pairs = zip(concrete.case.arguments[0], slopes, strict=False)
     return [np.broadcast_to(slope, shape) * 1.0 for arg, slope in pairs if isinstance(arg, Input)]
 
 
-def slopes(trial: Trial, result: Array, dtype: str) -> list[Slope]:
-    values = partial_derivatives(trial, trial.wide)
-    moved = elementwise_sensitivity(lambda arrays: partial_derivatives(trial, arrays), trial.wide, values)
-    cancellation = trial.case.spec.slope_cancellation
-    cancelled = trial.apply(cancellation) if cancellation else 0
+def slopes(concrete: ConcreteCall, result: Array, dtype: str) -> list[Slope]:
+    values = partial_derivatives(concrete, concrete.wide)
+    moved = elementwise_sensitivity(
+        lambda arrays: partial_derivatives(concrete, arrays), concrete.wide, values
+    )
+    cancellation = concrete.case.spec.slope_cancellation
+    cancelled = concrete.apply(cancellation) if cancellation else 0
     if not isinstance(cancelled, tuple):
         cancelled = (cancelled,) * len(values)
-    elif trial.scalars:
+    elif concrete.scalars:
         cancelled = tuple(
-            x for x, arg in zip(cancelled, trial.case.args, strict=True) if isinstance(arg, Input)
+            x for x, arg in zip(cancelled, concrete.case.args, strict=True) if isinstance(arg, Input)
         )
     largest = float(limits(dtype).max)
     return [

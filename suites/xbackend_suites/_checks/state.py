@@ -7,7 +7,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from .._model.concrete import Trial
+from .._model.concrete import ConcreteCall
 from .._model.dtypes import Array
 from .compare import fetch
 
@@ -20,16 +20,16 @@ def _pools(framework: str) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def run(trial: Trial, backend: Any, call: Call) -> tuple[list[Array], list[Array]]:
+def run(concrete: ConcreteCall, backend: Any, call: Call) -> tuple[list[Array], list[Array]]:
     """The results of `call(tensors)`, and the tensors as it left them."""
-    state = trial.case.state
+    state = concrete.case.state
 
     def once() -> tuple[list[Array], list[Array]]:
-        tensors = trial.tensors(backend)
+        tensors = concrete.tensors(backend)
         if state != "repeated":
             return fetch(backend, call(tensors)), fetch(backend, tensors)
         # A stale cache answers for the call before; a reused buffer is overwritten by the call after.
-        others = Trial.draw(trial.case, trial.seed + 1).tensors(backend)
+        others = ConcreteCall.draw(concrete.case, concrete.seed + 1).tensors(backend)
         fetch(backend, call(others))
         fetch(backend, call(tensors))
         results = call(tensors)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import COMPLEX, HALVES, INEXACT, Array, eps, rounded, widened
+from .._model.dtypes import COMPLEX, HALVES, INEXACT, Array, eps, round_to, widen
 from .._model.inputs import Input
 from .._model.nests import leaves, map_nest
 from . import bounds
@@ -27,7 +27,7 @@ def _is_tensor(leaf: Any) -> bool:
     return hasattr(leaf, "shape") and hasattr(leaf, "dtype")
 
 
-def _replaced(nest: Any, tensors: dict[int, Any]) -> Any:
+def _with_tensors(nest: Any, tensors: dict[int, Any]) -> Any:
     places = iter(range(len(leaves(nest))))
     return map_nest(lambda leaf: tensors.get(next(places), leaf), nest)
 
@@ -48,27 +48,27 @@ class _Forward:
 
     def __init__(self, b: Any, fn: Callable[[Any], Any], params: Any) -> None:
         self.b, self.fn, self.params = b, fn, params
-        own = {place: b.dtype(tensor) for place, tensor in _floating(b, params).items()}
-        self.point = {place: widened(b.to_numpy(leaves(params)[place])) for place in own}
-        double = {place: "complex128" if dtype in COMPLEX else "float64" for place, dtype in own.items()}
-        single = {place: "float32" if dtype in HALVES else dtype for place, dtype in own.items()}
-        for self.dtypes in (double, single, own):
+        original = {place: b.dtype(tensor) for place, tensor in _floating(b, params).items()}
+        self.point = {place: widen(b.to_numpy(leaves(params)[place])) for place in original}
+        double = {place: "complex128" if dtype in COMPLEX else "float64" for place, dtype in original.items()}
+        single = {place: "float32" if dtype in HALVES else dtype for place, dtype in original.items()}
+        for self.dtypes in (double, single, original):
             try:
                 self.tensors = {place: self._tensor(place, x) for place, x in self.point.items()}
                 results = self._results(self.tensors)
                 break
             except Exception:
                 # The device lacks the dtype, or `fn` holds narrower tensors of its own.
-                if self.dtypes is own:
+                if self.dtypes is original:
                     raise
         self.eps = max(map(eps, [*self.dtypes.values(), *[result.dtype.name for result in results]]))
-        self.centre = flat([widened(result) for result in results])
+        self.centre = flat([widen(result) for result in results])
 
     def _tensor(self, place: int, x: Array) -> Any:
-        return self.b.asarray(rounded(x, self.dtypes[place]), dtype=self.dtypes[place])
+        return self.b.asarray(round_to(x, self.dtypes[place]), dtype=self.dtypes[place])
 
     def _results(self, tensors: dict[int, Any]) -> list[Array]:
-        return fetch(self.b, list(_floating(self.b, self.fn(_replaced(self.params, tensors))).values()))
+        return fetch(self.b, list(_floating(self.b, self.fn(_with_tensors(self.params, tensors))).values()))
 
     def slope(self, place: int, direction: Array, cotangent: Array) -> tuple[float, float]:
         """The derivative along `direction`, and its uncertainty.
@@ -82,7 +82,7 @@ class _Forward:
         slopes = np.zeros(count)
         for index, step in enumerate(steps):
             ahead, behind = (
-                flat([*map(widened, self._results(self.tensors | {place: self._tensor(place, moved)}))])
+                flat([*map(widen, self._results(self.tensors | {place: self._tensor(place, moved)}))])
                 for moved in (x + step * direction, x - step * direction)
             )
             slopes[index] = np.vdot(cotangent, np.where(ahead == behind, 0, ahead - behind)).real / (2 * step)
@@ -121,26 +121,28 @@ def check_gradient(b: Any, fn: Callable[[Any], Any], params: Any, *, seed: int =
         raise ValueError("check_gradient: params has no floating tensor")
 
     def function(*tensors: Any) -> tuple[Any, ...]:
-        return tuple(_floating(b, fn(_replaced(params, dict(zip(primals, tensors, strict=True))))).values())
+        return tuple(
+            _floating(b, fn(_with_tensors(params, dict(zip(primals, tensors, strict=True))))).values()
+        )
 
     results = fetch(b, function(*primals.values()))
     if not results:
         raise ValueError("check_gradient: fn gives no floating tensor")
     seeds = [Input(y.shape).draw(rng, y.dtype.name, {}) for y in results]
     gradients = fetch(b, b.vjp(function, tuple(primals.values()), tuple(one.to(b) for one in seeds))[1])
-    cotangent = flat([widened(one.array) for one in seeds])
+    cotangent = flat([widen(one.array) for one in seeds])
     precision = max(bounds.precision(array.dtype.name, _DEPTH) for array in (*results, *gradients))
     forward, paths = _Forward(b, fn, params), _paths(params, "params")
     typical = rms(
         flat(
             [
-                widened(gradient) * spread(x)
+                widen(gradient) * spread(x)
                 for gradient, x in zip(gradients, forward.point.values(), strict=True)
             ]
         )
     )
     sharp = False
-    for (place, x), gradient in zip(forward.point.items(), map(widened, gradients), strict=True):
+    for (place, x), gradient in zip(forward.point.items(), map(widen, gradients), strict=True):
         name = f"the gradient of {paths[place]}"
         _require(gradient.shape == x.shape, f"{name} has shape {gradient.shape}, not {x.shape}")
         _require(bool(np.isfinite(gradient).all()), f"{name} is not finite")
@@ -184,7 +186,7 @@ def check_invariance(b: Any, fn: Callable[[Any], Any], x: Any, *, axis: int = 0,
         batch = {
             i: b.asarray(array.take(chosen, axis), dtype=array.dtype.name) for i, array in arrays.items()
         }
-        results = fetch(b, [leaf for leaf in leaves(fn(_replaced(x, batch))) if _is_tensor(leaf)])
+        results = fetch(b, [leaf for leaf in leaves(fn(_with_tensors(x, batch))) if _is_tensor(leaf)])
         if not results or any(y.shape[axis:][:1] != (len(chosen),) for y in results):
             shapes = [y.shape for y in results]
             raise ValueError(

@@ -24,7 +24,7 @@ _NO_RESULTS = "no result files (*.jsonl, *.jsonl.gz) here: `xbackend run -b NAME
 
 
 class Side(StrEnum):
-    own = "own"
+    raw = "own"
     adapter = "adapter"
 
 

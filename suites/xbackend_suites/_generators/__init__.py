@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from .._model.case import Case
 from .._model.op import Op
 from . import arguments, derivatives, layouts, precision, shapes, state, values
-from .base import Base
+from .base import BaseSample
 
 # An op's `without` names these.
 GENERATORS = {
@@ -23,7 +23,7 @@ GENERATORS = {
     "magnitudes": values.magnitudes,
     "ties": values.ties,
     "matrices": values.matrices,
-    "modes": derivatives.modes,
+    "other-derivatives": derivatives.other_derivatives,
     "partial": derivatives.partial,
     "bad-arguments": arguments.bad_arguments,
     "state": state.call_state,
@@ -33,7 +33,7 @@ GENERATORS = {
 
 def generate(op: Op) -> Iterator[Case]:
     for index, (name, sample) in enumerate(op.samples.items()):
-        base = Base(op, name, sample, primary=index == 0)
+        base = BaseSample(op, name, sample, primary=index == 0)
         varied = base.primary or name in op.varied
         yield from arguments.as_declared(base, every_dtype=varied)
         for kind, generator in GENERATORS.items():

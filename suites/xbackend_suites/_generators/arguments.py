@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from .._model.case import Case
-from .base import Base
+from .base import BaseSample
 
 _ONE_OF_EACH_KIND = ("float32", "bfloat16", "int32", "complex64")
 _ALSO_QUICK = ("float16", "float64")
 
 
-def as_declared(base: Base, every_dtype: bool) -> Iterator[Case]:
+def as_declared(base: BaseSample, every_dtype: bool) -> Iterator[Case]:
     chosen = base.sample.dtypes
     if "raises" in base.sample.settings:
         yield from base.values("", chosen, quick=base.dtypes)
@@ -27,7 +27,7 @@ def as_declared(base: Base, every_dtype: bool) -> Iterator[Case]:
             )
 
 
-def bad_arguments(base: Base) -> Iterator[Case]:
+def bad_arguments(base: BaseSample) -> Iterator[Case]:
     if not base.primary:
         return
     args, kwargs = base.arguments

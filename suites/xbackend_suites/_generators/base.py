@@ -17,7 +17,7 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 _MOST_DISTINCT = 256
 
 
-class Base:
+class BaseSample:
     def __init__(self, op: Op, name: str, sample: Sample, primary: bool) -> None:
         self.op, self.name, self.sample, self.primary = op, name, sample, primary
         self.arguments: Arguments = sample.args, sample.kwargs
@@ -32,13 +32,13 @@ class Base:
         named = [axis for source in self.inputs for axis in source.shape if str(axis).isalpha()]
         self.axes = [str(axis) for axis in dict.fromkeys(named)]
 
-    def changed(self, change: Callable[[Input], Any], among: Iterable[Input] | None = None) -> Arguments:
+    def with_change(self, change: Callable[[Input], Any], among: Iterable[Input] | None = None) -> Arguments:
         """The arguments, with `change` applied to the operands, or to the inputs `among`."""
         chosen = {id(source) for source in (self.operands if among is None else among)}
         return map_nest(lambda leaf: change(leaf) if id(leaf) in chosen else leaf, self.arguments)
 
     def having(self, among: Iterable[Input] | None = None, **fields: Any) -> Arguments:
-        return self.changed(lambda source: replace(source, **fields), among)
+        return self.with_change(lambda source: replace(source, **fields), among)
 
     def elements(self, sizes: Sizes) -> int:
         """The size of the largest input."""
@@ -59,10 +59,10 @@ class Base:
         fields["sizes"] = {**self.sample.settings.get("sizes", {}), **fields.get("sizes", {})}
         for dtype in dict.fromkeys([self.usual] if dtypes is None else dtypes):
             if dtype in self.dtypes:
-                own = {**kwargs, "dtype": dtype} if kwargs.get("dtype") is CASE_DTYPE else kwargs
+                keywords = {**kwargs, "dtype": dtype} if kwargs.get("dtype") is CASE_DTYPE else kwargs
                 profile = "quick" if dtype in quick and (self.primary or not variant) else "full"
                 settings = {"profile": profile, "declaration": self.op, **fields}
-                yield Case(self.op.name, args, own, name=name, dtype=dtype, **settings)
+                yield Case(self.op.name, args, keywords, name=name, dtype=dtype, **settings)
 
     def gradients(
         self,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from .._model.case import Case
 from .._model.inputs import Input
-from .base import Base
+from .base import BaseSample
 
 
-def modes(base: Base) -> Iterator[Case]:
+def other_derivatives(base: BaseSample) -> Iterator[Case]:
     forward = ("float32", "bfloat16", "float64", "complex64") if base.primary else ("float32", "complex64")
     yield from base.gradients("jvp", forward, None, ("float32",), derivative="jvp")
     for derivative, quick in (("vjp-of-vjp", ("float32",)), ("jvp-of-jvp", ())):
@@ -18,7 +18,7 @@ def modes(base: Base) -> Iterator[Case]:
         yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)
 
 
-def partial(base: Base) -> Iterator[Case]:
+def partial(base: BaseSample) -> Iterator[Case]:
     """Rules index their operands and results, and go wrong when some are left out."""
     for index, source in enumerate(base.operands if len(base.operands) > 1 else ()):
         arguments = base.having([other for other in base.operands if other is not source], frozen=True)

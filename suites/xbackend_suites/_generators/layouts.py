@@ -5,25 +5,25 @@ from collections.abc import Iterator
 from .._model.case import Case
 from .._model.inputs import Input
 from .._model.views import VIEWS
-from .base import Base
+from .base import BaseSample
 from .shapes import off_tile
 
 _COMPLEX_ONLY = ("conjugated", "adjoint")
 _QUICK = ("transposed", "view-of-view", "conjugated")
 
 
-def _dtypes(base: Base, view: str) -> tuple[str, ...]:
+def _dtypes(base: BaseSample, view: str) -> tuple[str, ...]:
     return ("complex64",) if view in _COMPLEX_ONLY else (base.usual,)
 
 
-def _viewable(base: Base, view: str) -> list[Input]:
+def _viewable(base: BaseSample, view: str) -> list[Input]:
     """Repeating the first row would make a single matrix singular."""
     return [
         source for source in base.inputs if view != "broadcast" or not base.op.nonempty or "b" in source.shape
     ]
 
 
-def views(base: Base) -> Iterator[Case]:
+def views(base: BaseSample) -> Iterator[Case]:
     for view in VIEWS if base.primary else ("rotated", "strided", "reversed", "broadcast"):
         dtypes = _dtypes(base, view)
         quick = dtypes if view in _QUICK else ()

@@ -8,8 +8,8 @@ from .._model import fills
 from .._model.case import Case
 from .._model.dtypes import HALVES, INTEGERS
 from .._model.inputs import Input
-from .base import Base
-from .shapes import stretched
+from .base import BaseSample
+from .shapes import sizes_with_long_axis
 
 # A 16-bit running sum of ones stops growing at 256 in bfloat16, and at 2048 in float16.
 _LONG = 4100
@@ -45,17 +45,17 @@ _SCALARS: tuple[tuple[str, str, Any], ...] = (
 )
 
 
-def _unstructured(base: Base) -> list[Input]:
+def _plain_operands(base: BaseSample) -> list[Input]:
     return [source for source in base.operands if source.values in (fills.normal, fills.distinct)]
 
 
-def long_sums(base: Base) -> Iterator[Case]:
+def long_sums(base: BaseSample) -> Iterator[Case]:
     """Terms of one sign, so that nothing cancels and a stalled sum shows."""
     op, cotangent = base.op, Input((), fills.positive)
     if op.elementwise:
         if base.primary and len(base.operands) > 1:
             for place, source in (("first", base.operands[0]), ("last", base.operands[-1])):
-                arguments = base.changed(
+                arguments = base.with_change(
                     lambda x, small=source: replace(
                         x, shape="n" if x is small else "bmn", values=fills.positive
                     )  # type: ignore[misc]
@@ -66,9 +66,9 @@ def long_sums(base: Base) -> Iterator[Case]:
                     name, HALVES, arguments, HALVES[1:], sizes=tall, cotangent=cotangent
                 )
         return
-    arguments = base.having(_unstructured(base), values=fills.positive)
+    arguments = base.having(_plain_operands(base), values=fills.positive)
     for axis in base.axes:
-        if sizes := stretched(base, axis, _LONG):
+        if sizes := sizes_with_long_axis(base, axis, _LONG):
             if len(base.inputs) > len(base.operands):
                 sizes = {"n": 2, **sizes}  # so that the indices crowd onto few rows
             dtypes = HALVES if base.primary else HALVES[1:]
@@ -78,7 +78,7 @@ def long_sums(base: Base) -> Iterator[Case]:
                 yield from base.gradients(f"long-{axis}", dtypes, arguments, sizes=sizes, cotangent=cotangent)
 
 
-def mixed_dtypes(base: Base) -> Iterator[Case]:
+def mixed_dtypes(base: BaseSample) -> Iterator[Case]:
     if not (base.op.promotes and base.primary and len(base.operands) > 1):
         return
     rest = base.operands[1:]
@@ -97,23 +97,23 @@ def mixed_dtypes(base: Base) -> Iterator[Case]:
                 yield from base.gradients(f"with-0-d-{other}", [dtype], arguments)
 
 
-def scalars(base: Base) -> Iterator[Case]:
+def scalars(base: BaseSample) -> Iterator[Case]:
     if not (base.op.promotes and base.op.elementwise and base.primary and len(base.operands) == 2):
         return
     for dtype, kind, scalar in _SCALARS:
         if kind == "float" and "float32" not in base.dtypes:
             continue
         for side, source in zip(("left", "right"), base.operands, strict=True):
-            arguments = base.changed(lambda _, number=scalar: number, [source])  # type: ignore[misc]
+            arguments = base.with_change(lambda _, number=scalar: number, [source])  # type: ignore[misc]
             name = f"{kind}-on-{side}"
             yield from base.values(name, [dtype], arguments, ("float64", "bfloat16", "int8"))
             if kind == "float" and dtype != "bfloat16":
                 yield from base.gradients(name, [dtype], arguments)
 
 
-def integer_range(base: Base) -> Iterator[Case]:
+def integer_range(base: BaseSample) -> Iterator[Case]:
     """Integers that wrap, and that a detour through floats would round."""
-    if sources := _unstructured(base):
+    if sources := _plain_operands(base):
         dtypes = INTEGERS if base.primary else ("int8", "int64")
         arguments = base.having(sources, values=fills.full_range)
         yield from base.values("full-range", dtypes, arguments, ("int8", "int64"))

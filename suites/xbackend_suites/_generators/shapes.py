@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 
 from .._model.case import Case
-from .base import Base
+from .base import BaseSample
 
 # Just off the vector widths and tiles of 8, 16, 32 and 64.
 _OFF_TILE = (33, 17, 9, 5, 3)
 _MOST_ELEMENTS = 140_000
 
 
-def off_tile(base: Base) -> dict[str, int]:
+def off_tile(base: BaseSample) -> dict[str, int]:
     return dict(zip(reversed(base.axes), _OFF_TILE, strict=False))
 
 
-def lengths(base: Base) -> Iterator[Case]:
+def lengths(base: BaseSample) -> Iterator[Case]:
     """Each axis at 1 and at 0, then all of them just off a tile."""
     op, quick = base.op, (base.usual,)
     for axis in base.axes[-1:] if op.elementwise else base.axes:
@@ -35,7 +35,7 @@ def lengths(base: Base) -> Iterator[Case]:
     yield from base.gradients("off-tile", sizes=sizes)
 
 
-def ranks(base: Base) -> Iterator[Case]:
+def ranks(base: BaseSample) -> Iterator[Case]:
     if "b" in base.axes and base.op.any_rank:
         for name, batch in (("unbatched", ()), ("high-rank", (2, 1, 3, 2))):
             yield from base.values(name, None, None, (base.usual,), sizes={"b": batch})
@@ -49,7 +49,7 @@ def ranks(base: Base) -> Iterator[Case]:
         yield from base.gradients("0-d", arguments=scalars)
 
 
-def stretched(base: Base, axis: str, length: int) -> dict[str, int] | None:
+def sizes_with_long_axis(base: BaseSample, axis: str, length: int) -> dict[str, int] | None:
     """Sizes with one long axis and the others short, if that is affordable."""
     if length > (max(base.op.longest, 1025) if axis == "b" else base.op.longest):
         return None
@@ -62,7 +62,7 @@ def stretched(base: Base, axis: str, length: int) -> dict[str, int] | None:
     return None
 
 
-def long_axes(base: Base) -> Iterator[Case]:
+def long_axes(base: BaseSample) -> Iterator[Case]:
     """Past a block of 64 or 1024, and past what 16 bits can index."""
     for axis in base.axes[-1:] if base.op.elementwise else base.axes:
         last = axis == base.axes[-1]
@@ -72,7 +72,7 @@ def long_axes(base: Base) -> Iterator[Case]:
                 wanted = length == 2**16 + 1
             elif length > 2**15:
                 wanted = base.primary and (last or length < 2**16)
-            if wanted and (sizes := stretched(base, axis, length)):
+            if wanted and (sizes := sizes_with_long_axis(base, axis, length)):
                 if base.op.elementwise:
                     sizes = dict.fromkeys(sizes, 1) | {axis: length}
                 quick = (base.usual,) if last and length <= 1025 else ()
@@ -81,7 +81,7 @@ def long_axes(base: Base) -> Iterator[Case]:
                     yield from base.gradients(f"{axis}={length}", sizes=sizes)
 
 
-def broadcasting(base: Base) -> Iterator[Case]:
+def broadcasting(base: BaseSample) -> Iterator[Case]:
     """Operands of different shapes, whose gradients must be summed back."""
     if not (base.op.elementwise and base.primary and len(base.operands) > 1):
         return

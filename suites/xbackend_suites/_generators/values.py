@@ -10,7 +10,7 @@ from .._model.case import Case
 from .._model.dtypes import COMPLEX, FLOATS, Array
 from .._model.fills import Draw, Fill
 from .._model.inputs import Input
-from .base import Arguments, Base
+from .base import Arguments, BaseSample
 
 _NAN, _INF = np.nan, np.inf
 _GRIDS = {
@@ -30,17 +30,19 @@ _OFFSET = {"float16": 50.0, "bfloat16": 12.0, "float32": 3000.0, "float64": 1e8}
 _BOTH = ("float32", "bfloat16")
 
 
-def _grid(base: Base, points: Sequence[complex]) -> Arguments:
+def _grid(base: BaseSample, points: Sequence[complex]) -> Arguments:
     """Every combination of `points`, forwards and backwards, to meet both a vector loop and its tail."""
     columns = [axis.ravel() for axis in np.meshgrid(*[np.array(points)] * len(base.operands))]
     by_source = {
         id(x): np.concatenate([c, c[::-1], c[:1]]) for x, c in zip(base.operands, columns, strict=True)
     }
     shape = (2 * len(columns[0]) + 1,)
-    return base.changed(lambda x: replace(x, shape=shape, values=by_source.get(id(x), x.values)), base.inputs)
+    return base.with_change(
+        lambda x: replace(x, shape=shape, values=by_source.get(id(x), x.values)), base.inputs
+    )
 
 
-def _filled(base: Base, fill: Fill) -> Arguments:
+def _with_fill(base: BaseSample, fill: Fill) -> Arguments:
     return base.having(values=fill)
 
 
@@ -48,7 +50,7 @@ def _is_matrix(source: Input) -> bool:
     return source.values in (fills.well_conditioned, fills.definite, fills.indefinite)
 
 
-def special_values(base: Base) -> Iterator[Case]:
+def special_values(base: BaseSample) -> Iterator[Case]:
     first = base.operands[0]
     if base.op.elementwise:
         for name, points in _GRIDS.items() if base.primary else ():
@@ -74,7 +76,7 @@ def special_values(base: Base) -> Iterator[Case]:
             yield from base.values(f"{name}-wide", ("float32",), arguments, sizes={base.axes[-1]: 67})
     if base.op.independent and len(base.inputs) == 1:
         for name, value in (("all-minus-inf", -_INF), ("all-inf", _INF), ("all-nan", _NAN)):
-            yield from base.values(name, ("float32",), _filled(base, fills.constant(value)))
+            yield from base.values(name, ("float32",), _with_fill(base, fills.constant(value)))
     if base.op.scale != "exact" and not base.op.kinked:
         arguments = base.having([first], values=fills.with_entries(first.values, [0] * 4))
         yield from base.values("zeros", None, arguments)
@@ -82,7 +84,7 @@ def special_values(base: Base) -> Iterator[Case]:
         yield from base.gradients("zeros-jvp", arguments=arguments, derivative="jvp")
 
 
-def signed_zeros(base: Base) -> Iterator[Case]:
+def signed_zeros(base: BaseSample) -> Iterator[Case]:
     if base.op.elementwise and base.primary:
         yield from base.values(
             "signed-zeros", _BOTH, _grid(base, _SIGNED_ZEROS), _BOTH[:1], signed_zeros=True
@@ -100,7 +102,7 @@ def _around_one(draw: Draw) -> Array:
     return (1 + gaps * fills.signs(draw)) * draw.rng.choice([-1, 1], draw.shape)
 
 
-def _elementwise_magnitudes(base: Base) -> Iterator[Case]:
+def _elementwise_magnitudes(base: BaseSample) -> Iterator[Case]:
     ranges = {
         "huge": fills.magnitudes(0.15, 1),
         "tiny": fills.magnitudes(-0.85, -0.03),
@@ -110,7 +112,7 @@ def _elementwise_magnitudes(base: Base) -> Iterator[Case]:
     if len(base.operands) > 1:
         ranges["far-apart"] = fills.magnitudes(-0.85, 0.95)
     for name, fill in ranges.items():
-        arguments, sizes = _filled(base, fill), {"n": 11}
+        arguments, sizes = _with_fill(base, fill), {"n": 11}
         dtypes = FLOATS if base.op.scale != "exact" or name == "huge" else ("float32",)
         yield from base.values(name, dtypes, arguments, ("float32",), sizes=sizes)
         if base.op.scale != "exact" and base.op.slopes:
@@ -118,10 +120,10 @@ def _elementwise_magnitudes(base: Base) -> Iterator[Case]:
             if name in ("huge", "large", "tiny"):
                 yield from base.gradients(f"{name}-jvp", arguments=arguments, sizes=sizes, derivative="jvp")
     for name, fill in (("huge", fills.magnitudes(0.03, 0.8)), ("tiny", fills.magnitudes(-0.8, -0.03))):
-        yield from base.values(name, COMPLEX[:1], _filled(base, fill))
+        yield from base.values(name, COMPLEX[:1], _with_fill(base, fill))
 
 
-def magnitudes(base: Base) -> Iterator[Case]:
+def magnitudes(base: BaseSample) -> Iterator[Case]:
     if base.op.elementwise:
         if base.primary:
             yield from _elementwise_magnitudes(base)
@@ -144,15 +146,15 @@ def magnitudes(base: Base) -> Iterator[Case]:
         yield from base.gradients("wide-gaps", arguments=gaps)
 
 
-def ties(base: Base) -> Iterator[Case]:
+def ties(base: BaseSample) -> Iterator[Case]:
     """Many equal elements, of both signs; past the length at which sorts stop inserting."""
     first = base.operands[0]
     if not base.op.elementwise and base.axes and first.values is fills.distinct:
-        arguments = _filled(base, fills.among(-2, -1, 0, 0, 1, 3))
+        arguments = _with_fill(base, fills.among(-2, -1, 0, 0, 1, 3))
         yield from base.values("ties", (base.usual, "bfloat16", "int8"), arguments, (base.usual,))
         for length in (40, 2100):
             yield from base.values(f"ties-{length}", None, arguments, sizes={base.axes[-1]: length})
-        negative = _filled(base, lambda draw: -1 - abs(fills.distinct(draw)))
+        negative = _with_fill(base, lambda draw: -1 - abs(fills.distinct(draw)))
         yield from base.values("all-negative", (base.usual, "float16", "int32"), negative, (base.usual,))
 
 
@@ -168,7 +170,7 @@ def _one_of_each_size(fill: Fill) -> Fill:
     return lambda draw: fill(draw) * np.array([2.0**-14, 2.0**14]).reshape(2, 1, 1)
 
 
-def matrices(base: Base) -> Iterator[Case]:
+def matrices(base: BaseSample) -> Iterator[Case]:
     """Matrices that are hard but have an answer, and those that must be refused."""
     first = base.operands[0]
     if not _is_matrix(first):

@@ -100,17 +100,17 @@ class Case:
     @cached_property
     def spec(self) -> Op:
         """The op's declaration, with this case's own reference, call and scale."""
-        from .._ops import declared
+        from .._ops import declarations
 
         spec = self.declaration
         if spec is None and self.reference is not None:
             spec = Op(self.op, self.reference)
-        spec = spec or declared().get(self.op)
+        spec = spec or declarations().get(self.op)
         if spec is None:
             raise ValueError(f"the suite declares no op {self.op!r}: give the case a reference")
-        own: dict[str, Any] = {"reference": self.reference, "call": self.call, "scale": self.scale}
-        own = {key: value for key, value in own.items() if value is not None}
-        return replace(spec, **own) if own else spec
+        overrides: dict[str, Any] = {"reference": self.reference, "call": self.call, "scale": self.scale}
+        overrides = {key: value for key, value in overrides.items() if value is not None}
+        return replace(spec, **overrides) if overrides else spec
 
     @property
     def all_sizes(self) -> Sizes:

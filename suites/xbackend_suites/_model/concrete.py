@@ -9,36 +9,36 @@ from typing import Any
 import numpy as np
 
 from .case import Case
-from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widened
+from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widen
 from .inputs import Input, Operand
 from .nests import leaves, map_nest
 
 
-def generator(case: Case, seed: int, purpose: str) -> np.random.Generator:
+def seeded_rng(case: Case, seed: int, purpose: str) -> np.random.Generator:
     """Seeded by the case's id, so that every backend on every machine gets the same bits."""
     key = hashlib.sha256(f"{case.id} {seed} {purpose}".encode()).digest()
     return np.random.default_rng(int.from_bytes(key[:16], "little"))
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ConcreteCall:
     case: Case
     seed: int
     # One for each of `case.inputs`.
     operands: tuple[Operand, ...]
 
     @classmethod
-    def draw(cls, case: Case, seed: int = 0) -> "Trial":
-        rng, sizes = generator(case, seed, "inputs"), case.all_sizes
+    def draw(cls, case: Case, seed: int = 0) -> "ConcreteCall":
+        rng, sizes = seeded_rng(case, seed, "inputs"), case.all_sizes
         return cls(case, seed, tuple(source.draw(rng, case.dtype, sizes) for source in case.inputs))
 
-    def with_arrays(self, arrays: Sequence[Array]) -> "Trial":
+    def with_arrays(self, arrays: Sequence[Array]) -> "ConcreteCall":
         pairs = zip(self.operands, arrays, strict=True)
         return replace(self, operands=tuple(replace(operand, array=array) for operand, array in pairs))
 
     @cached_property
     def wide(self) -> list[Array]:
-        return [widened(operand.array) for operand in self.operands]
+        return [widen(operand.array) for operand in self.operands]
 
     @cached_property
     def _arguments(self) -> Any:
@@ -77,7 +77,7 @@ class Trial:
         return [arg for arg in self.case.args if type(arg) in (bool, int, float, complex)]
 
     @cached_property
-    def promoted(self) -> str:
+    def promoted_dtype(self) -> str:
         operands = [operand for operand in self.operands if not operand.source.auxiliary]
         if not operands:
             return self.case.dtype
@@ -89,7 +89,7 @@ class Trial:
 
     def result_dtypes(self, results: Sequence[Array]) -> list[str]:
         """The dtype that the contract gives each of the reference's results."""
-        rule, dtype = self.case.spec.result, self.promoted
+        rule, dtype = self.case.spec.result, self.promoted_dtype
         stated = self.case.kwargs.get("dtype") or (rule(dtype) if rule else None)
         if stated is not None:
             return [stated] * len(results) if isinstance(stated, str) else list(stated)
@@ -100,4 +100,4 @@ class Trial:
             "f": real_dtype(floating),
             "c": floating if floating in COMPLEX else promote([floating, "complex64"]),
         }
-        return [by_kind[widened(result).dtype.kind] for result in results]
+        return [by_kind[widen(result).dtype.kind] for result in results]

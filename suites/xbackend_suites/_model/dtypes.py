@@ -50,7 +50,7 @@ def accumulator_eps(dtype: str) -> float:
     return eps("float32" if dtype in HALVES else dtype)
 
 
-def rounded(values: Any, dtype: str) -> Array:
+def round_to(values: Any, dtype: str) -> Array:
     """`values` as stored in `dtype`: integers wrap, floats round to nearest."""
     array = np.asarray(values)
     if array.dtype.kind == "c" and dtype not in COMPLEX and dtype != "bool":
@@ -62,7 +62,7 @@ def rounded(values: Any, dtype: str) -> Array:
         return array.astype(numpy_dtype(dtype), order="C")
 
 
-def widened(array: Array) -> Array:
+def widen(array: Array) -> Array:
     """The same numbers in the widest dtype of their kind, in which references compute."""
     kind = array.dtype.kind
     if kind == "b":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import fills
-from .dtypes import ALL, Array, rounded
+from .dtypes import ALL, Array, round_to
 from .views import VIEWS, to_backend
 
 Sizes = Mapping[str, int | tuple[int, ...]]
@@ -54,7 +54,7 @@ class Input:
         dtype = self.dtype or dtype
         shape = self.lengths(sizes)
         values = self.values(fills.Draw(rng, shape, dtype, sizes)) if callable(self.values) else self.values
-        array = rounded(values, dtype).reshape(shape)
+        array = round_to(values, dtype).reshape(shape)
         if self.view == "broadcast" and shape:
             array = np.broadcast_to(array[:1], shape).copy()
         return Operand(array, self)

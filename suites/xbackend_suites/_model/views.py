@@ -33,7 +33,7 @@ class Step(NamedTuple):
     args: tuple[Any, ...] = ()
 
 
-def _embedded(array: Array, shape: tuple[int, ...], index: tuple[slice, ...]) -> tuple[Array, Step]:
+def _embed(array: Array, shape: tuple[int, ...], index: tuple[slice, ...]) -> tuple[Array, Step]:
     base = np.full(shape, _FILLER).astype(array.dtype)
     base[index] = array
     return base, Step("getitem", index)
@@ -52,11 +52,11 @@ def _undo(layout: str, array: Array) -> tuple[Array, Step]:
     if layout == "broadcast":
         return array[:1], Step("broadcast_to", (shape,))
     if layout == "offset":
-        return _embedded(array, (shape[0] + 1, *shape[1:]), (slice(1, None),))
+        return _embed(array, (shape[0] + 1, *shape[1:]), (slice(1, None),))
     if layout == "inner":
-        return _embedded(array, tuple(n + 2 for n in shape), tuple(slice(1, n + 1) for n in shape))
+        return _embed(array, tuple(n + 2 for n in shape), tuple(slice(1, n + 1) for n in shape))
     index = (*[slice(None)] * (array.ndim - 1), slice(1, None, 2))
-    return _embedded(array, (*shape[:-1], 2 * shape[-1] + 1), index)
+    return _embed(array, (*shape[:-1], 2 * shape[-1] + 1), index)
 
 
 def recipe(array: Array, view: str | None) -> tuple[Array, list[Step]]:

@@ -10,7 +10,7 @@ from .order import RELEASED_ORDER
 
 
 @cache
-def declared() -> dict[str, Op]:
+def declarations() -> dict[str, Op]:
     families = [import_module(f".{family}", __name__) for family in sorted(set(xb.OPS.values()))]
     ops = {op.name: op for family in families for op in family.OPS}
     return {name: ops[name] for name in RELEASED_ORDER} | ops

@@ -59,7 +59,7 @@ def _through_rule(b: Any, x: Any, cotangent: Any) -> Any:
     return b.vjp(lambda x: b.vjp(square, (x,), cotangent)[1][0], (x,), cotangent)[1]
 
 
-def _stopped(b: Any) -> Function:
+def _half_stopped_square(b: Any) -> Function:
     return lambda x: b.multiply(x, b.stop_gradient(x))
 
 
@@ -141,7 +141,15 @@ OPS = [
     ),
     of_programs(
         "stop_gradient",
-        vjp=(sample("bmn", "bmn"), lambda x, c: (x * x, x * c), lambda b, x, c: b.vjp(_stopped(b), (x,), c)),
-        jvp=(sample("mn", "mn"), lambda x, t: x * t, lambda b, x, t: b.jvp(_stopped(b), (x,), (t,))[1]),
+        vjp=(
+            sample("bmn", "bmn"),
+            lambda x, c: (x * x, x * c),
+            lambda b, x, c: b.vjp(_half_stopped_square(b), (x,), c),
+        ),
+        jvp=(
+            sample("mn", "mn"),
+            lambda x, t: x * t,
+            lambda b, x, t: b.jvp(_half_stopped_square(b), (x,), (t,))[1],
+        ),
     ),
 ]

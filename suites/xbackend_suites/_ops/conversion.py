@@ -58,7 +58,7 @@ def _host_layouts(method: str, dtypes: tuple[str, ...]) -> dict[str, Sample]:
     }
 
 
-def _synchronized(b: Any, x: Any) -> Any:
+def _after_synchronize(b: Any, x: Any) -> Any:
     b.synchronize({"nest": [x, None, 1]})
     return x
 
@@ -137,5 +137,5 @@ OPS = [
     ),
     # Every case reads its results with to_numpy; these do nothing else.
     round_trip("to_numpy", lambda b, x: x),
-    round_trip("synchronize", _synchronized),
+    round_trip("synchronize", _after_synchronize),
 ]

@@ -9,18 +9,18 @@ from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 from .shared.common import INF, MANY_DIGITS, NAN, exact_value, movement, without_dtype
 
 
-def _undtyped(function: Function) -> Function:
+def _ignoring_dtype(function: Function) -> Function:
     return lambda *args, dtype=None, **kwargs: function(*args, **kwargs)
 
 
-def _shaped(name: str, reference: Function, **fields: Any) -> Op:
+def _from_shape(name: str, reference: Function, **fields: Any) -> Op:
     shapes = {"plain": (2, 3), "0-d": (), "empty": (2, 0), "length": 4}
     samples = {label: sample(shape, dtype=CASE_DTYPE) for label, shape in shapes.items()}
     samples |= {
         "default": without_dtype("float32", (2,)),
         "negative-length": sample((2, -1)).raising("ValueError"),
     }
-    return exact_value(name, _undtyped(reference), samples, **fields)
+    return exact_value(name, _ignoring_dtype(reference), samples, **fields)
 
 
 def _like(
@@ -34,7 +34,7 @@ def _like(
     without = ("long-axes", "integer-range", "state", "long-sums", "ranks")
     return exact_value(
         name,
-        _undtyped(reference),
+        _ignoring_dtype(reference),
         samples | (more or {}),
         result=lambda dtype: dtype,
         without=without,
@@ -55,9 +55,9 @@ def _triangles(function: Function) -> Op:
 
 
 OPS = [
-    _shaped("zeros", np.zeros),
-    _shaped("ones", np.ones),
-    _shaped("empty", np.zeros, **UNSET),
+    _from_shape("zeros", np.zeros),
+    _from_shape("ones", np.ones),
+    _from_shape("empty", np.zeros, **UNSET),
     _like("zeros_like", np.zeros_like),
     _like("ones_like", np.ones_like),
     _like("empty_like", np.zeros_like, **UNSET),
@@ -72,7 +72,7 @@ OPS = [
     ),
     exact_value(
         "full",
-        _undtyped(np.full),
+        _ignoring_dtype(np.full),
         {
             "plain": sample((2, 3), 1, dtype=CASE_DTYPE),
             "fine": sample((2,), MANY_DIGITS, dtype=CASE_DTYPE).only(*INEXACT),
@@ -88,7 +88,7 @@ OPS = [
     ),
     exact_value(
         "eye",
-        _undtyped(np.eye),
+        _ignoring_dtype(np.eye),
         {
             "plain": sample(3, dtype=CASE_DTYPE),
             "default": without_dtype("float32", 4),
@@ -102,7 +102,7 @@ OPS = [
     ),
     exact_value(
         "arange",
-        _undtyped(np.arange),
+        _ignoring_dtype(np.arange),
         {
             "plain": sample(2, 40, 3, dtype=CASE_DTYPE),
             "of-int": without_dtype("int64", 5),

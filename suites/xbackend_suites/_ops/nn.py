@@ -78,7 +78,7 @@ def _gain(x: Array, weight: Any = None, eps: float = 1e-6) -> Array:
     return (1 if weight is None else abs(weight)) / np.sqrt(np.mean(x * x, -1, keepdims=True) + eps)
 
 
-def _uncentred(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
+def _uncentred_terms(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
     """layer_norm is often computed as gain × x − gain × mean."""
     return abs(x) * _gain(x - np.mean(x, -1, keepdims=True), weight, eps)
 
@@ -86,7 +86,7 @@ def _uncentred(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5
 def _uncentred_slope(
     x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5
 ) -> tuple[Array, Array]:
-    size = 1 + _uncentred(x, eps=eps)
+    size = 1 + _uncentred_terms(x, eps=eps)
     return size * _gain(x - np.mean(x, -1, keepdims=True), weight, eps) / 4, size / 4
 
 
@@ -253,7 +253,7 @@ OPS = [
         promotes=True,
         terms=last_length,
         nonempty="n",
-        cancellation=_uncentred,
+        cancellation=_uncentred_terms,
         slope_cancellation=_uncentred_slope,
         **NORMALIZING,
     ),

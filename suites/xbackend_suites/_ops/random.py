@@ -102,7 +102,7 @@ def _dropout(y: Array, x: Array, p: float) -> Properties:
     return {"share dropped": _shares(y[..., None] == 0, np.array([p * 1.0])), "what is kept": (y, kept, 0)}
 
 
-def _drawn(*dtypes: str, **kwargs: Any) -> dict[str, Sample]:
+def _draw_samples(*dtypes: str, **kwargs: Any) -> dict[str, Sample]:
     return {
         "plain": sample(SHAPE, seed=3, dtype=CASE_DTYPE, **kwargs),
         "tuple-seed": sample(SHAPE, seed=(1, 2), dtype=CASE_DTYPE, **kwargs).only(dtypes[0]),
@@ -123,12 +123,12 @@ def _blank(shape: Any) -> Array:
 FIXED = ("views", "lengths", "ranks", "long-axes", "long-sums", "special-values", "magnitudes", "state")
 
 OPS = [
-    random_op("normal", _blank, _normal, _drawn("float32"), dtypes=INEXACT),
+    random_op("normal", _blank, _normal, _draw_samples("float32"), dtypes=INEXACT),
     random_op(
         "uniform",
         _blank,
         _uniform,
-        {**_drawn("float32"), "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE)},
+        {**_draw_samples("float32"), "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE)},
         dtypes=FLOATS,
     ),
     random_op(
@@ -136,7 +136,7 @@ OPS = [
         _blank,
         _randint,
         {
-            **_drawn("int64", low=3, high=10),
+            **_draw_samples("int64", low=3, high=10),
             "negative": sample(SHAPE, low=-5, high=2, seed=1, dtype=CASE_DTYPE).only("int8", "int64"),
             "wide": sample(SHAPE, low=0, high=2**50, seed=1, dtype=CASE_DTYPE).only("int64"),
         },

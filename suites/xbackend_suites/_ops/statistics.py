@@ -35,14 +35,14 @@ def scan(
         reference,
         samples,
         ("inner-axis",),
-        result=_widened,
+        result=_accumulator_dtype,
         terms=lambda x, axis=0, **_: x.shape[axis],
         independent=ROWS,
         **fields,
     )
 
 
-def _widened(dtype: str) -> str:
+def _accumulator_dtype(dtype: str) -> str:
     return dtype if dtype in INEXACT else "int64"
 
 
@@ -131,14 +131,14 @@ OPS = [
             .only("bool", "uint8", "int16", "bfloat16")
             .value_only(),
         },
-        result=_widened,
+        result=_accumulator_dtype,
     ),
     reduction(
         "prod",
         _total(np.prod),
         near_one,
         {**_accumulating_in(Input("bmn", near_one)), **WITH_ZEROS},
-        result=_widened,
+        result=_accumulator_dtype,
         **PRODUCT,
     ),
     reduction(

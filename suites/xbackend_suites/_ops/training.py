@@ -125,7 +125,7 @@ def _call(
     return [params["w"], *[state[slot]["w"] for slot in slots]]
 
 
-def _travelled(
+def _path_length(
     kind: str, p: Array, grads: Sequence[Array], lr: Any, slots: Sequence[str] = (), **_: Any
 ) -> Any:
     """A parameter is rounded at every step, wherever it ends."""
@@ -146,8 +146,10 @@ def hyperparameter(value: float) -> Input:
 
 
 def _muon_steps(shape: str, **options: Any) -> Sample:
-    own = "the framework's Muon has another formula or iterates in bfloat16"
-    return steps("Muon", shape, 2, lr=0.25, **options).only("float32", "bfloat16").having(convention=own)
+    convention = "the framework's Muon has another formula or iterates in bfloat16"
+    return (
+        steps("Muon", shape, 2, lr=0.25, **options).only("float32", "bfloat16").having(convention=convention)
+    )
 
 
 def _with_slots(kind: str, *slots: str, **options: Any) -> Sample:
@@ -210,7 +212,7 @@ OPS = [
         call=_call,
         dtypes=INEXACT,
         differentiable=False,
-        cancellation=_travelled,
+        cancellation=_path_length,
         terms=_terms,
         without=("special-values", "magnitudes", "long-sums", "long-axes", "state"),
     ),

@@ -39,7 +39,7 @@ def render_html(matrix: Matrix) -> str:
     style = _asset("page.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(_asset("index.html")).render(
-        blocks={name: _embedded(data) for name, data in blocks.items()},
+        blocks={name: _script_json(data) for name, data in blocks.items()},
         script=Markup(script),
         style=Markup(style),
         script_hash=_hash(script),
@@ -55,7 +55,7 @@ def _hash(source: str) -> Markup:
     return Markup("sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode())
 
 
-def _embedded(data: Any) -> Markup:
+def _script_json(data: Any) -> Markup:
     """JSON that can neither close its script element nor open a comment in it."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     return Markup(text.replace("<", "\\u003c").replace(">", "\\u003e").replace("&", "\\u0026"))

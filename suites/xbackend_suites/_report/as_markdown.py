@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
-from .._results import Column, counted, markdown, markdown_table
+from .._results import Column, markdown, markdown_table, with_count
 from .._results.bench_table import render_table
 from .changes import KINDS
 from .cross import SUPPORTS, Pair
@@ -70,7 +70,7 @@ def _count(number: int, *, bold: bool = False) -> str:
 
 def _summary(matrix: Matrix) -> Iterator[str]:
     yield "## Summary"
-    yield f"{counted(len(matrix.cases), 'case')} of {counted(len(matrix.values('op')), 'op')}."
+    yield f"{with_count(len(matrix.cases), 'case')} of {with_count(len(matrix.values('op')), 'op')}."
     rows = []
     for column, total in zip(matrix.columns, matrix.totals, strict=True):
         for side, counts in total.sides.items():
@@ -158,7 +158,7 @@ def _examples(matrix: Matrix, case_ids: Iterable[str], side: str, statuses: tupl
         header = ["backend", "case", "own → adapter", "error / bound", "message"]
         yield markdown_table(header, rows)
     if left_out:
-        yield f"index.html and matrix.json have {counted(left_out, 'further kind')}."
+        yield f"index.html and matrix.json have {with_count(left_out, 'further kind')}."
 
 
 def _open_faults(matrix: Matrix) -> Iterator[str]:
@@ -189,7 +189,7 @@ def _ops(ops: Iterable[str], limit: int | None = MAX_OPS) -> str:
     counts = Counter(ops)
     listed = [f"{markdown(op)} ({count})" for op, count in sorted(counts.most_common(limit))]
     rest = len(counts) - len(listed)
-    return ", ".join(listed) + (f" and {counted(rest, 'more op')}" if rest else "")
+    return ", ".join(listed) + (f" and {with_count(rest, 'more op')}" if rest else "")
 
 
 def _ops_with_faults(matrix: Matrix) -> Iterator[str]:
@@ -271,7 +271,7 @@ def _changes(matrix: Matrix) -> Iterator[str]:
     for diff in matrix.steps.values():
         yield f"### {_name(diff.old)} → {_name(diff.new)}"
         caveat = f" **Their inputs may differ**: {markdown(diff.caveat)}." if diff.caveat else ""
-        yield f"Both ran {counted(diff.shared, 'case')}.{caveat}"
+        yield f"Both ran {with_count(diff.shared, 'case')}.{caveat}"
         rows = [
             [SIDE_TITLES[side], kind, _count(len(changes)), _ops(change.op for change in changes)]
             for side in SIDES

@@ -85,7 +85,9 @@ def _compare_case(case_id: str, results: list[Case | None], pairs: list[Pair]) -
             pair.sides[side].by_case[case_id] = verdict
             if verdict == "disagree":
                 statuses = [result and result[prefix + "status"] for result in results]
-                pair.sides[side].supports[case_id] = _supported(statuses[pair.left], statuses[pair.right])
+                pair.sides[side].supports[case_id] = _side_that_is_right(
+                    statuses[pair.left], statuses[pair.right]
+                )
 
 
 def _intern(output: Any, distinct: list[Any]) -> int:
@@ -105,7 +107,7 @@ def _verdict(left: Any, right: Any) -> str:
         return "unreadable"
 
 
-def _supported(left: object, right: object) -> str:
+def _side_that_is_right(left: object, right: object) -> str:
     # Beside a pass, "differs" is another convention; beside a wrong answer, it is the right one.
     for status in ("pass", "differs"):
         if status in (left, right):

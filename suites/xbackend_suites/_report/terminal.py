@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .._results import Column, counted, plain
+from .._results import Column, plain, with_count
 from .changes import KINDS, Change, Diff
 from .matrix import Matrix
 from .tally import FAULTS, SIDE_TITLES
@@ -61,7 +61,7 @@ def print_summary(console: Console, matrix: Matrix) -> None:
             ops = Counter(case["op"] for case in column.cases.values() if case[field] in FAULTS)
             if ops:
                 names = ", ".join(op for op, _ in ops.most_common(MAX_OPS))
-                rest = f" and {counted(len(ops) - MAX_OPS, 'more op')}" if len(ops) > MAX_OPS else ""
+                rest = f" and {with_count(len(ops) - MAX_OPS, 'more op')}" if len(ops) > MAX_OPS else ""
                 say(console, f"{column.name}: {lead} {names}{rest}.", "" if field == "status" else "bold red")
     _print_pairs(console, matrix)
 
@@ -84,17 +84,17 @@ def _print_pairs(console: Console, matrix: Matrix) -> None:
     if len(compared) > MAX_PAIRS:
         say(console, f"matrix.md has all {len(compared)} pairs.", "dim")
     for reason, count in Counter(pair.refusal for pair in matrix.pairs if pair.refusal).items():
-        say(console, f"{counted(count, 'pair')} not compared: {reason}.", "yellow")
+        say(console, f"{with_count(count, 'pair')} not compared: {reason}.", "yellow")
 
 
 def print_diff(console: Console, diff: Diff, sides: list[str], *, every_case: bool) -> None:
-    say(console, f"{diff.old.name} → {diff.new.name}: {counted(diff.shared, 'case')} in both", "bold")
+    say(console, f"{diff.old.name} → {diff.new.name}: {with_count(diff.shared, 'case')} in both", "bold")
     if diff.caveat:
         say(console, f"Their inputs may differ: {diff.caveat}.", "yellow")
     for column, role in ((diff.old, "old"), (diff.new, "new")):
         _say_gaps(console, column)
         if alone := len(column.cases) - diff.shared:
-            say(console, f"{counted(alone, 'case')} ran only in the {role} results.", "yellow")
+            say(console, f"{with_count(alone, 'case')} ran only in the {role} results.", "yellow")
     for side in sides:
         totals = ", ".join(f"{len(diff.of(side, kind)):,} {kind}" for kind in KINDS)
         console.print()

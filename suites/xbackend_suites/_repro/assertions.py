@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._checks.compare import Comparison, Expected, compare
-from .._checks.correctness import Correctness, has_own_promotion, in_precision_of
+from .._checks.correctness import Correctness, in_precision_of, may_promote_otherwise
 from .._checks.gradient import Gradient
 from .._checks.subgradients import nearest_subgradient
-from .._model.dtypes import Array, widened
+from .._model.dtypes import Array, widen
 from .._search import literals
 from .recorder import NoScript, Recorder, Traced, unwrap
 
@@ -35,7 +35,7 @@ def assert_right(recorder: Recorder, problem: Correctness | Gradient, results: S
             )
             return
     mistyped = [(e, r) for e, r in zip(expected, results, strict=True) if r.array.dtype.name != e.dtype]
-    if mistyped and has_own_promotion(problem.trial, expected):
+    if mistyped and may_promote_otherwise(problem.concrete, expected):
         expected = list(map(in_precision_of, expected, got))
 
     candidates = _candidates(recorder, problem, expected, results)
@@ -55,14 +55,14 @@ def _candidates(
     recorder: Recorder, problem: Correctness | Gradient, expected: list[Expected], results: Sequence[Result]
 ) -> list[tuple[str, Comparison]]:
     """Each thing that the suite compares, with the source that computes it."""
-    if isinstance(problem, Correctness) and problem.trial.case.spec.properties:
+    if isinstance(problem, Correctness) and problem.concrete.case.spec.properties:
         return _properties(recorder, problem, results)
     if isinstance(problem, Gradient) and problem.corners is not None:
         return [_subgradient(recorder, problem, results)]
     found = [(r.name, compare(want, r.array)) for want, r in zip(expected, results, strict=True)]
     if isinstance(problem, Gradient) and all(_worst(comparison) <= problem.bound for _, comparison in found):
         for slot, (direction, want) in problem.projections.items():
-            along = compare(want, np.asarray(np.vdot(direction, widened(results[slot].array)).real))
+            along = compare(want, np.asarray(np.vdot(direction, widen(results[slot].array)).real))
             if _worst(along) > problem.bound:
                 found.append((f"np.vdot({recorder.source(direction)}, {results[slot].name}).real", along))
     return found
@@ -72,9 +72,9 @@ def _properties(
     recorder: Recorder, problem: Correctness, results: Sequence[Result]
 ) -> list[tuple[str, Comparison]]:
     """For results that aren't unique. The suite's own NumPy code runs on stand-ins, and so gets recorded."""
-    trial = problem.trial
-    assert trial.case.spec.properties is not None
-    wide = [widened(result.array) for result in results]
+    concrete = problem.concrete
+    assert concrete.case.spec.properties is not None
+    wide = [widen(result.array) for result in results]
     stand_ins = [
         Traced(
             recorder,
@@ -83,8 +83,8 @@ def _properties(
         )
         for array, r in zip(wide, results, strict=True)
     ]
-    args, kwargs = trial.arguments(trial.wide)
-    values = [value for value, _, _ in trial.case.spec.properties(stand_ins, *args, **kwargs).values()]
+    args, kwargs = concrete.arguments(concrete.wide)
+    values = [value for value, _, _ in concrete.case.spec.properties(stand_ins, *args, **kwargs).values()]
     pairs = zip(values, problem._properties([result.array for result in results]), strict=True)
     found = [(value, comparison) for value, comparison in pairs if type(value) is Traced]
     if not found:
@@ -98,7 +98,7 @@ def _properties(
 def _subgradient(recorder: Recorder, problem: Gradient, results: Sequence[Result]) -> tuple[str, Comparison]:
     """At a kink many derivatives are right, so this takes a direction along which the given one is not."""
     assert problem.corners is not None
-    got = [widened(result.array) for result in results]
+    got = [widen(result.array) for result in results]
     nearest = nearest_subgradient(problem.corners, got, problem.expected)
     gaps = [np.nan_to_num(x - near, nan=1, posinf=1, neginf=-1) for x, near in zip(got, nearest, strict=True)]
     largest = max(abs(gap).max(initial=0) for gap in gaps) or 1
@@ -129,7 +129,7 @@ def _assert_close(recorder: Recorder, code: str, comparison: Comparison, bound: 
         code += f"[{', '.join(map(str, worst))}]" if worst else ""
         value, got, tolerance = value[worst], got[worst], tolerance[worst]
     recorder.write(f"got = {code}  # {want.label}")
-    recorder.write(literals.wrapped(f"expected = {literals.nested(value)}"))
+    recorder.write(literals.wrap_lines(f"expected = {literals.list_source(value)}"))
     recorder.write('print("got", got, "\\nexpected", expected)')
     _assert_equal(recorder, replace(want, value=value), got, float(np.max(tolerance, initial=0)))
 

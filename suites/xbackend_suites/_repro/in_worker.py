@@ -18,7 +18,7 @@ from .._checks.invariance import Batch, Invariance
 from .._checks.judge import Problem, evaluate, pose
 from .._checks.refusal import Refusal
 from .._model.case import Case
-from .._model.concrete import Trial
+from .._model.concrete import ConcreteCall
 from .._model.nests import leaves
 from .._runner.backends import load_backend
 from .._runner.selection import Selection
@@ -107,7 +107,7 @@ class Recording:
     def of(self, problem: Problem, message: str) -> str:
         """The body of a script. `message` is the suite's on this input."""
         self.recorder.recording = True
-        self._keep_fetches = problem.trial.case.state == "repeated" or self._draft is not None
+        self._keep_fetches = problem.concrete.case.state == "repeated" or self._draft is not None
         try:
             with np.errstate(all="ignore"):
                 self._record(problem, message)
@@ -124,43 +124,43 @@ class Recording:
         if isinstance(problem, Invariance):
             self._invariance(problem)
             return
-        trial = problem.trial
+        concrete = problem.concrete
 
         def call(tensors: Any) -> Any:
             if isinstance(problem, Gradient):
                 return problem.differentiate(self.backend, tensors)
-            return leaves(trial.call(self.backend, tensors))
+            return leaves(concrete.call(self.backend, tensors))
 
         if "changed in the call" in message:
-            _, after = state.run(trial, self.backend, call)
-            for operand, array in zip(trial.operands, after, strict=True):
+            _, after = state.run(concrete, self.backend, call)
+            for operand, array in zip(concrete.operands, after, strict=True):
                 if bits(array) != bits(operand.array):
                     before, name = self.recorder.source(operand.array), self._results[id(array)].name
                     self.recorder.write(f'assert np.array_equal({name}, {before}), "an argument changed"')
             return
-        if trial.case.state == "repeated":
-            got, _ = state.run(trial, self.backend, call)
+        if concrete.case.state == "repeated":
+            got, _ = state.run(concrete, self.backend, call)
         else:
-            got = fetch(self.backend, call(trial.tensors(self.backend)))
+            got = fetch(self.backend, call(concrete.tensors(self.backend)))
         results = [self._results[id(array)] for array in got]
         if isinstance(problem, Refusal):
             self.recorder.write(f"print({', '.join(result.name for result in results)})")
         else:
             assert_right(self.recorder, problem, results)
 
-    def _observe(self, trial: Trial) -> list[Result]:
-        got = fetch(self.backend, leaves(trial.call(self.backend, trial.tensors(self.backend))))
+    def _observe(self, concrete: ConcreteCall) -> list[Result]:
+        got = fetch(self.backend, leaves(concrete.call(self.backend, concrete.tensors(self.backend))))
         return [self._results[id(array)] for array in got]
 
     def _invariance(self, problem: Invariance) -> None:
-        whole, axis = self._observe(problem.trial), problem.result_axis
+        whole, axis = self._observe(problem.concrete), problem.result_axis
         if problem.whole.judge_arrays([result.array for result in whole], raw=True).status == "fail":
             assert_right(self.recorder, problem.whole, whole)
             return
         with self.recorder.muted():
             batch, at = next(self._dependences(problem, whole), (problem.batches[0], 0))
         self.recorder.write(f"together = {whole[at].name}{index_along(axis, batch.there.tolist())}")
-        again = self._observe(batch.trial)[at].name + index_along(axis, batch.here.tolist())
+        again = self._observe(batch.concrete)[at].name + index_along(axis, batch.here.tolist())
         self.recorder.write(f"again = {again}  # the same samples, {batch.description}")
         self.recorder.write('print(np.sum(together != again), "of", again.size, "elements differ")')
         self.recorder.write("assert together.tobytes() == again.tobytes()")
@@ -169,7 +169,7 @@ class Recording:
         """Each other batch, and each result of it, in which a sample's bits change."""
         axis = problem.result_axis
         for batch in problem.batches:
-            for at, part in enumerate(self._observe(batch.trial)):
+            for at, part in enumerate(self._observe(batch.concrete)):
                 if bits(whole[at].array.take(batch.there, axis)) != bits(part.array.take(batch.here, axis)):
                     yield batch, at
 
@@ -184,4 +184,4 @@ def start_recording(subject: Subject, framework: str, device: str, draft: Path |
 
 
 def record(subject: Subject, variant: Variant, message: str) -> str:
-    return _recording.of(pose(Trial.draw(variant.of(subject.case()), subject.seed)), message)
+    return _recording.of(pose(ConcreteCall.draw(variant.of(subject.case()), subject.seed)), message)

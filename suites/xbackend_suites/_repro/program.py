@@ -44,11 +44,11 @@ class Program:
         return bool(culprits)
 
     def source(self) -> str:
-        statements = _pruned(self.statements, set())
+        statements = _prune(self.statements, set())
         uses = Counter(
             name for statement in _walk(statements) for name in _variables(statement.prelude + statement.code)
         )
-        return _named("\n".join(_lines(_inlined(statements, uses))))
+        return _name_variables("\n".join(_lines(_inline(statements, uses))))
 
 
 def _walk(statements: list[Statement]) -> Iterator[Statement]:
@@ -61,13 +61,13 @@ def _variables(code: str) -> list[str]:
     return [match.group() for match in _VARIABLE.finditer(code)]
 
 
-def _pruned(statements: list[Statement], live: set[str]) -> list[Statement]:
+def _prune(statements: list[Statement], live: set[str]) -> list[Statement]:
     kept = []
     for statement in reversed(statements):
         used = statement.target in live
         body = statement.body
         if body is not None and (used or statement.target is None):
-            body = _pruned(body, live)
+            body = _prune(body, live)
             used |= bool(body)
         if used or statement.needed:
             live.update(_variables(statement.code))
@@ -75,12 +75,12 @@ def _pruned(statements: list[Statement], live: set[str]) -> list[Statement]:
     return kept[::-1]
 
 
-def _inlined(statements: list[Statement], uses: Counter[str]) -> list[Statement]:
+def _inline(statements: list[Statement], uses: Counter[str]) -> list[Statement]:
     """Moves a call into the next line, where that is its one use and stays short."""
     kept: list[Statement] = []
     for statement in statements:
         if statement.body is not None:
-            statement = replace(statement, body=_inlined(statement.body, uses))
+            statement = replace(statement, body=_inline(statement.body, uses))
         while kept and _fits_into(kept[-1], statement, uses):
             last = kept.pop()
             code = statement.code.replace(str(last.target), last.code)
@@ -111,7 +111,7 @@ def _lines(statements: list[Statement]) -> Iterator[str]:
             yield from (assignment + statement.code).splitlines()
 
 
-def _named(source: str) -> str:
+def _name_variables(source: str) -> str:
     stems = {match.group(): match[1] for match in _VARIABLE.finditer(source)}
     totals, seen = Counter(stems.values()), Counter[str]()
     names = {}

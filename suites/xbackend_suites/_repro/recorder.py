@@ -82,7 +82,7 @@ class Recorder:
 
     def call(self, function: Any, code: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         written = len(self._block)
-        args, kwargs = _mapped(self._callback, (args, kwargs))
+        args, kwargs = _map_nest(self._callback, (args, kwargs))
         registers = len(self._block) > written and len(args) == 1  # a decorator, such as `function.vjp`
         spelled = [*map(self.source, args), *[f"{key}={self.source(arg)}" for key, arg in kwargs.items()]]
         args, kwargs = unwrap((args, kwargs))
@@ -268,7 +268,9 @@ class Traced:
         return self._recorder.call(getattr(function, method), code, args, kwargs)
 
 
-def _recorded(function: Callable[..., Any], template: str, reflected: bool = False) -> Callable[..., Any]:
+def _recording_operator(
+    function: Callable[..., Any], template: str, reflected: bool = False
+) -> Callable[..., Any]:
     def method(self: Traced, *others: Any) -> Any:
         operands = (*others, self) if reflected else (self, *others)
         if not self._recorder.recording and "«" not in self._code:
@@ -279,7 +281,7 @@ def _recorded(function: Callable[..., Any], template: str, reflected: bool = Fal
     return method
 
 
-def _passed_on(function: Callable[..., Any]) -> Callable[..., Any]:
+def _unrecorded_operator(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *others: function(self._value, *unwrap(others))
 
 
@@ -288,24 +290,26 @@ _ARITHMETIC |= {"matmul": "@", "and": "&", "or": "|", "xor": "^", "lshift": "<<"
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 for _name, _sign in (_ARITHMETIC | _COMPARISONS).items():
     _function = getattr(operator, f"__{_name}__")
-    setattr(Traced, f"__{_name}__", _recorded(_function, f"({{}} {_sign} {{}})"))
+    setattr(Traced, f"__{_name}__", _recording_operator(_function, f"({{}} {_sign} {{}})"))
     if _name in _ARITHMETIC:
-        setattr(Traced, f"__r{_name}__", _recorded(_function, f"({{}} {_sign} {{}})", reflected=True))
+        setattr(
+            Traced, f"__r{_name}__", _recording_operator(_function, f"({{}} {_sign} {{}})", reflected=True)
+        )
 for _name, _template in {"neg": "(-{})", "pos": "(+{})", "invert": "(~{})", "abs": "abs({})"}.items():
-    setattr(Traced, f"__{_name}__", _recorded(getattr(operator, _name), _template))
+    setattr(Traced, f"__{_name}__", _recording_operator(getattr(operator, _name), _template))
 for _function in (bool, int, float, complex, len, hash, str, repr, format, operator.index, operator.contains):
-    setattr(Traced, f"__{_function.__name__}__", _passed_on(_function))
+    setattr(Traced, f"__{_function.__name__}__", _unrecorded_operator(_function))
 
 
 def unwrap(nest: Any) -> Any:
-    return _mapped(lambda leaf: leaf._value if type(leaf) is Traced else leaf, nest)
+    return _map_nest(lambda leaf: leaf._value if type(leaf) is Traced else leaf, nest)
 
 
-def _mapped(function: Callable[[Any], Any], nest: Any) -> Any:
+def _map_nest(function: Callable[[Any], Any], nest: Any) -> Any:
     if type(nest) is dict:
-        return {key: _mapped(function, item) for key, item in nest.items()}
+        return {key: _map_nest(function, item) for key, item in nest.items()}
     if type(nest) is not Traced and isinstance(nest, list | tuple):
-        return _like(nest, [_mapped(function, item) for item in nest])
+        return _like(nest, [_map_nest(function, item) for item in nest])
     return function(nest)
 
 

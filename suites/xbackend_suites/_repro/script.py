@@ -39,7 +39,7 @@ def assemble(body: str, case: Case, finding: Finding) -> str:
             imports.append(f"import {module}" + f" as {name}" * (name != module))
     if case.state == "other-thread":
         body = (
-            f"def work():\n{_indented(body)}\n\nconcurrent.futures.ThreadPoolExecutor().submit(work).result()"
+            f"def work():\n{_indent(body)}\n\nconcurrent.futures.ThreadPoolExecutor().submit(work).result()"
         )
 
     before_imports = ""
@@ -77,8 +77,8 @@ def _heading(case: Case, finding: Finding) -> str:
 
 
 def _allowing_an_error(body: str) -> str:
-    return f'try:\n{_indented(body)}\nexcept Exception as error:\n    print("raised", repr(error))'
+    return f'try:\n{_indent(body)}\nexcept Exception as error:\n    print("raised", repr(error))'
 
 
-def _indented(body: str) -> str:
+def _indent(body: str) -> str:
     return textwrap.indent(body, "    ")

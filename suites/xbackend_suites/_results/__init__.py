@@ -3,7 +3,7 @@
 from .columns import Column, merge
 from .format import ACCEPTABLE, FORMAT, STATUSES, is_worse
 from .reader import ResultsError, Run, find_files, load, load_all
-from .text import counted, markdown, markdown_table, plain
+from .text import markdown, markdown_table, plain, with_count
 
 __all__ = [
     "ACCEPTABLE",
@@ -12,7 +12,6 @@ __all__ = [
     "Column",
     "ResultsError",
     "Run",
-    "counted",
     "find_files",
     "is_worse",
     "load",
@@ -21,4 +20,5 @@ __all__ = [
     "markdown_table",
     "merge",
     "plain",
+    "with_count",
 ]

@@ -25,19 +25,19 @@ def is_table(path: Path) -> bool:
 
 def load_table(path: Path) -> dict[str, Any]:
     try:
-        return _checked(json.loads(read_text(path)))
+        return _check_table(json.loads(read_text(path)))
     except json.JSONDecodeError as error:
         raise ResultsError(path, f"not a benchmark file: {error.msg}", error.lineno) from None
     except (ValueError, RecursionError) as error:
         raise ResultsError(path, f"not a usable benchmark file: {error}") from None
 
 
-def _known(record: dict[str, Any], required: dict[str, Kind], **optional: Kind) -> dict[str, Any]:
+def _known_fields(record: dict[str, Any], required: dict[str, Kind], **optional: Kind) -> dict[str, Any]:
     check_fields(record, required, optional)
     return {field: record[field] for field in (*required, *optional)}
 
 
-def _checked(document: Any) -> dict[str, Any]:
+def _check_table(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("type") != "bench":
         raise ValueError('expected an object whose "type" is "bench"')
     check_format(document, BENCH_FORMAT)
@@ -45,35 +45,39 @@ def _checked(document: Any) -> dict[str, Any]:
         raise ValueError("these timings are from a simulated device and can't enter a matrix")
     texts = dict.fromkeys(("type", "name", "title", "date", "platform", "chip"), NAME)
     numbers = {"format": COUNT, "cores": COUNT, "repeats": COUNT, "time_limit": _SECONDS}
-    table = _known(
+    table = _known_fields(
         document, texts | numbers | dict.fromkeys(("backends", "columns", "rows"), _LIST), note=TEXT
     )
     table["backends"] = [
-        _known(backend, dict.fromkeys(("name", "framework", "version", "device"), NAME), hardware=LABEL)
+        _known_fields(
+            backend, dict.fromkeys(("name", "framework", "version", "device"), NAME), hardware=LABEL
+        )
         for backend in table["backends"]
     ]
     width = len(table["columns"])
     index = Kind("the index of a column", lambda v: type(v) is int and 0 <= v < width)
-    table["columns"] = [_known(column, {"name": NAME}, baseline=index) for column in table["columns"]]
-    table["rows"] = [_known(row, {"label": NAME, "cells": _LIST}) for row in table["rows"]]
+    table["columns"] = [_known_fields(column, {"name": NAME}, baseline=index) for column in table["columns"]]
+    table["rows"] = [_known_fields(row, {"label": NAME, "cells": _LIST}) for row in table["rows"]]
     for row in table["rows"]:
         if len(row["cells"]) != width:
             raise ValueError(f"the row {row['label']!r} has {len(row['cells'])} cells for {width} columns")
-        row["cells"] = [_checked_cell(cell) for cell in row["cells"]]
+        row["cells"] = [_check_cell(cell) for cell in row["cells"]]
     return table
 
 
-def _checked_cell(cell: dict[str, Any]) -> dict[str, Any]:
-    cell = _known(cell, {"outcome": _OUTCOME, "repeats": COUNT}, seconds=_SECONDS, host=FLAG, message=TEXT)
+def _check_cell(cell: dict[str, Any]) -> dict[str, Any]:
+    cell = _known_fields(
+        cell, {"outcome": _OUTCOME, "repeats": COUNT}, seconds=_SECONDS, host=FLAG, message=TEXT
+    )
     if (cell["outcome"] == "ok") != (cell["seconds"] is not None):
         raise ValueError('a cell has "seconds" if, and only if, its outcome is "ok"')
     return cell
 
 
 def duration(seconds: float) -> str:
-    rounded = float(f"{seconds:.3g}")
-    unit, scale = ("s", 1) if rounded >= 1 else ("ms", 1e3) if rounded >= 1e-3 else ("µs", 1e6)
-    value = rounded * scale
+    round_to = float(f"{seconds:.3g}")
+    unit, scale = ("s", 1) if round_to >= 1 else ("ms", 1e3) if round_to >= 1e-3 else ("µs", 1e6)
+    value = round_to * scale
     return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f} {unit}"
 
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from .reader import Run
-from .text import counted
+from .text import with_count
 
 # Runs that differ in any of these never share a column.
 IDENTITY = (
@@ -60,7 +60,7 @@ class Column:
 def merge(runs: Iterable[Run]) -> list[Column]:
     """Columns ordered by backend, then from the oldest release to the newest."""
     groups: dict[tuple[Any, ...], list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (_started(run), run.path.name)):
+    for run in sorted(runs, key=lambda run: (_start_time(run), run.path.name)):
         groups[tuple(_identity(run.header[field]) for field in IDENTITY)].append(run)
     ordered = sorted(groups.values(), key=lambda group: _order(group[-1].header))
     headers = [group[-1].header for group in ordered]
@@ -73,7 +73,7 @@ def merge(runs: Iterable[Run]) -> list[Column]:
     return columns
 
 
-def _started(run: Run) -> datetime:
+def _start_time(run: Run) -> datetime:
     """A run with no readable date counts as the oldest."""
     try:
         date = datetime.fromisoformat(run.header["date"] or "")
@@ -129,4 +129,4 @@ def _gaps(runs: list[Run]) -> list[str]:
 
 def _describe_cut(run: Run) -> str:
     planned = f" of {run.header['planned']:,}" if run.header["planned"] else ""
-    return f"{run.path.name} is cut short after {counted(len(run.cases), 'case')}{planned}"
+    return f"{run.path.name} is cut short after {with_count(len(run.cases), 'case')}{planned}"

@@ -105,14 +105,14 @@ def check_fields(record: dict[str, Any], required: dict[str, Kind], optional: di
         if field not in record:
             raise ValueError(f'"{field}" is missing')
         if not kind.accepts(record[field]):
-            raise _mistyped(field, kind, record[field])
+            raise _type_error(field, kind, record[field])
     for field, kind in optional.items():
         value = record.setdefault(field, None)
         if value is not None and not kind.accepts(value):
-            raise _mistyped(field, kind, value)
+            raise _type_error(field, kind, value)
 
 
-def _mistyped(field: str, kind: Kind, value: Any) -> ValueError:
+def _type_error(field: str, kind: Kind, value: Any) -> ValueError:
     return ValueError(f'"{field}" must be {kind.description}, not {reprlib.repr(value)}')
 
 

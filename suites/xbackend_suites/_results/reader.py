@@ -46,27 +46,27 @@ def load(path: str | os.PathLike[str]) -> Run:
     text = read_text(path)
     header: dict[str, Any] | None = None
     cases: dict[str, dict[str, Any]] = {}
-    declared = None
+    declarations = None
     for match in _LINE.finditer(text):
         try:
             try:
                 record = _parse(match.group())
             except json.JSONDecodeError as error:
-                if header is not None and declared is None and not _LINE.search(text, match.end()):
+                if header is not None and declarations is None and not _LINE.search(text, match.end()):
                     break  # The writer or the transfer stopped in the middle of this line.
                 problem = "not a result file" if header is None else "a damaged line"
                 raise ValueError(f"{problem}: expected one JSON object a line ({error.msg})") from None
             line_type = _check_in_order(record, first=header is None)
         except ValueError as error:
             raise ResultsError(path, str(error), _line_number(text, match.start())) from None
-        declared = record["cases"] if line_type == "end" else None
+        declarations = record["cases"] if line_type == "end" else None
         if line_type == "run":
             header = record
         elif line_type == "case":
             cases[record["id"]] = record
     if header is None:
         raise ResultsError(path, "not a result file: it is empty", 1)
-    complete = declared is not None and len(cases) >= max(declared, header["planned"] or 0)
+    complete = declarations is not None and len(cases) >= max(declarations, header["planned"] or 0)
     return Run(path, header, cases, complete)
 
 

@@ -38,5 +38,5 @@ def markdown_table(
     return "\n".join("| " + " | ".join(row) + " |" for row in (header, rule, *rows))
 
 
-def counted(number: int, noun: str) -> str:
+def with_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -14,7 +14,7 @@ REQUIRE_GPU = "XBACKEND_REQUIRE_GPU"
 def load_backend(spec: str, *, cpu_fallback: bool = False) -> xb.Backend:
     """The backend for a name or for module:attribute; a UsageError where there is none."""
     if is_object_name(spec):
-        return _own_backend(spec)
+        return _user_backend(spec)
     gpu_required = os.environ.get(REQUIRE_GPU, "0") not in ("", "0")
     try:
         backend = xb.get_backend(spec)
@@ -50,7 +50,7 @@ def _on_cpu(spec: str) -> str:
     return re.sub(r"^([^-+]*)[^+]*", r"\1-cpu", spec)
 
 
-def _own_backend(spec: str) -> xb.Backend:
+def _user_backend(spec: str) -> xb.Backend:
     found = import_object(spec)
     if not isinstance(found, xb.Backend):
         raise UsageError(

@@ -40,7 +40,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class _Adapted:
+class _AdapterResult:
     verdict: Verdict
     route: str | None
     seconds: float
@@ -77,29 +77,29 @@ class Pipeline:
 
     def lines(self, cases: list[Case]) -> Iterator[dict[str, Any]]:
         """The result line of each case, in order."""
-        ahead: queue.Queue[_Adapted | Exception] = queue.Queue(_MOST_AHEAD)
+        ahead: queue.Queue[_AdapterResult | Exception] = queue.Queue(_MOST_AHEAD)
         threading.Thread(target=self._run_adapter, args=(cases, ahead), daemon=True).start()
         for case in cases:
-            adapted = ahead.get()
-            if isinstance(adapted, Exception):
-                raise adapted
-            yield _line(case, self._run_raw(case, adapted.seconds), adapted)
+            adapter_result = ahead.get()
+            if isinstance(adapter_result, Exception):
+                raise adapter_result
+            yield _line(case, self._run_raw(case, adapter_result.seconds), adapter_result)
 
-    def _run_adapter(self, cases: list[Case], ahead: "queue.Queue[_Adapted | Exception]") -> None:
+    def _run_adapter(self, cases: list[Case], ahead: "queue.Queue[_AdapterResult | Exception]") -> None:
         route = functools.cache(functools.partial(self._adapter.call, in_worker.route))
         try:
             for case in cases:
                 self._start(self._adapter)
                 how = route(case.op, case.dtype)
                 verdict = self._judge(self._adapter, case, self._limit)
-                ahead.put(_Adapted(verdict, how, self._adapter.last_call_seconds))
+                ahead.put(_AdapterResult(verdict, how, self._adapter.last_call_seconds))
         except Exception as error:
             ahead.put(error)
 
     def _run_raw(self, case: Case, adapter_seconds: float) -> Verdict:
         # A GPU may first have to compile a kernel that the adapter didn't use.
-        own_limit = self._settings.timeout or self._on_gpu
-        limit = self._limit if own_limit else min(self._limit, raw_time_limit(adapter_seconds))
+        full_limit = self._settings.timeout or self._on_gpu
+        limit = self._limit if full_limit else min(self._limit, raw_time_limit(adapter_seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, case, limit)
@@ -146,8 +146,8 @@ def _start_if_possible(worker: Worker) -> None:
         worker.start()
 
 
-def _line(case: Case, raw: Verdict, adapted: _Adapted) -> dict[str, Any]:
-    adapter = adapted.verdict
+def _line(case: Case, raw: Verdict, adapter_result: _AdapterResult) -> dict[str, Any]:
+    adapter = adapter_result.verdict
     return {
         "type": "case",
         "id": case.id,
@@ -164,7 +164,7 @@ def _line(case: Case, raw: Verdict, adapted: _Adapted) -> dict[str, Any]:
         "adapter_error": adapter.error,
         "adapter_message": _publishable(adapter.message),
         "adapter_output": adapter.output,
-        "route": adapted.route,
+        "route": adapter_result.route,
     }
 
 

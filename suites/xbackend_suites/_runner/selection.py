@@ -13,7 +13,7 @@ from typing import Any
 from .._cases import catalog
 from .._model.case import Case
 from .._model.errors import UsageError
-from .._ops import declared
+from .._ops import declarations
 from .names import import_object, require_known
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
@@ -73,9 +73,9 @@ class Selection:
 
     def _candidates(self) -> list[Case]:
         if self.cases:
-            return _own_cases(self.cases)
+            return _user_cases(self.cases)
         ops = [*self.op, *map(_op_of, self.case)]
-        ops = ops if set(ops) <= declared().keys() else []
+        ops = ops if set(ops) <= declarations().keys() else []
         if self.case:  # an id names its case, whichever profile has it
             return catalog.cases(ops, profile="full", huge=True)
         return catalog.cases(ops, profile=self.profile, huge=self.huge)
@@ -105,7 +105,7 @@ def _values(cases: list[Case], name: str) -> set[str]:
     return {getattr(case, _FILTERS[name]) for case in cases} - {None}
 
 
-def _own_cases(specs: tuple[str, ...]) -> list[Case]:
+def _user_cases(specs: tuple[str, ...]) -> list[Case]:
     cases = [case for spec in dict.fromkeys(specs) for case in _cases_in(spec)]
     repeated = [name for name, count in Counter(case.id for case in cases).items() if count > 1]
     if repeated:

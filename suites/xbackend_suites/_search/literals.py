@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import Array, rounded
+from .._model.dtypes import Array, round_to
 
 SMALL = 48
 """Arrays of up to this many elements are written out."""
@@ -25,10 +25,10 @@ def number(value: Any) -> str:
     return str(value)  # the fewest digits that give the same number in its dtype
 
 
-def nested(array: Any) -> str:
+def list_source(array: Any) -> str:
     if np.ndim(array) == 0:
         return number(array[()] if isinstance(array, np.ndarray) else array)
-    return f"[{', '.join(map(nested, array))}]"
+    return f"[{', '.join(map(list_source, array))}]"
 
 
 def formulas(shape: tuple[int, ...], dtype: str) -> Iterator[tuple[str, Array]]:
@@ -68,7 +68,7 @@ def array_source(array: Array, earlier: dict[str, Array]) -> tuple[str, list[str
         if part := _as_part(array, whole):
             return name + part, []
     if array.size <= SMALL:
-        return wrapped(f"np.array({nested(held)}, {spelled})"), []
+        return wrap_lines(f"np.array({list_source(held)}, {spelled})"), []
     for source, values in formulas(array.shape, dtype):
         places = np.argwhere(_mismatches(array, from_formula(values, dtype)))
         if len(places) <= _MOST_EXCEPTIONS:
@@ -83,7 +83,7 @@ def array_source(array: Array, earlier: dict[str, Array]) -> tuple[str, list[str
 
 def from_formula(values: Array, dtype: str) -> Array:
     """As the script rounds them: to bfloat16 by way of float32."""
-    return rounded(values.astype(np.float32) if dtype == "bfloat16" else values, dtype)
+    return round_to(values.astype(np.float32) if dtype == "bfloat16" else values, dtype)
 
 
 def _mismatches(array: Array, other: Any) -> Array:
@@ -112,5 +112,5 @@ def index_along(axis: int, chosen: list[int]) -> str:
     return f"[{':, ' * axis}{index}]"
 
 
-def wrapped(code: str) -> str:
+def wrap_lines(code: str) -> str:
     return "\n".join(textwrap.wrap(code, 96, subsequent_indent="    ", break_on_hyphens=False))

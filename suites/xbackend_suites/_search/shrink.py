@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._model.case import Case
-from .._model.concrete import Trial
-from .._model.dtypes import INEXACT, Array, rounded, widened
+from .._model.concrete import ConcreteCall
+from .._model.dtypes import INEXACT, Array, round_to, widen
 from .._model.fills import Draw
 from .._model.inputs import Input
 from .._model.nests import map_nest
@@ -65,7 +65,7 @@ def shrink(case: Case, seed: int, still_fails: Callable[[Variant], bool], second
         progress = True
         while progress:
             progress = False
-            for candidate in steps(best, Trial.draw(best.of(case), seed)):
+            for candidate in steps(best, ConcreteCall.draw(best.of(case), seed)):
                 if time.monotonic() > deadline:
                     return best
                 if progress := still_fails(candidate):
@@ -74,11 +74,11 @@ def shrink(case: Case, seed: int, still_fails: Callable[[Variant], bool], second
     return best
 
 
-def _smaller_sizes(variant: Variant, trial: Trial) -> Iterator[Variant]:
+def _smaller_sizes(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
     """New draws with shorter named axes, which keep what their generator promises, such as valid ids."""
-    named = {axis for source in trial.case.inputs for axis in source.shape if str(axis).isalpha()}
+    named = {axis for source in concrete.case.inputs for axis in source.shape if str(axis).isalpha()}
     lengths = {
-        axis: np.prod(n, dtype=int).item() for axis, n in trial.case.all_sizes.items() if axis in named
+        axis: np.prod(n, dtype=int).item() for axis, n in concrete.case.all_sizes.items() if axis in named
     }
     changes = [{axis: cap for axis, n in lengths.items() if n > cap} for cap in (1, 2, 3)]
     for axis, n in sorted(lengths.items(), key=lambda item: -item[1]):
@@ -87,16 +87,16 @@ def _smaller_sizes(variant: Variant, trial: Trial) -> Iterator[Variant]:
         yield replace(variant, sizes=(*variant.sizes, *change.items()))
 
 
-def _with_arrays(variant: Variant, trial: Trial, arrays: list[Array]) -> Variant:
-    views = [operand.source.view for operand in trial.operands]
+def _with_arrays(variant: Variant, concrete: ConcreteCall, arrays: list[Array]) -> Variant:
+    views = [operand.source.view for operand in concrete.operands]
     return replace(variant, inputs=tuple(zip(arrays, views, strict=True)))
 
 
-def _smaller_arrays(variant: Variant, trial: Trial) -> Iterator[Variant]:
+def _smaller_arrays(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
     """Parts of the arrays as they are, for faults that depend on the values."""
-    if trial.case.check == "invariance":
+    if concrete.case.check == "invariance":
         return
-    arrays = [operand.array for operand in trial.operands]
+    arrays = [operand.array for operand in concrete.operands]
     axes = [(at, axis, n) for at, array in enumerate(arrays) for axis, n in enumerate(array.shape)]
     for length in sorted({n for _, _, n in axes if n > 1}, reverse=True):
         # Axes of one length probably belong together. If not, they may agree by place, or stand alone.
@@ -109,13 +109,13 @@ def _smaller_arrays(variant: Variant, trial: Trial) -> Iterator[Variant]:
                 cut = list(arrays)
                 for at, axis in group:
                     cut[at] = cut[at].take(range(start, stop), axis)
-                yield _with_arrays(variant, trial, cut)
+                yield _with_arrays(variant, concrete, cut)
     if any(array.ndim > 1 and len(array) == 1 for array in arrays):
-        yield _with_arrays(variant, trial, [x[0] if x.ndim > 1 and len(x) == 1 else x for x in arrays])
+        yield _with_arrays(variant, concrete, [x[0] if x.ndim > 1 and len(x) == 1 else x for x in arrays])
 
 
-def _plainer_values(variant: Variant, trial: Trial) -> Iterator[Variant]:
-    inputs = [(operand.array, operand.source.view) for operand in trial.operands]
+def _plainer_values(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
+    inputs = [(operand.array, operand.source.view) for operand in concrete.operands]
     for at, (array, view) in enumerate(inputs):
         options: list[tuple[Array, str | None]] = [(array, None)] if view else []
         options += [(values, view) for values in _plainer(array, at)]
@@ -125,7 +125,7 @@ def _plainer_values(variant: Variant, trial: Trial) -> Iterator[Variant]:
 
 def _plainer(array: Array, position: int) -> Iterator[Array]:
     """Fewer digits for an array that is written out; a formula for one too long for that."""
-    dtype, wide = array.dtype.name, widened(array)
+    dtype, wide = array.dtype.name, widen(array)
     with np.errstate(all="ignore"):
         if array.size > literals.SMALL:
             options = [literals.from_formula(v, dtype) for _, v in literals.formulas(array.shape, dtype)]
@@ -133,17 +133,17 @@ def _plainer(array: Array, position: int) -> Iterator[Array]:
                 options = options[:2] + options[:1:-1]
             options = [np.where(np.isfinite(wide), option, array) for option in options]
         else:
-            options = [rounded(wide.round(digits), dtype) for digits in (0, 1, 2) if dtype in INEXACT]
-    if "b64decode" not in (now := _spelled(array)) and array.size > literals.SMALL:
+            options = [round_to(wide.round(digits), dtype) for digits in (0, 1, 2) if dtype in INEXACT]
+    if "b64decode" not in (now := _source_of(array)) and array.size > literals.SMALL:
         return
-    yield from (option for option in options if len(_spelled(option)) < len(now))
+    yield from (option for option in options if len(_source_of(option)) < len(now))
 
 
-def _spelled(array: Array) -> str:
+def _source_of(array: Array) -> str:
     code, changes = literals.array_source(array, {})
     return code + "".join(changes)
 
 
-def _plainer_cotangents(variant: Variant, trial: Trial) -> Iterator[Variant]:
-    if trial.case.check == "gradient" and variant.cotangent is None:
+def _plainer_cotangents(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
+    if concrete.case.check == "gradient" and variant.cotangent is None:
         yield from (replace(variant, cotangent=name) for name in _COTANGENTS)

@@ -73,7 +73,7 @@ def _rows(xp: Any, vectors: Any) -> Any:
     return xp.multiply(vectors, xp.conj(xp.sum(vectors, axis=-1, keepdims=True)))
 
 
-def _coupled(xp: Any, left: Any, right: Any) -> Any:
+def _joint_phase(xp: Any, left: Any, right: Any) -> Any:
     """Depends on how the phases of the two factors go together."""
     return xp.multiply(left, xp.expand_dims(xp.sum(right, axis=-1), axis=-2))
 
@@ -81,7 +81,7 @@ def _coupled(xp: Any, left: Any, right: Any) -> Any:
 def _svd_observable(xp: Any, factors: Any) -> tuple[Any, ...]:
     u, s, vh = factors
     full = u.shape[-1] != vh.shape[-2]  # then the extra vectors are arbitrary, and only S is used
-    return _columns(xp, u), s, _rows(xp, vh), s if full else _coupled(xp, u, vh)
+    return _columns(xp, u), s, _rows(xp, vh), s if full else _joint_phase(xp, u, vh)
 
 
 def _from_lower(a: Array) -> Array:
@@ -124,7 +124,7 @@ OPS = [
         call=fields("qr", "Q", "R"),
         properties=_qr_properties,
         outputs=2,
-        observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _coupled(xp, *f)),
+        observable=lambda xp, f: (_columns(xp, f[0]), _rows(xp, f[1]), _joint_phase(xp, *f)),
     ),
     matrix_op(
         "svd",

@@ -36,8 +36,8 @@ function commandLine(command) {
 }
 
 function caseItem(column, index, open) {
-  const [own, adapter] = ["own", "adapter"].map((side) => statusOf(column, side, index));
-  const outcome = own === "not run" ? badge(own) : [badge(own), h("span.arrow", " → "), badge(adapter)];
+  const [raw, adapter] = ["own", "adapter"].map((side) => statusOf(column, side, index));
+  const outcome = raw === "not run" ? badge(raw) : [badge(raw), h("span.arrow", " → "), badge(adapter)];
   function content() {
     const evidence = evidenceOf(column, index);
     if (!evidence) return h("p.fine", MEANINGS["not run"]);

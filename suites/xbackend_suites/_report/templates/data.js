@@ -18,7 +18,7 @@ const isRight = (status) => data.right.includes(status);
 const labelOf = (field, index) => labels[field][data.cases[field][index]];
 const statusOf = (column, side, index) => statuses[column[side].charCodeAt(index) - 48];
 const columnNamed = (name) => columns.find((column) => column.name === name);
-const isRepaired = (own, adapter) => !isRight(own) && isRight(adapter);
+const isRepaired = (raw, adapter) => !isRight(raw) && isRight(adapter);
 
 /** Counts by status for one side. `statuses` runs from the worst, so the first one present speaks for all. */
 function tally(column, side, cases) {
@@ -38,11 +38,11 @@ function evidenceOf(column, index) {
   const { rows, texts } = block(`op-${op}`);
   const row = rows[column.index][index - data.cases.op.indexOf(op)];
   if (!row) return null;
-  const [bound, route, ownError, ownMessage, adapterError, adapterMessage] = row;
+  const [bound, route, rawError, rawMessage, adapterError, adapterMessage] = row;
   return {
     bound,
     route: texts[route],
-    own: { error: ownError, message: texts[ownMessage] },
+    own: { error: rawError, message: texts[rawMessage] },
     adapter: { error: adapterError, message: texts[adapterMessage] },
   };
 }

@@ -58,9 +58,9 @@ function backendHeader(column) {
 function otherSideNote(column, cases) {
   let lacking = 0, repaired = 0, broken = 0;
   for (const index of cases) {
-    const own = statusOf(column, "own", index), adapter = statusOf(column, "adapter", index);
-    if (own !== "not run" && !isRight(own)) lacking++;
-    if (isRepaired(own, adapter)) repaired++;
+    const raw = statusOf(column, "own", index), adapter = statusOf(column, "adapter", index);
+    if (raw !== "not run" && !isRight(raw)) lacking++;
+    if (isRepaired(raw, adapter)) repaired++;
     if (isFault(adapter)) broken++;
   }
   if (state.side === "adapter") return repaired > 0 && h("span.note", `${number(repaired)} repaired`);

@@ -16,7 +16,7 @@ def test_a_case_of_a_declared_op_needs_only_arguments(b, kind):
 
 
 @pytest.mark.parametrize("kind", ["correctness", "gradient"])
-def test_a_case_of_ones_own_function_can_pass_and_fail(b, kind):
+def test_a_case_of_a_users_function_can_pass_and_fail(b, kind):
     def case(scale):
         return Case(
             "softplus",
