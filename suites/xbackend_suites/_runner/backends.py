@@ -6,7 +6,7 @@ import re
 import xbackend as xb
 
 from .._model.errors import UsageError
-from .names import import_object, is_object_name
+from .._model.names import import_object, is_object_name
 
 REQUIRE_GPU = "XBACKEND_REQUIRE_GPU"
 

@@ -13,8 +13,8 @@ from typing import Any
 from .._cases import catalog
 from .._model.case import Case
 from .._model.errors import UsageError
+from .._model.names import import_object, require_known
 from .._ops import declarations
-from .names import import_object, require_known
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
 _FILTERS = {"op": "op", "dtype": "dtype", "check": "check", "workload": "workload", "case": "id"}

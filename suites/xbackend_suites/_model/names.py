@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Collection, Iterable
 
-from .._model.errors import UsageError
+from .errors import UsageError
 
 _FEW_ENOUGH_TO_LIST = 16
 
