@@ -1,13 +1,19 @@
 """Checks of values, gradients and batch invariance against a float64 reference, for any xbackend backend."""
 
 from collections.abc import Iterable
+from functools import cache
 
-from ._cases import catalog
+from . import _released_pickles
+from ._cases import catalog as _catalog
 from ._checks.judge import check
 from ._checks.user_function import check_gradient, check_invariance
-from ._model.case import Case
+from ._model.case import Case, as_case
 
 __all__ = ["Case", "cases", "check", "check_gradient", "check_invariance"]
+
+# Cases compare by identity, so each call has one.
+_case_for = cache(as_case)
+_released_pickles.alias_moved_names()
 
 
 def cases(
@@ -21,4 +27,4 @@ def cases(
 
     `profile` is "quick" or "full". An unknown name raises ValueError, with the nearest valid ones.
     """
-    return catalog.cases(op, dtype, check, workload, profile)
+    return list(map(_case_for, _catalog.calls(op, dtype, check, workload, profile)))

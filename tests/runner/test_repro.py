@@ -104,14 +104,11 @@ def test_shrinking_keeps_only_the_element_that_matters():
     values = np.arange(60.0).reshape(3, 4, 5) + 0.123
     case = Case("add", [values, Case.input((3, 4, 5), view="transposed")])
 
-    def operands(variant):
-        return ConcreteCall.draw(variant.of(case)).operands
-
-    def still_fails(variant):
-        x, y = (operand.array for operand in operands(variant))
+    def still_fails(call):
+        x, y = (operand.array for operand in ConcreteCall.draw(call).operands)
         return x.shape == y.shape and (x.round() == 37).any()
 
-    x, y = operands(shrink(case, 0, still_fails, seconds=600))
+    x, y = ConcreteCall.draw(shrink(case, 0, still_fails, seconds=600)).operands
     assert (x.array.tolist(), y.source.view) == ([37], None)
 
 

@@ -10,9 +10,8 @@ from xbackend_suites import cases
 from xbackend_suites._cases import catalog
 from xbackend_suites._checks import slopes
 from xbackend_suites._checks.differences import along
-from xbackend_suites._generators import GENERATORS
 from xbackend_suites._model.concrete import ConcreteCall
-from xbackend_suites._ops import declarations
+from xbackend_suites._ops import OPS
 
 FULL = cases(profile="full")
 
@@ -27,12 +26,12 @@ def test_the_full_profile_is_large_and_holds_the_quick_one():
 
 
 def test_ids_are_unique_and_have_four_parts():
-    ids = Counter(case.id for case in catalog.cases(profile="full", huge=True))
+    ids = Counter(case.id for case in catalog.calls(profile="full", huge=True))
     assert [name for name, count in ids.items() if count > 1 or name.count("/") != 3 or " " in name] == []
 
 
 def test_gigabyte_cases_need_the_flag():
-    extra = set(catalog.cases(profile="full", huge=True)) - set(FULL)
+    extra = set(catalog.calls(profile="full", huge=True)) - set(catalog.calls(profile="full"))
     assert extra and all("2^31" in case.id for case in extra)
 
 
@@ -40,10 +39,6 @@ def test_every_workload_is_whole_in_the_quick_profile():
     assert len(catalog.WORKLOADS) == 5
     for workload in catalog.WORKLOADS:
         assert cases(workload=workload) == cases(workload=workload, profile="full") != []
-
-
-def test_ops_opt_out_only_of_generators_that_exist():
-    assert {name for op in declarations().values() for name in op.without} <= set(GENERATORS)
 
 
 def test_filters_take_one_name_or_several():
@@ -81,7 +76,7 @@ print(array.tobytes().hex(), {"torch", "mlx", "paddle"} & set(sys.modules))
     assert here != other_seed
 
 
-@pytest.mark.parametrize("op", [op.name for op in declarations().values() if op.slopes])
+@pytest.mark.parametrize("op", [op.name for op in OPS.values() if op.slopes])
 def test_a_closed_form_derivative_matches_differences_of_the_reference(op):
     plain = [
         case

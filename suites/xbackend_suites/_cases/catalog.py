@@ -1,64 +1,57 @@
 """Every case of the suite, and selecting among them."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from functools import cache
 
 from .._generators import generate
-from .._model.case import CHECKS, Case
+from .._model.call import Call
 from .._model.dtypes import ALL
-from .._ops import declarations
-from .regressions import regression_cases
+from .._model.vocabulary import CHECKS, known
+from .._ops import OPS
+from .regressions import REGRESSIONS
 from .transformer import element_by_element
-from .workloads import WORKLOADS, workload_cases
+from .workloads import WORKLOAD_CALLS, WORKLOADS
 
-__all__ = ["PROFILES", "WORKLOADS", "cases"]
+__all__ = ["PROFILES", "WORKLOADS", "calls"]
 
 PROFILES = ("quick", "full")
 
 Filter = str | Iterable[str] | None
 
-
-@cache
-def _regressions_and_workloads() -> list[Case]:
-    return [*workload_cases(), *regression_cases(), *element_by_element()]
+_WRITTEN_OUT = [*WORKLOAD_CALLS, *REGRESSIONS, *element_by_element()]
+known("op", [call.op for call in _WRITTEN_OUT], OPS)
 
 
 @cache
-def _cases_of(op: str) -> list[Case]:
-    return [*generate(declarations()[op]), *[case for case in _regressions_and_workloads() if case.op == op]]
+def _calls_of(op: str) -> list[Call]:
+    return [*generate(OPS[op]), *[call for call in _WRITTEN_OUT if call.op == op]]
 
 
-def _valid_names(kind: str, wanted: Filter, valid: Collection[str]) -> set[str] | None:
-    names = [wanted] if isinstance(wanted, str) else list(wanted or ())
-    for name in names:
-        if name not in valid:
-            nearest = difflib.get_close_matches(str(name), valid, cutoff=0.4) or list(valid)[:12]
-            raise ValueError(f"unknown {kind} {name!r}; did you mean {', '.join(nearest)}?")
-    return set(names) or None
+def _names(kind: str, wanted: Filter, valid: Collection[str]) -> set[str] | None:
+    return set(known(kind, [wanted] if isinstance(wanted, str) else wanted or (), valid)) or None
 
 
-def cases(
+def calls(
     op: Filter = None,
     dtype: Filter = None,
     check: Filter = None,
     workload: Filter = None,
     profile: str = "quick",
     huge: bool = False,
-) -> list[Case]:
+) -> list[Call]:
     """`huge` adds the cases that need gigabytes."""
-    _valid_names("profile", [profile], PROFILES)
+    known("profile", [profile], PROFILES)
     profiles = {"quick", profile, *(["huge"] if huge else [])}
-    ops = _valid_names("op", op, declarations())
-    dtypes, checks = _valid_names("dtype", dtype, ALL), _valid_names("check", check, CHECKS)
-    workloads = _valid_names("workload", workload, WORKLOADS)
+    ops = _names("op", op, OPS)
+    dtypes, checks = _names("dtype", dtype, ALL), _names("check", check, CHECKS)
+    workloads = _names("workload", workload, WORKLOADS)
     return [
-        case
-        for name in declarations()
+        call
+        for name in OPS
         if ops is None or name in ops
-        for case in _cases_of(name)
-        if case.profile in profiles
-        and (dtypes is None or case.dtype in dtypes)
-        and (checks is None or case.check in checks)
-        and (workloads is None or case.workload in workloads)
+        for call in _calls_of(name)
+        if call.profile in profiles
+        and (dtypes is None or call.dtype in dtypes)
+        and (checks is None or call.check in checks)
+        and (workloads is None or call.workload in workloads)
     ]

@@ -5,26 +5,27 @@ The generators find these kinds too. These cases stay put, so that a repair can 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import xbackend as xb
 
-from .._model.case import Case
+from .._model.call import Call
 from .._model.fills import constant, normal, with_entries
 from .._model.inputs import Input, given, given_indices, indices
-from .._model.op import Op
+from .._model.op import Op, register
 from .._model.views import to_backend
-from .._ops import declarations
+from .._ops import OPS
+from .validity import FRAMEWORKS
 
 NAN, INF = np.nan, np.inf
-FRAMEWORKS = ("torch", "mlx", "paddle")
 
 
-def _wrong_answers() -> Iterator[Case]:
+def _wrong_answers() -> Iterator[Call]:
     ones = Input((), constant(1))
-    yield Case(
+    yield Call(
         "eigh",
         [given([np.diag([1.0, 2.0])] * 2)],
         name="batch-of-eigenvalues",
@@ -32,70 +33,59 @@ def _wrong_answers() -> Iterator[Case]:
         used=(0,),
         cotangent=Input((), [[1, 2], [30, 40]]),
     )
-    yield Case(
+    yield Call(
         "cross_entropy",
         [np.zeros((2, 3)), np.array([0, -1])],
         {"ignore_index": -1},
         name="mean-over-kept-rows",
     )
     for op in ("log_softmax", "softmax"):
-        yield Case(
+        yield Call(
             op,
             [np.array([0.0, -200.0])],
             name="gap-of-200",
             dtype="float64" if op == "softmax" else "float32",
         )
-    yield Case("cross_entropy", [np.array([[0.0, -200.0]]), np.array([1])], name="gap-of-200")
-    yield Case("pinv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="rank-one")
-    yield Case("bmm", [Input((3, 4, 0)), Input((3, 0, 5))], name="nothing-to-sum", state="repeated")
-    yield Case("matmul", [Input((2, 3, 4, 5)), Input((3, 5, 2))], name="ranks-4-and-3", check="gradient")
-    yield Case("softmax", [np.zeros(4096)], name="4096-zeros", dtype="bfloat16")
-    yield Case("cholesky", [np.array([[1.0, 2.0], [2.0, 1.0]])], name="indefinite", raises="LinAlgError")
+    yield Call("cross_entropy", [np.array([[0.0, -200.0]]), np.array([1])], name="gap-of-200")
+    yield Call("pinv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="rank-one")
+    yield Call("bmm", [Input((3, 4, 0)), Input((3, 0, 5))], name="nothing-to-sum", state="repeated")
+    yield Call("matmul", [Input((2, 3, 4, 5)), Input((3, 5, 2))], name="ranks-4-and-3", check="gradient")
+    yield Call("softmax", [np.zeros(4096)], name="4096-zeros", dtype="bfloat16")
+    yield Call("cholesky", [np.array([[1.0, 2.0], [2.0, 1.0]])], name="indefinite", raises="LinAlgError")
     for op, shape, kwargs in (("embedding", (2, 3), {}), ("take", (2, 3), {"axis": 0})):
         args = [Input(shape), indices((2048,), constant(1))]
-        yield Case(
+        yield Call(
             op, args, kwargs, name="one-id-2048-times", check="gradient", dtype="bfloat16", cotangent=ones
         )
     args = ["Adam", np.ones(2), [np.array([0, 0.001])]]  # type: ignore[list-item]
-    yield Case("optimizer_step", args, {"lr": 0.125}, name="adam-squares-underflow", dtype="float16")
-    yield Case(
+    yield Call("optimizer_step", args, {"lr": 0.125}, name="adam-squares-underflow", dtype="float16")
+    yield Call(
         "take",
         [Input((2, 3, 4), view="rotated"), given_indices([1, 0, 1])],
         {"axis": 2},
         name="from-transposed",
     )
-    yield Case("exp", [np.full(19, -INF)], name="minus-inf-is-zero", scale="exact")
-    yield Case("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
+    yield Call("exp", [np.full(19, -INF)], name="minus-inf-is-zero", scale="exact")
+    yield Call("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
 
 
-def _repeated_values() -> Iterator[Case]:
+_TOP_EIGENVECTOR = register(
+    "eigh/top-eigenvector", replace(OPS["eigh"], observable=lambda xp, f: xp.square(f[1][..., -1:]))
+)
+_POLAR_FACTOR = register(
+    "svd/polar-factor", replace(OPS["svd"], observable=lambda xp, f: xp.matmul(f[0], f[2]))
+)
+
+
+def _repeated_values() -> Iterator[Call]:
     """The factors have no derivative here, but these functions of them do."""
-    ops = declarations()
-    simple = replace(ops["eigh"], observable=lambda xp, f: xp.square(f[1][..., -1:]))
-    polar = replace(ops["svd"], observable=lambda xp, f: xp.matmul(f[0], f[2]))
     common: dict[str, Any] = {"name": "repeated-values", "check": "gradient"}
     matrix = [[2.0, 1, 1], [1, 2, 1], [1, 1, 2]]
-    yield Case("eigh", [given([np.diag([1.0, 1, 3]), matrix])], declaration=simple, **common)
-    yield Case("svd", [np.eye(3)], {"full_matrices": False}, declaration=polar, **common)
+    yield Call("eigh", [given([np.diag([1.0, 1, 3]), matrix])], declared_as=_TOP_EIGENVECTOR, **common)
+    yield Call("svd", [np.eye(3)], {"full_matrices": False}, declared_as=_POLAR_FACTOR, **common)
 
 
-def _process_enders() -> Iterator[Case]:
-    # A framework that hangs costs a whole time limit, so these stay out of the quick profile.
-    refused: dict[str, Any] = {"raises": "LinAlgError", "profile": "full"}
-    yield Case("svd", [Input((3, 3), with_entries(normal, [1, INF]))], name="small-with-inf", **refused)
-    yield Case("inv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="singular", **refused)
-    yield Case("inv", [np.zeros((3, 3))], name="singular-again", call=_invert_repeatedly, **refused)
-
-    def gradient_of_take(b: Any, x: Any, ids: Any) -> Any:
-        return b.backward(lambda x: b.sum(b.take(x, ids, axis=0)), x)[1]
-
-    args = [Input((5, 2)), given_indices([0, 5])]
-    yield Case(
-        "take", args, name="past-the-end", check="gradient", call=gradient_of_take, raises="IndexError"
-    )
-
-
-def _invert_repeatedly(b: Any, a: Any) -> Any:
+def _invert_repeatedly(b: xb.Backend, a: Any) -> Any:
     """MLX hangs only after some dozens of failures."""
     for _ in range(300):
         try:
@@ -105,7 +95,37 @@ def _invert_repeatedly(b: Any, a: Any) -> Any:
     return b.inv(a)
 
 
-def _between_frameworks() -> Iterator[Case]:
+def _gradient_of_take(b: xb.Backend, x: Any, ids: Any) -> Any:
+    return b.backward(lambda x: b.sum(b.take(x, ids, axis=0)), x)[1]
+
+
+_INV_REPEATEDLY = register("inv/repeatedly", replace(OPS["inv"], call=_invert_repeatedly))
+_GRADIENT_OF_TAKE = register("take/gradient-of-sum", replace(OPS["take"], call=_gradient_of_take))
+
+
+def _process_enders() -> Iterator[Call]:
+    # A framework that hangs costs a whole time limit, so these stay out of the quick profile.
+    refused: dict[str, Any] = {"raises": "LinAlgError", "profile": "full"}
+    yield Call("svd", [Input((3, 3), with_entries(normal, [1, INF]))], name="small-with-inf", **refused)
+    yield Call("inv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="singular", **refused)
+    yield Call("inv", [np.zeros((3, 3))], name="singular-again", declared_as=_INV_REPEATEDLY, **refused)
+    args = [Input((5, 2)), given_indices([0, 5])]
+    yield Call(
+        "take",
+        args,
+        name="past-the-end",
+        check="gradient",
+        declared_as=_GRADIENT_OF_TAKE,
+        raises="IndexError",
+    )
+
+
+def _from_framework(op: str, framework: str, view: str, b: xb.Backend, x: Any) -> Any:
+    source = xb.get_backend(f"{framework}-cpu")
+    return getattr(b, op)(to_backend(source, b.to_numpy(x), view))
+
+
+def _between_frameworks() -> Iterator[Call]:
     layouts = (
         ("offset", "float32"),
         ("transposed", "bfloat16"),
@@ -115,28 +135,24 @@ def _between_frameworks() -> Iterator[Case]:
     for framework in FRAMEWORKS:
         for op in ("asarray", "from_dlpack"):
             for view, dtype in layouts:
-
-                def call(b: Any, x: Any, op: str = op, framework: str = framework, view: str = view) -> Any:
-                    source = xb.get_backend(f"{framework}-cpu")
-                    return getattr(b, op)(to_backend(source, b.to_numpy(x), view))
-
-                x = Input((4, 3), view="broadcast" if view == "broadcast" else None)
-                yield Case(
+                name = f"from-{framework}-{view}"
+                declaration = replace(OPS[op], call=partial(_from_framework, op, framework, view))
+                yield Call(
                     op,
-                    [x],
-                    name=f"from-{framework}-{view}",
+                    [Input((4, 3), view="broadcast" if view == "broadcast" else None)],
+                    name=name,
                     dtype=dtype,
-                    call=call,
+                    declared_as=register(f"{op}/{name}", declaration),
                     requires=(framework,),
                     profile="full",
                 )
 
 
-def _huge() -> Iterator[Case]:
+def _huge() -> Iterator[Call]:
     """Past 2^31 elements, where 32-bit offsets wrap. Built in the framework: 2 to 6 GiB each."""
     count = 2**31 + 8
 
-    def long(b: Any, tail: Any) -> Any:
+    def long(b: xb.Backend, tail: Any) -> Any:
         return b.concat([b.zeros((count - 8,), dtype=b.dtype(tail)), tail])
 
     programs: dict[str, tuple[Any, Any]] = {
@@ -151,30 +167,36 @@ def _huge() -> Iterator[Case]:
     for op, (reference, call) in programs.items():
         result = (lambda _: "int64") if op == "argmax" else None
         declaration = Op(op, reference, call=call, scale="exact", result=result)
+        declared_as = register(f"{op}/2^31-elements", declaration)
         tail = given([3, 1, 4, 1, 5, 9, 2, 6])
-        yield Case(op, [tail], name="2^31-elements", dtype="uint8", declaration=declaration, profile="huge")
+        yield Call(op, [tail], name="2^31-elements", dtype="uint8", declared_as=declared_as, profile="huge")
 
 
-def _decoding() -> Iterator[Case]:
+def _decoding() -> Iterator[Call]:
     """A position's result must not depend on what comes after it."""
     sizes = {"t": 37, "d": 16}
     for dtype in ("float32", "float16", "bfloat16"):
         common: dict[str, Any] = {"name": "prefixes", "check": "invariance", "dtype": dtype, "sizes": sizes}
         common |= {"along": "t", "prefixes": True}
-        yield Case("attention", [Input("bhtd")] * 3, {"causal": True}, **common)
-        yield Case("rope", [Input("bhtd")], **common)
-        yield Case("cumulative_sum", [Input("bht")], {"axis": 2}, **common)
+        yield Call("attention", [Input("bhtd")] * 3, {"causal": True}, **common)
+        yield Call("rope", [Input("bhtd")], **common)
+        yield Call("cumulative_sum", [Input("bht")], {"axis": 2}, **common)
 
 
-def _long_sums() -> Iterator[Case]:
+def _long_sums() -> Iterator[Call]:
     """Apple's M1 and M2 are reported to get a product wrong from 32767 terms on."""
     long = 32768
-    yield Case("matmul", [Input((2, long)), Input((long, 3))], name="32768-terms")
-    yield Case("linear", [Input((2, long)), Input((3, long))], name="32768-terms")
-    yield Case("matmul", [Input((long, 2)), Input((2, 3))], name="32768-rows", check="gradient")
+    yield Call("matmul", [Input((2, long)), Input((long, 3))], name="32768-terms")
+    yield Call("linear", [Input((2, long)), Input((3, long))], name="32768-terms")
+    yield Call("matmul", [Input((long, 2)), Input((2, 3))], name="32768-rows", check="gradient")
 
 
-def regression_cases() -> Iterator[Case]:
-    groups = _wrong_answers, _repeated_values, _process_enders, _between_frameworks, _huge, _decoding
-    for group in (*groups, _long_sums):
-        yield from group()
+REGRESSIONS = [
+    *_wrong_answers(),
+    *_repeated_values(),
+    *_process_enders(),
+    *_between_frameworks(),
+    *_huge(),
+    *_decoding(),
+    *_long_sums(),
+]

@@ -6,11 +6,13 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from .._model.case import Case
+import xbackend as xb
+
+from .._model.call import Call
 from .._model.fills import constant, normal, positive, scaled
 from .._model.inputs import Input, given_indices
-from .._model.op import Op
-from .._ops import declarations
+from .._model.op import Op, register
+from .._ops import OPS
 
 WIDTH, HEADS, KEY_HEADS, FEED_FORWARD, VOCABULARY, LAYERS = 16, 2, 1, 24, 11, 2
 HEAD = WIDTH // HEADS
@@ -39,7 +41,7 @@ def _parameters() -> dict[str, Input]:
     return {"embedding": matrix(VOCABULARY, WIDTH), **layers, "final-norm": gain}
 
 
-def _loss(b: Any, p: dict[str, Any], tokens: Any, targets: Any) -> Any:
+def _loss(b: xb.Backend, p: dict[str, Any], tokens: Any, targets: Any) -> Any:
     batch, length = tokens.shape
 
     def heads(x: Any, weight: Any) -> Any:
@@ -58,24 +60,26 @@ def _loss(b: Any, p: dict[str, Any], tokens: Any, targets: Any) -> Any:
     return b.cross_entropy(logits, targets, ignore_index=-1)
 
 
-def _model() -> Op:
-    references = SimpleNamespace(**{name: op.reference for name, op in declarations().items()})
-    return Op("backward", lambda *args: _loss(references, *args), call=_loss, terms=lambda *_: WIDTH)
+_REFERENCES: Any = SimpleNamespace(**{name: op.reference for name, op in OPS.items()})
+_MODEL = register(
+    "backward/transformer",
+    Op("backward", lambda *args: _loss(_REFERENCES, *args), call=_loss, terms=lambda *_: WIDTH),
+)
 
 
-def _gradient(name: str, parameters: dict[str, Input], **fields: Any) -> Case:
+def _gradient(name: str, parameters: dict[str, Input], **fields: Any) -> Call:
     fields |= {"check": "gradient", "derivative": "backward", "cotangent": Input((), constant(1))}
-    return Case("backward", [parameters, TOKENS, TARGETS], name=name, declaration=_model(), **fields)
+    return Call("backward", [parameters, TOKENS, TARGETS], name=name, declared_as=_MODEL, **fields)
 
 
-def cases() -> Iterator[Case]:
+def whole_model() -> Iterator[Call]:
     """Every parameter at once: a dozen elements of each, and all of them along a random direction."""
-    yield Case("backward", [_parameters(), TOKENS, TARGETS], name="transformer-loss", declaration=_model())
+    yield Call("backward", [_parameters(), TOKENS, TARGETS], name="transformer-loss", declared_as=_MODEL)
     for dtype in ("float32", "bfloat16"):
         yield _gradient("transformer", _parameters(), dtype=dtype, coordinates=12)
 
 
-def element_by_element() -> Iterator[Case]:
+def element_by_element() -> Iterator[Call]:
     parameters = _parameters()
     for name, source in parameters.items():
         one = {key: replace(other, frozen=key != name) for key, other in parameters.items()}

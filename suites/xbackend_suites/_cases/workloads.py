@@ -8,13 +8,13 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.case import Case
+from .._model.call import Call
 from .._model.dtypes import Array
-from .._model.fills import adjoint, constant
+from .._model.fills import adjoint, constant, identity
 from .._model.inputs import Input, given_indices
 from .._model.nests import map_nest
-from .._model.op import Op, Sample
-from .._ops import declarations
+from .._model.op import Op, Sample, register
+from .._ops import OPS
 from .._ops.linalg.factorizations import hermitian
 from .._ops.linalg.matrices import general
 from .._ops.training import hyperparameter, steps
@@ -46,16 +46,20 @@ WORKLOADS = {
 _THREE_FLOATS = ("float32", "float16", "bfloat16")
 
 
-def _squared_length(b: Any, y: Any) -> Any:
+def _squared_length(b: xb.Backend, y: Any) -> Any:
     return b.sum(b.square(b.abs(y)))
 
 
-def _four_real_products(b: Any, x: Any, y: Any) -> tuple[Any, Any]:
+def _four_real_products(b: xb.Backend, x: Any, y: Any) -> tuple[Any, Any]:
     (p, q), (r, s) = ((b.real(z), b.imag(z)) for z in (x, y))
     return b.subtract(b.bmm(p, r), b.bmm(q, s)), b.add(b.bmm(p, s), b.bmm(q, r))
 
 
-def _descend(b: Any, a: Any, x: Any, target: Any) -> Any:
+def _squared_length_of_parts(b: xb.Backend, a: Any, x: Any) -> Any:
+    return b.add(*[_squared_length(b, y) for y in _four_real_products(b, a, x)])
+
+
+def _descend(b: xb.Backend, a: Any, x: Any, target: Any) -> Any:
     params, state = [a, x], None
     for _ in range(50):
         _, grads = b.backward(lambda p: _squared_length(b, b.subtract(b.bmm(*p), target)), params)
@@ -70,17 +74,20 @@ def _descent(a: Array, x: Array, target: Array) -> tuple[Array, Array]:
     return a, x
 
 
-def _complex_bmm() -> Iterator[Case]:
+def _complex_bmm() -> Iterator[Call]:
     def pullback(cotangent: Array, a: Array, x: Array) -> tuple[Array, Array]:
         return 2 * cotangent * (a @ x) @ adjoint(x), 2 * cotangent * adjoint(a) @ (a @ x)
 
-    bmm = declarations()["bmm"]
+    bmm = OPS["bmm"]
     loss = replace(bmm, reference=lambda a, x: np.sum(abs(a @ x) ** 2), pullback=pullback)
-    direct = replace(loss, call=lambda b, a, x: _squared_length(b, b.bmm(a, x)))
-    in_parts = replace(
-        loss, call=lambda b, a, x: b.add(*[_squared_length(b, y) for y in _four_real_products(b, a, x)])
+    direct = register(
+        "bmm/squared-length", replace(loss, call=lambda b, a, x: _squared_length(b, b.bmm(a, x)))
     )
-    parts = replace(bmm, reference=lambda a, x: ((a @ x).real, (a @ x).imag), call=_four_real_products)
+    in_parts = register("bmm/squared-length-of-parts", replace(loss, call=_squared_length_of_parts))
+    parts = register(
+        "bmm/four-real-products",
+        replace(bmm, reference=lambda a, x: ((a @ x).real, (a @ x).imag), call=_four_real_products),
+    )
     gradient: dict[str, Any] = {
         "check": "gradient",
         "derivative": "backward",
@@ -89,34 +96,37 @@ def _complex_bmm() -> Iterator[Case]:
     for batch, n in ((1, 16), (4, 64), (8, 128)):
         args, size = [Input((batch, n, n)), Input((batch, n, 1))], f"{batch}x{n}"
         for dtype in ("complex64", "float32"):
-            yield Case("bmm", args, name=f"matvec-{size}", dtype=dtype)
-            yield Case(
-                "bmm", args, name=f"squared-length-{size}", dtype=dtype, declaration=direct, **gradient
+            yield Call("bmm", args, name=f"matvec-{size}", dtype=dtype)
+            yield Call(
+                "bmm", args, name=f"squared-length-{size}", dtype=dtype, declared_as=direct, **gradient
             )
         name = f"four-real-products-{size}"
-        yield Case("bmm", args, name=name, dtype="complex64", declaration=parts)
-        yield Case("bmm", args, name=name, dtype="complex64", declaration=in_parts, **gradient)
-    descent = Op("bmm", _descent, call=_descend, terms=lambda *_: 50, cancellation=lambda *_: 0.25)
+        yield Call("bmm", args, name=name, dtype="complex64", declared_as=parts)
+        yield Call("bmm", args, name=name, dtype="complex64", declared_as=in_parts, **gradient)
+    descent = register(
+        "bmm/50-sgd-steps",
+        Op("bmm", _descent, call=_descend, terms=lambda *_: 50, cancellation=lambda *_: 0.25),
+    )
     args = [Input((1, 64, 64)), Input((1, 64, 1)), Input((1, 64, 1))]
     for dtype in ("complex64", "float32"):
-        yield Case("bmm", args, name="50-sgd-steps", dtype=dtype, declaration=descent)
+        yield Call("bmm", args, name="50-sgd-steps", dtype=dtype, declared_as=descent)
 
 
-def _factorizations() -> Iterator[Case]:
+def _factorizations() -> Iterator[Call]:
     shapes = {"tall": (48, 20), "wide": (20, 48), "square": (32, 32)}
     for kind, batch in (("single", ()), ("batched", (6,))):
         for op, kwargs in (("qr", {}), ("svd", {"full_matrices": False}), ("svdvals", {})):
             for name, shape in shapes.items():
-                yield Case(op, [Input(batch + shape)], kwargs, name=f"{kind}-{name}")
+                yield Call(op, [Input(batch + shape)], kwargs, name=f"{kind}-{name}")
                 small = general(batch[:1] + tuple(length // 8 for length in shape))
-                yield Case(op, [small], kwargs, name=f"{kind}-{name}", check="gradient")
+                yield Call(op, [small], kwargs, name=f"{kind}-{name}", check="gradient")
         for op in ("eigh", "eigvalsh"):
-            yield Case(op, [hermitian((*batch, 32, 32))], name=f"{kind}-square")
-            yield Case(op, [hermitian((*batch, 4, 4))], name=f"{kind}-square", check="gradient")
+            yield Call(op, [hermitian((*batch, 32, 32))], name=f"{kind}-square")
+            yield Call(op, [hermitian((*batch, 4, 4))], name=f"{kind}-square", check="gradient")
 
 
 def _spelled_out(
-    b: Any, p: Any, grads: Sequence[Any], lr: Any, betas: Any, eps: Any, weight_decay: Any
+    b: xb.Backend, p: Any, grads: Sequence[Any], lr: Any, betas: Any, eps: Any, weight_decay: Any
 ) -> Any:
     """AdamW as hand-written optimizers have it: moments in the parameters' dtype, against 0-d float32."""
     mean, square = b.zeros_like(p), b.zeros_like(p)
@@ -129,54 +139,57 @@ def _spelled_out(
     return p
 
 
-def _mixed_precision_adamw() -> Iterator[Case]:
+def _mixed_precision_adamw() -> Iterator[Call]:
     numbers = {"lr": 0.1, "eps": 1e-8, "weight_decay": 0.1}
     options: dict[str, Any] = {name: hyperparameter(value) for name, value in numbers.items()}
     options["betas"] = hyperparameter(0.9), hyperparameter(0.999)
     # In elementwise ops they take part in promotion.
     operands = map_nest(lambda source: replace(source, auxiliary=False), options)
-    kept = replace(declarations()["optimizer_step"], result=lambda dtype: dtype)
-    by_hand = replace(
-        declarations()["optimizer_step"], call=lambda b, kind, *args, **kw: _spelled_out(b, *args, **kw)
+    step = OPS["optimizer_step"]
+    same_dtype = register("optimizer_step/same-dtype", replace(step, result=lambda dtype: dtype))
+    by_hand = register(
+        "optimizer_step/spelled-out",
+        replace(step, call=lambda b, kind, *args, **kw: _spelled_out(b, *args, **kw)),
     )
     for dtype in ("bfloat16", "float32"):
         for count in (1, 4):
             args = steps("AdamW", (64, 32), count).args
-            yield Case(
+            yield Call(
                 "optimizer_step",
                 args,
                 options,
                 name=f"0-d-hyperparameters-{count}-steps",
                 dtype=dtype,
-                declaration=kept,
+                declared_as=same_dtype,
             )
-            yield Case(
+            yield Call(
                 "optimizer_step",
                 args,
                 operands,
                 name=f"spelled-out-{count}-steps",
                 dtype=dtype,
-                declaration=by_hand,
+                declared_as=by_hand,
             )
 
 
-def _bmm_invariance() -> Iterator[Case]:
+def _bmm_invariance() -> Iterator[Call]:
     a, b = Input("bmk"), Input("bkn")
-    identity = Input("bkk", lambda draw: np.broadcast_to(np.eye(draw.shape[-1]), draw.shape))
     for lengths in ((32, 64, 128, 64), (16, 33, 97, 51), (2, 128, 256, 128)):
         size = "x".join(map(str, lengths))
         for dtype in _THREE_FLOATS:
             common: dict[str, Any] = {"dtype": dtype, "sizes": dict(zip("bmkn", lengths, strict=True))}
-            yield Case("bmm", [a, b], name=f"accuracy-{size}", **common)
-            yield Case(
+            yield Call("bmm", [a, b], name=f"accuracy-{size}", **common)
+            yield Call(
                 "bmm", [a, Input("bkn", constant(0))], name=f"times-zero-{size}", scale="exact", **common
             )
-            yield Case("bmm", [a, identity], name=f"times-identity-{size}", scale="exact", **common)
-            yield Case("bmm", [a, b], name=f"batch-{size}", check="invariance", along="b", **common)
-            yield Case("bmm", [a, b], name=f"rows-{size}", check="invariance", along="m", **common)
+            yield Call(
+                "bmm", [a, Input("bkk", identity)], name=f"times-identity-{size}", scale="exact", **common
+            )
+            yield Call("bmm", [a, b], name=f"batch-{size}", check="invariance", along="b", **common)
+            yield Call("bmm", [a, b], name=f"rows-{size}", check="invariance", along="m", **common)
 
 
-def _transformer_gradients() -> Iterator[Case]:
+def _transformer_gradients() -> Iterator[Call]:
     x, weight = Input((2, 5, 16)), Input((16,))
     heads, key_head = Input((2, 2, 5, 8)), Input((2, 1, 5, 8))
     calls: dict[tuple[str, str], Sample] = {
@@ -203,12 +216,15 @@ def _transformer_gradients() -> Iterator[Case]:
     for (op, name), call in calls.items():
         for dtype in ("float32", "bfloat16"):
             for check in ("correctness", "gradient"):
-                yield Case(op, call.args, call.kwargs, name=f"transformer-{name}", check=check, dtype=dtype)
-    yield from transformer.cases()
+                yield Call(op, call.args, call.kwargs, name=f"transformer-{name}", check=check, dtype=dtype)
+    yield from transformer.whole_model()
 
 
-def workload_cases() -> Iterator[Case]:
-    groups = (_complex_bmm, _factorizations, _mixed_precision_adamw, _bmm_invariance, _transformer_gradients)
-    for workload, group in zip(WORKLOADS, groups, strict=True):
-        for case in group():
-            yield replace(case, workload=workload)
+_GROUPS = {
+    "complex-bmm": _complex_bmm,
+    "factorizations": _factorizations,
+    "mixed-precision-adamw": _mixed_precision_adamw,
+    "bmm-invariance": _bmm_invariance,
+    "transformer-gradients": _transformer_gradients,
+}
+WORKLOAD_CALLS = [replace(call, workload=workload) for workload in WORKLOADS for call in _GROUPS[workload]()]

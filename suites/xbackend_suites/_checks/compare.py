@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.digest import DIGITS
 from .._model.dtypes import INEXACT, Array, eps, limits, widen
+from .._model.vocabulary import Status
 
 _DIGEST_PARTS = 3
 
 
 class Outcome(NamedTuple):
-    status: str
+    status: Status
     error: float | None = None
     bound: float | None = None
     message: str = ""
@@ -39,7 +42,7 @@ class Comparison(NamedTuple):
     distance: Array
 
 
-def fetch(backend: Any, tensors: Sequence[Any]) -> list[Array]:
+def fetch(backend: xb.Backend, tensors: Sequence[Any]) -> list[Array]:
     return [np.asarray(backend.to_numpy(tensor)) for tensor in tensors]
 
 

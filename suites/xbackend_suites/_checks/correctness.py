@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, round_to, widen
 from .._model.nests import leaves
@@ -14,7 +16,7 @@ from .compare import Comparison, Expected, Outcome, bits, compare, digest, shape
 
 
 def expect(concrete: ConcreteCall) -> list[Expected]:
-    spec = concrete.case.spec
+    spec = concrete.call.spec
     results = concrete.reference()
     dtypes = concrete.result_dtypes(results)
     judged_by_scale = spec.scale != "exact" and spec.properties is None and set(dtypes) & set(INEXACT)
@@ -34,14 +36,14 @@ def expect(concrete: ConcreteCall) -> list[Expected]:
         if spec.unspecified is not None:
             unit = np.where(concrete.apply(spec.unspecified), np.inf, unit)
         label = f"result {index}" if len(results) > 1 else "result"
-        expected.append(Expected(label, widen(result), unit, dtype, concrete.case.signed_zeros))
+        expected.append(Expected(label, widen(result), unit, dtype, concrete.call.signed_zeros))
     return expected
 
 
 def may_promote_otherwise(concrete: ConcreteCall, expected: Sequence[Expected]) -> bool:
     """Where frameworks document different dtypes: for mixed, integer or scalar operands; for indices."""
     dtypes = {operand.dtype for operand in concrete.operands if not operand.source.auxiliary}
-    if concrete.case.spec.result is not None and all(want.dtype in INEXACT for want in expected):
+    if concrete.call.spec.result is not None and all(want.dtype in INEXACT for want in expected):
         return not dtypes <= set(INEXACT)  # the op itself says what dtype it keeps
     if concrete.scalars:
         return True
@@ -75,12 +77,12 @@ def with_dtype_verdict(outcome: Outcome, complaint: str | None, excused: bool) -
 class Correctness:
     def __init__(self, concrete: ConcreteCall) -> None:
         self.concrete = concrete
-        self.bound = bounds.STATISTIC if concrete.case.spec.statistical else bounds.VALUE
+        self.bound = bounds.STATISTIC if concrete.call.spec.statistical else bounds.VALUE
         self.expected = expect(concrete)
 
-    def judge(self, backend: Any) -> Outcome:
+    def judge(self, backend: xb.Backend) -> Outcome:
         concrete = self.concrete
-        got, after = state.run(concrete, backend, lambda tensors: leaves(concrete.call(backend, tensors)))
+        got, after = state.run(concrete, backend, lambda tensors: leaves(concrete.run(backend, tensors)))
         outcome = self.judge_arrays(got, raw=backend.mode == "raw")
         for index, (operand, array) in enumerate(zip(concrete.operands, after, strict=True)):
             if outcome.status != "fail" and _was_changed(operand.array, array):
@@ -95,13 +97,13 @@ class Correctness:
         excused = raw and complaint is not None and may_promote_otherwise(concrete, expected)
         if excused:
             expected = list(map(in_precision_of, expected, got))
-        spec = concrete.case.spec
+        spec = concrete.call.spec
         comparisons = self._properties(got) if spec.properties else list(map(compare, expected, got))
         outcome = verdict(comparisons, self.bound, got, concrete.wide if spec.elementwise else ())
         return with_dtype_verdict(outcome, complaint, excused)
 
     def _properties(self, got: Sequence[Array]) -> list[Comparison]:
-        concrete, spec, dtype = self.concrete, self.concrete.case.spec, self.expected[0].dtype
+        concrete, spec, dtype = self.concrete, self.concrete.call.spec, self.expected[0].dtype
         assert spec.properties is not None
         args, kwargs = concrete.arguments(concrete.wide)
         precision, floor = 1.0, 0.0
@@ -126,10 +128,10 @@ class PlainValue:
 
     def __init__(self, concrete: ConcreteCall) -> None:
         self.concrete = concrete
-        self.expected = concrete.apply(concrete.case.spec.reference)
+        self.expected = concrete.apply(concrete.call.spec.reference)
 
-    def judge(self, backend: Any) -> Outcome:
-        got = self.concrete.call(backend, self.concrete.tensors(backend))
+    def judge(self, backend: xb.Backend) -> Outcome:
+        got = self.concrete.run(backend, self.concrete.tensors(backend))
         right = got == self.expected
         output = digest([np.frombuffer(repr(got).encode(), np.uint8)], [0 if right else "other"])
         if right:

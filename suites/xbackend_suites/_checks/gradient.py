@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.concrete import ConcreteCall, seeded_rng
 from .._model.dtypes import INEXACT, Array, eps, limits, widen
 from .._model.inputs import Input, Operand
@@ -31,27 +33,27 @@ class Gradient:
     bound = bounds.GRADIENT
 
     def __init__(self, concrete: ConcreteCall) -> None:
-        self.concrete, case = concrete, concrete.case
-        self.reverse = not case.derivative.startswith("jvp")
-        self.nested = "-of-" in case.derivative
+        self.concrete, call = concrete, concrete.call
+        self.reverse = not call.derivative.startswith("jvp")
+        self.nested = "-of-" in call.derivative
         self.active = [
             index
             for index, operand in enumerate(concrete.operands)
             if operand.dtype in INEXACT and not operand.source.frozen
         ]
         if not self.active:
-            raise ValueError(f"{case.id} has no floating input to differentiate")
+            raise ValueError(f"{call.id} has no floating input to differentiate")
         primals = [concrete.operands[index] for index in self.active]
         self.point = [concrete.wide[index] for index in self.active]
         results = self._observable(np, concrete.reference())
-        self.used = case.used or [i for i, result in enumerate(results) if result.dtype.kind in "fc"]
+        self.used = call.used or [i for i, result in enumerate(results) if result.dtype.kind in "fc"]
         dtypes = concrete.result_dtypes(results)
         self.results = [results[index] for index in self.used]
         result_dtypes = [dtypes[index] for index in self.used]
         self.dtypes = [primal.dtype for primal in primals] if self.reverse else result_dtypes
         self.coarsest = max([primal.dtype for primal in primals] + result_dtypes, key=eps)
 
-        self.rng = seeded_rng(case, concrete.seed, "derivative")
+        self.rng = seeded_rng(call, concrete.seed, "derivative")
         pairs = zip(self.results, result_dtypes, strict=True)
         self.cotangents = [self._draw(result.shape, dtype) for result, dtype in pairs] if self.reverse else []
         self.tangents = [self._tangent(x) for x in primals] if self.nested or not self.reverse else []
@@ -62,16 +64,14 @@ class Gradient:
         self.expected = self._expect()
 
     def _draw(self, shape: tuple[int, ...], dtype: str) -> Operand:
-        return replace(self.concrete.case.cotangent, shape=shape).draw(self.rng, dtype, {})
+        return replace(self.concrete.call.cotangent, shape=shape).draw(self.rng, dtype, {})
 
     def _tangent(self, primal: Operand) -> Operand:
-        tangent, structure = self._draw(primal.array.shape, primal.dtype), primal.source.structure
-        if structure is None:
-            return tangent
-        return replace(tangent, array=structure(widen(tangent.array)).astype(tangent.array.dtype))
+        tangent = self._draw(primal.array.shape, primal.dtype)
+        return replace(tangent, array=primal.source.project(widen(tangent.array)).astype(tangent.array.dtype))
 
     def _observable(self, xp: Any, results: list[Any]) -> list[Any]:
-        observable = self.concrete.case.spec.observable
+        observable = self.concrete.call.spec.observable
         return leaves(observable(xp, results)) if observable else results
 
     def _among(self, operands: Sequence[Any], primals: Sequence[Any]) -> list[Any]:
@@ -85,8 +85,8 @@ class Gradient:
     # What is expected
 
     def _expect(self) -> list[Expected]:
-        case, spec = self.concrete.case, self.concrete.case.spec
-        if case.at_kink:
+        call, spec = self.concrete.call, self.concrete.call.spec
+        if call.at_kink:
             return self._at_kink()
         if spec.slopes is not None and not self.nested:
             return self._from_slopes()
@@ -131,7 +131,7 @@ class Gradient:
         if not self.nested:
             return first
         tangents = _wide(self.tangents)
-        if self.concrete.case.spec.slopes is not None:
+        if self.concrete.call.spec.slopes is not None:
 
             def from_slopes(point: Sequence[Array]) -> list[Array]:
                 partials = slopes.partial_derivatives(self.concrete, self._among(self.concrete.wide, point))
@@ -152,7 +152,7 @@ class Gradient:
 
     def _cancelling_terms(self, slot: int) -> float:
         """The size of terms that may cancel inside a derivative."""
-        rule = self.concrete.case.spec.slope_cancellation
+        rule = self.concrete.call.spec.slope_cancellation
         sizes = dict(enumerate(leaves(self.concrete.apply(rule)) if rule else ()))
         inputs = [self.active[slot]] if self.reverse and not self.nested else self.active
         size = max(float(scales.finite(np.asarray(sizes.get(i, 0))).max(initial=0)) for i in inputs)
@@ -167,11 +167,11 @@ class Gradient:
         return self._expected(slot, estimate.value, scale, estimate.noise)
 
     def _gradient(self, differences: Differences, slot: int) -> Expected:
-        x, cotangent, case = self.point[slot], flat(_wide(self.cotangents)), self.concrete.case
-        if case.spec.pullback is not None and not self.nested:
+        x, cotangent, call = self.point[slot], flat(_wide(self.cotangents)), self.concrete.call
+        if call.spec.pullback is not None and not self.nested:
             return self._from_pullback(slot)
         cost = sum(array.size for array in self.concrete.wide) + cotangent.size
-        count = case.coordinates or min(max(_ELEMENT_BUDGET // max(cost, 1), 4), _COORDINATES)
+        count = call.coordinates or min(max(_ELEMENT_BUDGET // max(cost, 1), 4), _COORDINATES)
         if x.size <= count:
             value, scale, noise = differences.gradient(slot, cotangent, range(x.size))
             return self._normwise(slot, Estimate(value.reshape(x.shape), scale.reshape(x.shape), noise))
@@ -193,7 +193,7 @@ class Gradient:
         return expected
 
     def _from_pullback(self, slot: int) -> Expected:
-        pullback, (cotangent,) = self.concrete.case.spec.pullback, _wide(self.cotangents)
+        pullback, (cotangent,) = self.concrete.call.spec.pullback, _wide(self.cotangents)
         assert pullback is not None
         args, kwargs = self.concrete.arguments(self.concrete.wide)
         value = pullback(cotangent, *args, **kwargs)[self.active[slot]]
@@ -211,14 +211,14 @@ class Gradient:
 
     # What the backend gives
 
-    def differentiate(self, backend: Any, tensors: Sequence[Any]) -> Sequence[Any]:
+    def differentiate(self, backend: xb.Backend, tensors: Sequence[Any]) -> Sequence[Any]:
         cotangents, tangents, second_tangents = (
             tuple(seed.to(backend) for seed in seeds)
             for seeds in (self.cotangents, self.tangents, self.second_tangents)
         )
 
         def function(*primals: Any) -> Any:
-            results = leaves(self.concrete.call(backend, self._among(tensors, primals)))
+            results = leaves(self.concrete.run(backend, self._among(tensors, primals)))
             results = self._observable(backend, results)
             return tuple(results[index] for index in self.used)
 
@@ -228,7 +228,7 @@ class Gradient:
             return tuple(backend.jvp(function, primals, tangents)[1])
 
         primals = tuple(tensors[index] for index in self.active)
-        if self.concrete.case.derivative == "backward":
+        if self.concrete.call.derivative == "backward":
             scaled = backend.backward(
                 lambda p: backend.multiply(function(*p)[0], cotangents[0]), list(primals)
             )
@@ -239,7 +239,7 @@ class Gradient:
             return backend.vjp(first, primals, tangents)[1]
         return backend.jvp(first, primals, second_tangents)[1]
 
-    def judge(self, backend: Any) -> Outcome:
+    def judge(self, backend: xb.Backend) -> Outcome:
         concrete, expected = self.concrete, self.expected
         got, _ = state.run(concrete, backend, lambda tensors: self.differentiate(backend, tensors))
         if failure := shape_failure(expected, got):
@@ -257,7 +257,7 @@ class Gradient:
         for slot, (direction, want) in self.projections.items():
             comparisons.append(compare(want, np.asarray(np.vdot(direction, widen(got[slot])).real)))
         outcome = verdict(
-            comparisons, self.bound, got, concrete.wide if concrete.case.spec.elementwise else ()
+            comparisons, self.bound, got, concrete.wide if concrete.call.spec.elementwise else ()
         )
         return with_dtype_verdict(outcome, complaint, excused)
 

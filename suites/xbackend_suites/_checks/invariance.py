@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.concrete import ConcreteCall, seeded_rng
 from .._model.dtypes import INEXACT, Array, eps, widen
 from .._model.nests import leaves
+from .._model.vocabulary import Status
 from .compare import Outcome, bits, fetch
 from .correctness import Correctness
 from .differences import rms
@@ -48,55 +51,55 @@ def dependence(whole: Array, part: Array) -> tuple[int, float]:
     return max(int(differing.sum()), 1), float(abs(a - b)[differing].max(initial=0)) / unit
 
 
-def _observe(backend: Any, concrete: ConcreteCall) -> list[Array]:
-    return fetch(backend, leaves(concrete.call(backend, concrete.tensors(backend))))
+def _observe(backend: xb.Backend, concrete: ConcreteCall) -> list[Array]:
+    return fetch(backend, leaves(concrete.run(backend, concrete.tensors(backend))))
 
 
 class Invariance:
     def __init__(self, concrete: ConcreteCall) -> None:
-        self.concrete, case = concrete, concrete.case
+        self.concrete, call = concrete, concrete.call
         self.whole = Correctness(concrete)
         self.axes = [self._axis(operand.source.shape) for operand in concrete.operands]
-        self.result_axis = case.spec.independent.get(case.along or "", self.axes[0] or 0)
+        self.result_axis = call.spec.independent.get(call.along or "", self.axes[0] or 0)
         lengths = {
             x.shape[axis] for x, axis in zip(concrete.wide, self.axes, strict=True) if axis is not None
         }
         if len(lengths) != 1 or min(lengths) < 2:
-            raise ValueError(f"{case.id}: invariance needs one batch length above 1, not {sorted(lengths)}")
+            raise ValueError(f"{call.id}: invariance needs one batch length above 1, not {sorted(lengths)}")
         self.batches = list(self._batches(lengths.pop()))
 
     def _axis(self, shape: Any) -> int | None:
-        along = self.concrete.case.along
+        along = self.concrete.call.along
         if along is not None:
             return shape.index(along) if along in shape else None
         first = self.concrete.operands[0].source.shape
         return 0 if shape and shape[0] == first[0] and len(shape) > (len(first) > 1) else None
 
     def _batches(self, count: int) -> Iterator[Batch]:
-        concrete, case = self.concrete, self.concrete.case
+        concrete, call = self.concrete, self.concrete.call
         arrays = [operand.array for operand in concrete.operands]
         for description, chosen in selections(
-            count, seeded_rng(case, concrete.seed, "batches"), case.prefixes
+            count, seeded_rng(call, concrete.seed, "batches"), call.prefixes
         ):
             taken = [
                 x if axis is None else x.take(chosen, axis) for x, axis in zip(arrays, self.axes, strict=True)
             ]
             yield Batch(description, concrete.with_arrays(taken), np.arange(len(chosen)), chosen)
-        kept = np.arange(count // 2) if case.prefixes else np.arange(0, count, 2)
+        kept = np.arange(count // 2) if call.prefixes else np.arange(0, count, 2)
         mixed = []
         for x, other, axis in zip(
-            arrays, ConcreteCall.draw(case, concrete.seed + 1).operands, self.axes, strict=True
+            arrays, ConcreteCall.draw(call, concrete.seed + 1).operands, self.axes, strict=True
         ):
             if axis is not None:
                 # Larger neighbours expose a maximum or a scale that is shared across the batch.
-                louder = other.dtype in INEXACT and not case.spec.elementwise
+                louder = other.dtype in INEXACT and not call.spec.elementwise
                 neighbours = (widen(other.array) * (4 if louder else 1)).astype(x.dtype)
                 np.moveaxis(neighbours, axis, 0)[kept] = np.moveaxis(x, axis, 0)[kept]
                 x = neighbours
             mixed.append(x)
         yield Batch("beside other neighbours", concrete.with_arrays(mixed), kept, kept)
 
-    def judge(self, backend: Any) -> Outcome:
+    def judge(self, backend: xb.Backend) -> Outcome:
         raw = backend.mode == "raw"
         whole = _observe(backend, self.concrete)
         outcome = self.whole.judge_arrays(whole, raw=raw)
@@ -119,7 +122,7 @@ class Invariance:
                 )
         if not message:
             return Outcome("pass", 0.0, 0.0, "", outcome.output)
-        status = "fail" if backend.mode in INVARIANT_MODES else "differs"
+        status: Status = "fail" if backend.mode in INVARIANT_MODES else "differs"
         return Outcome(status, float(f"{worst:.3g}"), 0.0, message, outcome.output)
 
     def _dependence(self, whole: list[Array], part: list[Array], batch: Batch) -> tuple[int, int, float]:

@@ -1,12 +1,12 @@
-"""Judging one backend on one case."""
+"""Judging one backend on one call."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 import xbackend as xb
 
+from .._model.call import Call
 from .._model.case import Case
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import INEXACT
@@ -25,21 +25,21 @@ _MESSAGE_LIMIT = 240
 
 def pose(concrete: ConcreteCall) -> Problem:
     """Works out what is expected. The result's `judge(backend)` gives an `Outcome`."""
-    case = concrete.case
-    if case.raises is not None:
+    call = concrete.call
+    if call.raises is not None:
         return Refusal(concrete)
-    if case.spec.plain:
+    if call.spec.plain:
         return PlainValue(concrete)
     with np.errstate(all="ignore"):
-        if case.check == "correctness":
+        if call.check == "correctness":
             return Correctness(concrete)
-        return Gradient(concrete) if case.check == "gradient" else Invariance(concrete)
+        return Gradient(concrete) if call.check == "gradient" else Invariance(concrete)
 
 
 @lru_cache(maxsize=1)
-def _last_problem(case: Case, seed: int) -> Problem:
+def _last_problem(call: Call, seed: int) -> Problem:
     """Keeps the last one: a run judges the framework and then the adapter on it."""
-    return pose(ConcreteCall.draw(case, seed))
+    return pose(ConcreteCall.draw(call, seed))
 
 
 def _brief(error: BaseException) -> str:
@@ -47,9 +47,9 @@ def _brief(error: BaseException) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else text[: _MESSAGE_LIMIT - 1] + "…"
 
 
-def _judge(backend: Any, case: Case, seed: int) -> Outcome:
-    problem = _last_problem(case, seed)
-    for dtype in (case.dtype, *[operand.dtype for operand in problem.concrete.operands]):
+def _judge(backend: xb.Backend, call: Call, seed: int) -> Outcome:
+    problem = _last_problem(call, seed)
+    for dtype in (call.dtype, *[operand.dtype for operand in problem.concrete.operands]):
         if dtype not in backend.dtypes:
             return Outcome("unsupported", message=f"the device has no {dtype}")
     try:
@@ -61,29 +61,29 @@ def _judge(backend: Any, case: Case, seed: int) -> Outcome:
         # How the modes decline a matrix product of integers.
         if (
             backend.mode in INVARIANT_MODES
-            and case.dtype not in INEXACT
+            and call.dtype not in INEXACT
             and "Unsupported dtype" in str(error)
         ):
             return Outcome("unsupported", message=str(error))
         raise
 
 
-def _allowing_convention(outcome: Outcome, backend: Any, case: Case) -> Outcome:
-    if case.convention and backend.mode == "raw" and outcome.status in ("fail", "error"):
-        return outcome._replace(status="differs", message=f"{case.convention}: {outcome.message}")
+def _allowing_convention(outcome: Outcome, backend: xb.Backend, call: Call) -> Outcome:
+    if call.convention and backend.mode == "raw" and outcome.status in ("fail", "error"):
+        return outcome._replace(status="differs", message=f"{call.convention}: {outcome.message}")
     return outcome
 
 
-def evaluate(backend: Any, case: Case, seed: int = 0) -> Outcome:
+def evaluate(backend: xb.Backend, call: Call, seed: int = 0) -> Outcome:
     """Never raises: an exception is the status `error`."""
     try:
-        outcome = _judge(backend, case, seed)
+        outcome = _judge(backend, call, seed)
     except Exception as error:
         outcome = Outcome("error", message=_brief(error))
-    return _allowing_convention(outcome, backend, case)
+    return _allowing_convention(outcome, backend, call)
 
 
-def check(backend: Any, case: Case, *, seed: int = 0) -> None:
+def check(backend: xb.Backend, case: Case, *, seed: int = 0) -> None:
     """Raises AssertionError where `backend` gets `case` wrong; its own exceptions pass through.
 
     As for `xbackend run`, the statuses `differs` and `unsupported` are no failure.

@@ -1,7 +1,6 @@
 """Cases whose right result is one of the contract's errors."""
 
 import builtins
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,23 @@ from .._model.nests import leaves
 from .compare import Outcome, fetch
 
 
+def exception_named(name: str) -> type[Exception]:
+    found = getattr(builtins, name, None) or getattr(xb, name, None)
+    if not (isinstance(found, type) and issubclass(found, Exception)):
+        raise ValueError(f"unknown exception {name!r}; give one of Python's or xbackend's")
+    return found
+
+
 class Refusal:
     def __init__(self, concrete: ConcreteCall) -> None:
         self.concrete = concrete
-        name = str(concrete.case.raises)
-        self.expected: type[Exception] = getattr(builtins, name, None) or getattr(xb, name)
+        self.expected = exception_named(str(concrete.call.raises))
 
-    def judge(self, backend: Any) -> Outcome:
+    def judge(self, backend: xb.Backend) -> Outcome:
         raw, name = backend.mode == "raw", self.expected.__name__
         tensors = self.concrete.tensors(backend)
         try:
-            got = fetch(backend, leaves(self.concrete.call(backend, tensors)))
+            got = fetch(backend, leaves(self.concrete.run(backend, tensors)))
         except xb.Unsupported:
             raise
         except Exception as error:

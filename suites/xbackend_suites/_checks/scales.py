@@ -60,10 +60,10 @@ def sensitivity(concrete: ConcreteCall, results: Sequence[Array]) -> list[Array]
         array if operand.source.auxiliary else array * 1.0
         for operand, array in zip(concrete.operands, concrete.wide, strict=True)
     ]
-    if concrete.case.spec.elementwise:
+    if concrete.call.spec.elementwise:
         return elementwise_sensitivity(concrete.reference, arrays, results)
-    perturb = _nudge_normwise if concrete.case.spec.scale == "normwise" else nudge
-    rng = seeded_rng(concrete.case, concrete.seed, "sensitivity")
+    perturb = _nudge_normwise if concrete.call.spec.scale == "normwise" else nudge
+    rng = seeded_rng(concrete.call, concrete.seed, "sensitivity")
     total = [np.zeros(result.shape) for result in results]
     for _ in range(_NUDGES):
         moved = _movement(concrete.reference, [perturb(array, _NUDGE, rng) for array in arrays], results)
@@ -72,7 +72,7 @@ def sensitivity(concrete: ConcreteCall, results: Sequence[Array]) -> list[Array]
 
 
 def scales(concrete: ConcreteCall, results: Sequence[Array]) -> list[Array]:
-    spec = concrete.case.spec
+    spec = concrete.call.spec
     kind = spec.scale
     if kind in ("rounded", "relative") and any(
         array.dtype.kind == "c" for array in (*results, *concrete.wide)
@@ -93,13 +93,13 @@ def scales(concrete: ConcreteCall, results: Sequence[Array]) -> list[Array]:
 
 
 def underflow_gain(concrete: ConcreteCall) -> Any:
-    rule = concrete.case.spec.underflow_gain
+    rule = concrete.call.spec.underflow_gain
     return concrete.apply(rule) if rule else 1
 
 
 def terms(concrete: ConcreteCall, results: Sequence[Array]) -> float:
     """How many terms are summed for one result."""
-    spec = concrete.case.spec
+    spec = concrete.call.spec
     if spec.terms is not None:
         coarser = eps(spec.terms_dtype) / accumulator_eps(concrete.promoted_dtype) if spec.terms_dtype else 1
         return float(concrete.apply(spec.terms)) * coarser**2

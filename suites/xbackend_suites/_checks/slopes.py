@@ -24,11 +24,11 @@ class Slope(NamedTuple):
 def partial_derivatives(concrete: ConcreteCall, arrays: Sequence[Array]) -> list[Array]:
     """One for each operand, in the result's shape."""
     args, kwargs = concrete.arguments(arrays)
-    spec = concrete.case.spec
+    spec = concrete.call.spec
     assert spec.slopes is not None
     slopes = leaves(spec.slopes(*[arg if arg is None else np.asarray(arg) * 1.0 for arg in args], **kwargs))
     shape = np.broadcast_shapes(*[array.shape for array in arrays])
-    pairs = zip(concrete.case.arguments[0], slopes, strict=False)
+    pairs = zip(concrete.call.arguments[0], slopes, strict=False)
     return [np.broadcast_to(slope, shape) * 1.0 for arg, slope in pairs if isinstance(arg, Input)]
 
 
@@ -37,13 +37,13 @@ def slopes(concrete: ConcreteCall, result: Array, dtype: str) -> list[Slope]:
     moved = elementwise_sensitivity(
         lambda arrays: partial_derivatives(concrete, arrays), concrete.wide, values
     )
-    cancellation = concrete.case.spec.slope_cancellation
+    cancellation = concrete.call.spec.slope_cancellation
     cancelled = concrete.apply(cancellation) if cancellation else 0
     if not isinstance(cancelled, tuple):
         cancelled = (cancelled,) * len(values)
     elif concrete.scalars:
         cancelled = tuple(
-            x for x, arg in zip(cancelled, concrete.case.args, strict=True) if isinstance(arg, Input)
+            x for x, arg in zip(cancelled, concrete.call.args, strict=True) if isinstance(arg, Input)
         )
     largest = float(limits(dtype).max)
     return [

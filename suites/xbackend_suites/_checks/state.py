@@ -7,11 +7,13 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+import xbackend as xb
+
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import Array
 from .compare import fetch
 
-Call = Callable[[Sequence[Any]], Sequence[Any]]
+Compute = Callable[[Sequence[Any]], Sequence[Any]]
 
 
 @cache
@@ -20,21 +22,21 @@ def _pools(framework: str) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def run(concrete: ConcreteCall, backend: Any, call: Call) -> tuple[list[Array], list[Array]]:
-    """The results of `call(tensors)`, and the tensors as it left them."""
-    state = concrete.case.state
+def run(concrete: ConcreteCall, backend: xb.Backend, compute: Compute) -> tuple[list[Array], list[Array]]:
+    """The results of `compute(tensors)`, and the tensors as it left them."""
+    state = concrete.call.state
 
     def once() -> tuple[list[Array], list[Array]]:
         tensors = concrete.tensors(backend)
         if state != "repeated":
-            return fetch(backend, call(tensors)), fetch(backend, tensors)
+            return fetch(backend, compute(tensors)), fetch(backend, tensors)
         # A stale cache answers for the call before; a reused buffer is overwritten by the call after.
-        others = ConcreteCall.draw(concrete.case, concrete.seed + 1).tensors(backend)
-        fetch(backend, call(others))
-        fetch(backend, call(tensors))
-        results = call(tensors)
+        others = ConcreteCall.draw(concrete.call, concrete.seed + 1).tensors(backend)
+        fetch(backend, compute(others))
+        fetch(backend, compute(tensors))
+        results = compute(tensors)
         backend.synchronize(list(results))
-        fetch(backend, call(others))
+        fetch(backend, compute(others))
         return fetch(backend, results), fetch(backend, tensors)
 
     if state == "other-thread":

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.dtypes import COMPLEX, HALVES, INEXACT, Array, eps, round_to, widen
 from .._model.inputs import Input
 from .._model.nests import leaves, map_nest
@@ -39,14 +41,14 @@ def _paths(nest: Any, path: str) -> list[str]:
     return [found for key, item in items for found in _paths(item, f"{path}[{key!r}]")]
 
 
-def _floating(b: Any, nest: Any) -> dict[int, Any]:
+def _floating(b: xb.Backend, nest: Any) -> dict[int, Any]:
     return {i: leaf for i, leaf in enumerate(leaves(nest)) if _is_tensor(leaf) and b.dtype(leaf) in INEXACT}
 
 
 class _Forward:
     """`fn` at moved parameters, in the widest precision that it and the device accept."""
 
-    def __init__(self, b: Any, fn: Callable[[Any], Any], params: Any) -> None:
+    def __init__(self, b: xb.Backend, fn: Callable[[Any], Any], params: Any) -> None:
         self.b, self.fn, self.params = b, fn, params
         original = {place: b.dtype(tensor) for place, tensor in _floating(b, params).items()}
         self.point = {place: widen(b.to_numpy(leaves(params)[place])) for place in original}
@@ -109,7 +111,7 @@ def _directions(gradient: Array, rng: np.random.Generator) -> Iterator[tuple[str
         yield f"at {list(map(int, np.unravel_index(element, gradient.shape)))}", direction
 
 
-def check_gradient(b: Any, fn: Callable[[Any], Any], params: Any, *, seed: int = 0) -> None:
+def check_gradient(b: xb.Backend, fn: Callable[[Any], Any], params: Any, *, seed: int = 0) -> None:
     """Raises AssertionError unless the gradient of `fn(params)` on `b` matches central differences of `fn`.
 
     `params` is a nest of tensors, and `fn` gives a tensor or a nest, which gets a random cotangent. `fn` is
@@ -167,7 +169,9 @@ def _require(condition: object, message: str) -> None:
         raise AssertionError(message)
 
 
-def check_invariance(b: Any, fn: Callable[[Any], Any], x: Any, *, axis: int = 0, seed: int = 0) -> None:
+def check_invariance(
+    b: xb.Backend, fn: Callable[[Any], Any], x: Any, *, axis: int = 0, seed: int = 0
+) -> None:
     """Raises AssertionError unless `fn(x)` gives each sample the same bits whatever else is in the batch.
 
     `x` is a tensor or a nest of them. Its samples, and those of every result, lie along `axis`.

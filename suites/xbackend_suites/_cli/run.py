@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from .. import _results
-from .._model.case import Case
+from .._model.call import Call
 from .._model.errors import UsageError
+from .._model.vocabulary import Status
 from .._runner.backends import REQUIRE_GPU, fell_back
 from .._runner.pipeline import Pipeline, Settings
 from .._runner.result_file import ResultFile, file_name, make_header
@@ -50,6 +51,9 @@ def run(
         list[str] | None,
         _selecting("Your own cases, in place of the suite's. Repeats.", metavar="MODULE:ATTRIBUTE"),
     ] = None,
+    calls: Annotated[
+        list[Path] | None, _selecting("Saved calls, in place of the suite's cases. Repeats.", metavar="DIR")
+    ] = None,
     huge: Annotated[bool, _selecting("Add the cases that need gigabytes.", "--huge")] = False,
     shard: Annotated[str | None, _selecting("Only the Kth of N equal parts.", metavar="K/N")] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for result files.")] = Path("results"),
@@ -83,6 +87,7 @@ def run(
         workload=tuple(workload or ()),
         case=tuple(case or ()),
         cases=tuple(cases or ()),
+        calls=tuple(calls or ()),
         huge=huge,
         shard=parse_shard(shard) if shard is not None else None,
     )
@@ -103,16 +108,16 @@ def run(
     raise typer.Exit(exit_code)
 
 
-def _adapter_statuses(path: Path) -> dict[str, str]:
+def _adapter_statuses(path: Path) -> dict[str, Status]:
     return {case_id: line["adapter_status"] for case_id, line in _results.load(path).cases.items()}
 
 
 def _run_backend(
-    spec: str, settings: Settings, cases: list[Case], baseline: dict[str, str], out: Path, resume: bool
+    spec: str, settings: Settings, cases: list[Call], baseline: dict[str, Status], out: Path, resume: bool
 ) -> bool:
     began = time.monotonic()
     console = display.make_console()
-    with Pipeline(spec, settings) as pipeline:
+    with Pipeline(spec, settings, cases) as pipeline:
         header = make_header(pipeline.describe_backend(), settings, len(cases))
         if not cases:
             wider = " --profile full has more." if settings.selection.profile == "quick" else ""

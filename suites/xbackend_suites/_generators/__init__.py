@@ -1,14 +1,15 @@
 """Each kind of input that triggers real bugs, built once and applied to every op that it fits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from .._model.case import Case
+from .._model.call import Call
 from .._model.op import Op
+from .._model.vocabulary import GeneratorName
 from . import arguments, derivatives, layouts, precision, shapes, state, values
 from .base import BaseSample
 
 # An op's `without` names these.
-GENERATORS = {
+GENERATORS: dict[GeneratorName, Callable[[BaseSample], Iterator[Call]]] = {
     "views": layouts.views,
     "lengths": shapes.lengths,
     "ranks": shapes.ranks,
@@ -31,7 +32,7 @@ GENERATORS = {
 }
 
 
-def generate(op: Op) -> Iterator[Case]:
+def generate(op: Op) -> Iterator[Call]:
     for index, (name, sample) in enumerate(op.samples.items()):
         base = BaseSample(op, name, sample, primary=index == 0)
         varied = base.primary or name in op.varied

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from .._model.case import Case
+from .._model.call import Call
 from .base import BaseSample
 
 _ONE_OF_EACH_KIND = ("float32", "bfloat16", "int32", "complex64")
 _ALSO_QUICK = ("float16", "float64")
 
 
-def as_declared(base: BaseSample, every_dtype: bool) -> Iterator[Case]:
+def as_declared(base: BaseSample, every_dtype: bool) -> Iterator[Call]:
     chosen = base.sample.dtypes
     if "raises" in base.sample.settings:
         yield from base.values("", chosen, quick=base.dtypes)
@@ -21,13 +21,13 @@ def as_declared(base: BaseSample, every_dtype: bool) -> Iterator[Case]:
     yield from base.gradients("", dtypes, quick=quick)
     if not every_dtype:
         yield from base.gradients("jvp", derivative="jvp")
-        if not base.sample.settings and base.operands:
+        if not (base.sample.settings or base.sample.overrides) and base.operands:
             yield from base.values(
                 "view-of-view", dtypes[:1] if chosen else None, base.having(base.inputs, view="view-of-view")
             )
 
 
-def bad_arguments(base: BaseSample) -> Iterator[Case]:
+def bad_arguments(base: BaseSample) -> Iterator[Call]:
     if not base.primary:
         return
     args, kwargs = base.arguments

@@ -1,12 +1,12 @@
-"""A declared sample, from which generators derive cases."""
+"""A declared sample, from which generators derive calls."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._model.case import Case
-from .._model.dtypes import INEXACT
+from .._model.call import Call
+from .._model.dtypes import INEXACT, known_dtypes
 from .._model.inputs import DEFAULT_SIZES, Input, Sizes
 from .._model.nests import leaves, map_nest
 from .._model.op import CASE_DTYPE, Op, Sample
@@ -51,18 +51,19 @@ class BaseSample:
         arguments: Arguments | None = None,
         quick: Iterable[str] = (),
         **fields: Any,
-    ) -> Iterator[Case]:
-        """A case for each of `dtypes` that the op has. Those in `quick` join the quick profile."""
+    ) -> Iterator[Call]:
+        """A call for each of `dtypes` that the op has. Those in `quick` join the quick profile."""
         args, kwargs = arguments or self.arguments
         name = self.name if not variant else variant if self.primary else f"{self.name}-{variant}"
         fields = {**self.sample.settings, **fields}
         fields["sizes"] = {**self.sample.settings.get("sizes", {}), **fields.get("sizes", {})}
-        for dtype in dict.fromkeys([self.usual] if dtypes is None else dtypes):
+        declared_as, quick = self.op.name_for(self.name), known_dtypes(*quick)
+        for dtype in dict.fromkeys([self.usual] if dtypes is None else known_dtypes(*dtypes)):
             if dtype in self.dtypes:
                 keywords = {**kwargs, "dtype": dtype} if kwargs.get("dtype") is CASE_DTYPE else kwargs
                 profile = "quick" if dtype in quick and (self.primary or not variant) else "full"
-                settings = {"profile": profile, "declaration": self.op, **fields}
-                yield Case(self.op.name, args, keywords, name=name, dtype=dtype, **settings)
+                settings = {"profile": profile, "declared_as": declared_as, **fields}
+                yield Call(self.op.name, args, keywords, name=name, dtype=dtype, **settings)
 
     def gradients(
         self,
@@ -71,8 +72,8 @@ class BaseSample:
         arguments: Arguments | None = None,
         quick: Iterable[str] = (),
         **fields: Any,
-    ) -> Iterator[Case]:
+    ) -> Iterator[Call]:
         crowded = self.op.kinked and self.elements(fields.get("sizes", {})) > _MOST_DISTINCT
         if self.differentiable and not crowded:
-            dtypes = [dtype for dtype in dtypes if dtype in INEXACT]
+            dtypes = [dtype for dtype in known_dtypes(*dtypes) if dtype in INEXACT]
             yield from self.values(variant, dtypes, arguments, quick, check="gradient", **fields)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from .._model.case import Case
+from .._model.call import Call
 from .._model.inputs import Input
 from .base import BaseSample
 
 
-def other_derivatives(base: BaseSample) -> Iterator[Case]:
+def other_derivatives(base: BaseSample) -> Iterator[Call]:
     forward = ("float32", "bfloat16", "float64", "complex64") if base.primary else ("float32", "complex64")
     yield from base.gradients("jvp", forward, None, ("float32",), derivative="jvp")
     for derivative, quick in (("vjp-of-vjp", ("float32",)), ("jvp-of-jvp", ())):
@@ -18,7 +18,7 @@ def other_derivatives(base: BaseSample) -> Iterator[Case]:
         yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)
 
 
-def partial(base: BaseSample) -> Iterator[Case]:
+def partial(base: BaseSample) -> Iterator[Call]:
     """Rules index their operands and results, and go wrong when some are left out."""
     for index, source in enumerate(base.operands if len(base.operands) > 1 else ()):
         arguments = base.having([other for other in base.operands if other is not source], frozen=True)

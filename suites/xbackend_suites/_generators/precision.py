@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 
 from .._model import fills
-from .._model.case import Case
-from .._model.dtypes import HALVES, INTEGERS
+from .._model.call import Call
+from .._model.dtypes import HALVES, INTEGERS, known_dtypes
 from .._model.inputs import Input
 from .base import BaseSample
 from .shapes import sizes_with_long_axis
@@ -49,7 +50,7 @@ def _plain_operands(base: BaseSample) -> list[Input]:
     return [source for source in base.operands if source.values in (fills.normal, fills.distinct)]
 
 
-def long_sums(base: BaseSample) -> Iterator[Case]:
+def long_sums(base: BaseSample) -> Iterator[Call]:
     """Terms of one sign, so that nothing cancels and a stalled sum shows."""
     op, cotangent = base.op, Input((), fills.positive)
     if op.elementwise:
@@ -78,18 +79,18 @@ def long_sums(base: BaseSample) -> Iterator[Case]:
                 yield from base.gradients(f"long-{axis}", dtypes, arguments, sizes=sizes, cotangent=cotangent)
 
 
-def mixed_dtypes(base: BaseSample) -> Iterator[Case]:
+def mixed_dtypes(base: BaseSample) -> Iterator[Call]:
     if not (base.op.promotes and base.primary and len(base.operands) > 1):
         return
     rest = base.operands[1:]
-    for dtype, other in _PAIRS:
+    for dtype, other in starmap(known_dtypes, _PAIRS):
         if other in base.dtypes:
             arguments = base.having(rest, dtype=other)
             quick = ("bfloat16", "int32", "uint8")
             yield from base.values(f"with-{other}", [dtype], arguments, quick)
-            if dtype in ("bfloat16", "float32"):
+            if dtype in known_dtypes("bfloat16", "float32"):
                 yield from base.gradients(f"with-{other}", [dtype], arguments)
-    for dtype, other in _ZERO_DIM_PAIRS if base.op.elementwise else ():
+    for dtype, other in starmap(known_dtypes, _ZERO_DIM_PAIRS) if base.op.elementwise else ():
         if other in base.dtypes:
             arguments = base.having(rest, dtype=other, shape=(), values=fills.constant(2.75))
             yield from base.values(f"with-0-d-{other}", [dtype], arguments, ("bfloat16",))
@@ -97,7 +98,7 @@ def mixed_dtypes(base: BaseSample) -> Iterator[Case]:
                 yield from base.gradients(f"with-0-d-{other}", [dtype], arguments)
 
 
-def scalars(base: BaseSample) -> Iterator[Case]:
+def scalars(base: BaseSample) -> Iterator[Call]:
     if not (base.op.promotes and base.op.elementwise and base.primary and len(base.operands) == 2):
         return
     for dtype, kind, scalar in _SCALARS:
@@ -111,7 +112,7 @@ def scalars(base: BaseSample) -> Iterator[Case]:
                 yield from base.gradients(name, [dtype], arguments)
 
 
-def integer_range(base: BaseSample) -> Iterator[Case]:
+def integer_range(base: BaseSample) -> Iterator[Call]:
     """Integers that wrap, and that a detour through floats would round."""
     if sources := _plain_operands(base):
         dtypes = INTEGERS if base.primary else ("int8", "int64")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._model.case import Case
+from .._model.call import Call
 from .base import BaseSample
 
 # Just off the vector widths and tiles of 8, 16, 32 and 64.
@@ -14,7 +14,7 @@ def off_tile(base: BaseSample) -> dict[str, int]:
     return dict(zip(reversed(base.axes), _OFF_TILE, strict=False))
 
 
-def lengths(base: BaseSample) -> Iterator[Case]:
+def lengths(base: BaseSample) -> Iterator[Call]:
     """Each axis at 1 and at 0, then all of them just off a tile."""
     op, quick = base.op, (base.usual,)
     for axis in base.axes[-1:] if op.elementwise else base.axes:
@@ -35,7 +35,7 @@ def lengths(base: BaseSample) -> Iterator[Case]:
     yield from base.gradients("off-tile", sizes=sizes)
 
 
-def ranks(base: BaseSample) -> Iterator[Case]:
+def ranks(base: BaseSample) -> Iterator[Call]:
     if "b" in base.axes and base.op.any_rank:
         for name, batch in (("unbatched", ()), ("high-rank", (2, 1, 3, 2))):
             yield from base.values(name, None, None, (base.usual,), sizes={"b": batch})
@@ -62,7 +62,7 @@ def sizes_with_long_axis(base: BaseSample, axis: str, length: int) -> dict[str, 
     return None
 
 
-def long_axes(base: BaseSample) -> Iterator[Case]:
+def long_axes(base: BaseSample) -> Iterator[Call]:
     """Past a block of 64 or 1024, and past what 16 bits can index."""
     for axis in base.axes[-1:] if base.op.elementwise else base.axes:
         last = axis == base.axes[-1]
@@ -81,7 +81,7 @@ def long_axes(base: BaseSample) -> Iterator[Case]:
                     yield from base.gradients(f"{axis}={length}", sizes=sizes)
 
 
-def broadcasting(base: BaseSample) -> Iterator[Case]:
+def broadcasting(base: BaseSample) -> Iterator[Call]:
     """Operands of different shapes, whose gradients must be summed back."""
     if not (base.op.elementwise and base.primary and len(base.operands) > 1):
         return

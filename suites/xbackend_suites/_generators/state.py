@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .._model.case import Case
+from .._model.call import Call
 from .base import BaseSample
 
 # Enough work that frameworks split it between threads.
@@ -11,7 +11,7 @@ _PARALLEL_ELEMENTS = 40_000
 _INVARIANCE_LENGTHS = (67, 37, 5, 3, 2)
 
 
-def call_state(base: BaseSample) -> Iterator[Case]:
+def call_state(base: BaseSample) -> Iterator[Call]:
     if not base.primary:
         return
     yield from base.values("repeated", None, None, (base.usual,), state="repeated")
@@ -26,7 +26,7 @@ def call_state(base: BaseSample) -> Iterator[Case]:
     yield from base.gradients("threads=2", state=2, sizes=sizes)
 
 
-def invariance(base: BaseSample) -> Iterator[Case]:
+def invariance(base: BaseSample) -> Iterator[Call]:
     op = base.op
     if op.scale == "exact":
         return

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from .._model import fills
-from .._model.case import Case
+from .._model.call import Call
 from .._model.dtypes import COMPLEX, FLOATS, Array
-from .._model.fills import Draw, Fill
+from .._model.fills import Draw, Fill, as_fill, fill_maker
 from .._model.inputs import Input
 from .base import Arguments, BaseSample
 
@@ -50,7 +50,7 @@ def _is_matrix(source: Input) -> bool:
     return source.values in (fills.well_conditioned, fills.definite, fills.indefinite)
 
 
-def special_values(base: BaseSample) -> Iterator[Case]:
+def special_values(base: BaseSample) -> Iterator[Call]:
     first = base.operands[0]
     if base.op.elementwise:
         for name, points in _GRIDS.items() if base.primary else ():
@@ -84,25 +84,27 @@ def special_values(base: BaseSample) -> Iterator[Case]:
         yield from base.gradients("zeros-jvp", arguments=arguments, derivative="jvp")
 
 
-def signed_zeros(base: BaseSample) -> Iterator[Case]:
+def signed_zeros(base: BaseSample) -> Iterator[Call]:
     if base.op.elementwise and base.primary:
         yield from base.values(
             "signed-zeros", _BOTH, _grid(base, _SIGNED_ZEROS), _BOTH[:1], signed_zeros=True
         )
 
 
+@as_fill
 def _tens_and_hundreds(draw: Draw) -> Array:
     """Where exponentials saturate, underflow and overflow."""
     sizes = np.concatenate([np.geomspace(4, 800, draw.size - 6), [10.9, 11.3, 88.4, 89.2, 709.5, 710.2]])
     return draw.rng.permutation(sizes).reshape(draw.shape) * fills.signs(draw)
 
 
+@as_fill
 def _around_one(draw: Draw) -> Array:
     gaps = 2.0 ** -draw.rng.uniform(2, 22, draw.shape)
     return (1 + gaps * fills.signs(draw)) * draw.rng.choice([-1, 1], draw.shape)
 
 
-def _elementwise_magnitudes(base: BaseSample) -> Iterator[Case]:
+def _elementwise_magnitudes(base: BaseSample) -> Iterator[Call]:
     ranges = {
         "huge": fills.magnitudes(0.15, 1),
         "tiny": fills.magnitudes(-0.85, -0.03),
@@ -123,7 +125,12 @@ def _elementwise_magnitudes(base: BaseSample) -> Iterator[Case]:
         yield from base.values(name, COMPLEX[:1], _with_fill(base, fill))
 
 
-def magnitudes(base: BaseSample) -> Iterator[Case]:
+@as_fill
+def _large_mean(draw: Draw) -> Array:
+    return fills.normal(draw) + _OFFSET[draw.dtype]
+
+
+def magnitudes(base: BaseSample) -> Iterator[Call]:
     if base.op.elementwise:
         if base.primary:
             yield from _elementwise_magnitudes(base)
@@ -138,7 +145,7 @@ def magnitudes(base: BaseSample) -> Iterator[Case]:
         yield from base.values(name, dtypes, arguments, ("float32", "float16"))
         yield from base.gradients(name, arguments=arguments)
     if first.values is fills.normal:
-        shifted = base.having([first], values=lambda draw: fills.normal(draw) + _OFFSET[draw.dtype])
+        shifted = base.having([first], values=_large_mean)
         yield from base.values("large-mean", dtypes, shifted, ("float32",))
         yield from base.gradients("large-mean", arguments=shifted)
         gaps = base.having([first], values=fills.scaled(fills.normal, 60))
@@ -146,7 +153,12 @@ def magnitudes(base: BaseSample) -> Iterator[Case]:
         yield from base.gradients("wide-gaps", arguments=gaps)
 
 
-def ties(base: BaseSample) -> Iterator[Case]:
+@as_fill
+def _distinct_negative(draw: Draw) -> Array:
+    return -1 - abs(fills.distinct(draw))
+
+
+def ties(base: BaseSample) -> Iterator[Call]:
     """Many equal elements, of both signs; past the length at which sorts stop inserting."""
     first = base.operands[0]
     if not base.op.elementwise and base.axes and first.values is fills.distinct:
@@ -154,34 +166,33 @@ def ties(base: BaseSample) -> Iterator[Case]:
         yield from base.values("ties", (base.usual, "bfloat16", "int8"), arguments, (base.usual,))
         for length in (40, 2100):
             yield from base.values(f"ties-{length}", None, arguments, sizes={base.axes[-1]: length})
-        negative = _with_fill(base, lambda draw: -1 - abs(fills.distinct(draw)))
+        negative = _with_fill(base, _distinct_negative)
         yield from base.values("all-negative", (base.usual, "float16", "int32"), negative, (base.usual,))
 
 
-def _badly_scaled(fill: Fill, hermitian: bool) -> Fill:
-    def scaled(draw: Draw) -> Array:
-        rows = 2.0 ** draw.rng.permutation(np.linspace(-5, 5, draw.shape[-2]).round())[:, None]
-        return fill(draw) * rows * (rows.T if hermitian else 1)
-
-    return scaled
+@fill_maker
+def _badly_scaled(draw: Draw, fill: Fill, hermitian: bool) -> Array:
+    rows = 2.0 ** draw.rng.permutation(np.linspace(-5, 5, draw.shape[-2]).round())[:, None]
+    return fill(draw) * rows * (rows.T if hermitian else 1)
 
 
-def _one_of_each_size(fill: Fill) -> Fill:
-    return lambda draw: fill(draw) * np.array([2.0**-14, 2.0**14]).reshape(2, 1, 1)
+@fill_maker
+def _one_of_each_size(draw: Draw, fill: Fill) -> Array:
+    return fill(draw) * np.array([2.0**-14, 2.0**14]).reshape(2, 1, 1)
 
 
-def matrices(base: BaseSample) -> Iterator[Case]:
+def matrices(base: BaseSample) -> Iterator[Call]:
     """Matrices that are hard but have an answer, and those that must be refused."""
     first = base.operands[0]
     if not _is_matrix(first):
         return
     hermitian = first.values is not fills.well_conditioned
     kinds = {
-        "ill-conditioned": fills.spectrum(lambda n: np.geomspace(1, 1e-3, n), hermitian=hermitian),
-        "clustered": fills.spectrum(lambda n: 1 + 1e-6 * np.arange(n), hermitian=hermitian),
+        "ill-conditioned": fills.spectrum(fills.geometric(1, 1e-3), hermitian=hermitian),
+        "clustered": fills.spectrum(fills.staircase(1, 1e-6), hermitian=hermitian),
         "badly-scaled": _badly_scaled(first.values, hermitian),
         "uneven-batch": _one_of_each_size(first.values),
-        "identity": lambda draw: np.broadcast_to(np.eye(*draw.shape[-2:]), draw.shape),
+        "identity": fills.identity,
     }
     for name, fill in kinds.items():
         arguments = base.having([first], values=fill)

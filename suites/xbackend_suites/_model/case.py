@@ -1,23 +1,21 @@
-"""A case: one call of one op, and the check that judges it."""
+"""A case: the public form of a call, which may also hold a user's functions."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
-from typing import Any, ClassVar, Literal, get_args
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Any, ClassVar
 
-import numpy as np
+from .call import Call
+from .errors import UsageError
+from .inputs import Input
+from .names import import_object
+from .op import Function, Op
 
-from .dtypes import ALL, INEXACT
-from .inputs import DEFAULT_SIZES, Input, Sizes, given
-from .nests import leaves, map_nest
-from .op import Function, Op, Scale
-
-CHECKS = ("correctness", "gradient", "invariance")
-Derivative = Literal["vjp", "jvp", "vjp-of-vjp", "jvp-of-jvp", "backward"]
+_CALL_FIELDS = tuple(field.name for field in fields(Call))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Case:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Case(Call):
     """`backend.<op>(*args, **kwargs)` in `dtype`, judged by `check` against a float64 reference.
 
         Case("softmax", [Case.input((3, 1000))], {"axis": 0}, name="wide", dtype="bfloat16")
@@ -30,104 +28,40 @@ class Case:
 
     input: ClassVar[type[Input]] = Input
 
-    op: str
-    args: Sequence[Any] = ()
-    kwargs: Mapping[str, Any] = field(default_factory=dict)
-    _: KW_ONLY
-    name: str = "own"
-    check: str = "correctness"
-    dtype: str = "float32"
+    check: str = "correctness"  # type: ignore[assignment]  # users pass any str, which __post_init__ checks
     reference: Function | None = None
     call: Function | None = None
-    scale: Scale | None = None
-    # The name of the exception that is the right result.
-    raises: str | None = None
-    workload: str | None = None
-    # Other frameworks that must be installed.
-    requires: tuple[str, ...] = ()
-    # Lengths of the inputs' named axes, where not the default.
-    sizes: Sizes = field(default_factory=dict)
-    # The contract picks one of several documented behaviours here: under +raw, another one `differs`.
-    convention: str | None = None
-    # Zeros must have the reference's sign.
-    signed_zeros: bool = False
-    # How the call is made: "repeated", "other-thread", or on this many threads of the framework's pool.
-    state: str | int | None = None
-
-    derivative: Derivative = "vjp"
-    # Values and layout of the cotangents; in forward mode, of the tangents. Its shape is not used.
-    cotangent: Input = field(default=Input(()))
-    # The results that are differentiated, where not all.
-    used: tuple[int, ...] | None = None
-    # The inputs sit on a tie or a kink, where any subgradient is right.
-    at_kink: bool = False
-    # How many of each input's elements are differenced singly, where not as many as is cheap.
-    coordinates: int | None = None
-
-    # The named axis along which invariance is checked. Default: the first axis of the first input, and of
-    # the others where it is as long.
-    along: str | None = None
-    # Only what comes after a position is taken away, as in decoding.
-    prefixes: bool = False
-
-    profile: Literal["quick", "full", "huge"] = "quick"
     declaration: Op | None = None
-
-    def __post_init__(self) -> None:
-        for value, valid in (
-            (self.check, CHECKS),
-            (self.dtype, ALL),
-            (self.derivative, get_args(Derivative)),
-            (self.scale or "exact", get_args(Scale)),
-        ):
-            if value not in valid:
-                raise ValueError(f"case of {self.op}: {value!r} is not one of {', '.join(valid)}")
-        if not isinstance(self.args, list | tuple):
-            raise TypeError(f"case of {self.op}: args must be a list of the op's arguments")
-
-    def __repr__(self) -> str:
-        return f"Case({self.id})"
-
-    @property
-    def id(self) -> str:
-        return f"{self.op}/{self.check}/{self.dtype}/{self.name}"
 
     @property
     def __name__(self) -> str:
         """pytest names a parameter by this."""
         return self.id
 
-    @cached_property
-    def spec(self) -> Op:
-        """The op's declaration, with this case's own reference, call and scale."""
-        from .._ops import declarations
-
+    def _find_spec(self) -> Op:
         spec = self.declaration
-        if spec is None and self.reference is not None:
+        if spec is None and self.reference is not None and self.declared_as is None:
             spec = Op(self.op, self.reference)
-        spec = spec or declarations().get(self.op)
-        if spec is None:
-            raise ValueError(f"the suite declares no op {self.op!r}: give the case a reference")
+        spec = spec or super()._find_spec()
         overrides: dict[str, Any] = {"reference": self.reference, "call": self.call, "scale": self.scale}
         overrides = {key: value for key, value in overrides.items() if value is not None}
         return replace(spec, **overrides) if overrides else spec
 
-    @property
-    def all_sizes(self) -> Sizes:
-        return {**DEFAULT_SIZES, **self.sizes}
 
-    @property
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """`args` and `kwargs`, with every tensor as an `Input`."""
-        return map_nest(self._as_input, (tuple(self.args), dict(self.kwargs)))
+def as_case(call: Call) -> Case:
+    return Case(**{name: getattr(call, name) for name in _CALL_FIELDS})
 
-    @property
-    def inputs(self) -> list[Input]:
-        return [leaf for leaf in leaves(self.arguments) if isinstance(leaf, Input)]
 
-    def _as_input(self, leaf: Any) -> Any:
-        if not isinstance(leaf, np.ndarray):
-            return leaf
-        if leaf.dtype.kind in "biu" and (self.dtype in INEXACT or leaf.dtype.kind == "b"):
-            return given(leaf, leaf.dtype.name, auxiliary=True)
-        return given(leaf)
+@cache
+def custom_cases(name: str) -> dict[str, Case]:
+    """The user's cases at module:attribute, by id. Each remembers `name`, and so can be sent to a worker."""
+    found, cases = import_object(name), {}
+    for case in found if isinstance(found, Iterable) else [found]:
+        if not isinstance(case, Case):
+            raise UsageError(
+                f"{name} must be an xbackend_suites.Case or a list of them; found a {type(case).__name__}"
+            )
+        if case.id in cases:
+            raise UsageError(f"{name} has more than one case with the id {case.id!r}")
+        cases[case.id] = replace(case, custom=name)
+    return cases

@@ -1,4 +1,4 @@
-"""A case with its inputs drawn: the concrete call, on a backend or on the reference."""
+"""A call with its inputs drawn, ready to run on a backend or on the reference."""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,29 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from .case import Case
+import xbackend as xb
+
+from .call import Call
 from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widen
 from .inputs import Input, Operand
 from .nests import leaves, map_nest
 
 
-def seeded_rng(case: Case, seed: int, purpose: str) -> np.random.Generator:
-    """Seeded by the case's id, so that every backend on every machine gets the same bits."""
-    key = hashlib.sha256(f"{case.id} {seed} {purpose}".encode()).digest()
+def seeded_rng(call: Call, seed: int, purpose: str) -> np.random.Generator:
+    """Seeded by the call's id, so that every backend on every machine gets the same bits."""
+    key = hashlib.sha256(f"{call.origin or call.id} {call.seed + seed} {purpose}".encode()).digest()
     return np.random.default_rng(int.from_bytes(key[:16], "little"))
 
 
 @dataclass(frozen=True, eq=False)
 class ConcreteCall:
-    case: Case
+    call: Call
     seed: int
-    # One for each of `case.inputs`.
+    # One for each of `call.inputs`.
     operands: tuple[Operand, ...]
 
     @classmethod
-    def draw(cls, case: Case, seed: int = 0) -> "ConcreteCall":
-        rng, sizes = seeded_rng(case, seed, "inputs"), case.all_sizes
-        return cls(case, seed, tuple(source.draw(rng, case.dtype, sizes) for source in case.inputs))
+    def draw(cls, call: Call, seed: int = 0) -> "ConcreteCall":
+        rng, sizes = seeded_rng(call, seed, "inputs"), call.all_sizes
+        return cls(call, seed, tuple(source.draw(rng, call.dtype, sizes) for source in call.inputs))
 
     def with_arrays(self, arrays: Sequence[Array]) -> "ConcreteCall":
         pairs = zip(self.operands, arrays, strict=True)
@@ -42,7 +44,7 @@ class ConcreteCall:
 
     @cached_property
     def _arguments(self) -> Any:
-        return self.case.arguments
+        return self.call.arguments
 
     def arguments(self, tensors: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
         """`args` and `kwargs`, with `tensors` in the operands' places."""
@@ -55,32 +57,32 @@ class ConcreteCall:
         return function(*args, **kwargs)
 
     def reference(self, arrays: Sequence[Array] | None = None) -> list[Array]:
-        if self.case.spec.narrow:
+        if self.call.spec.narrow:
             arrays = [operand.array for operand in self.operands]
-        return [np.asarray(leaf) for leaf in leaves(self.apply(self.case.spec.reference, arrays))]
+        return [np.asarray(leaf) for leaf in leaves(self.apply(self.call.spec.reference, arrays))]
 
-    def tensors(self, backend: Any) -> list[Any]:
+    def tensors(self, backend: xb.Backend) -> list[Any]:
         return [operand.to(backend) for operand in self.operands]
 
-    def call(self, backend: Any, tensors: Sequence[Any]) -> Any:
+    def run(self, backend: xb.Backend, tensors: Sequence[Any]) -> Any:
         args, kwargs = self.arguments(tensors)
-        spec = self.case.spec
+        spec = self.call.spec
         if spec.call is not None:
             return spec.call(backend, *args, **kwargs)
-        return getattr(backend, self.case.op)(*args, **kwargs)
+        return getattr(backend, self.call.op)(*args, **kwargs)
 
     @cached_property
     def scalars(self) -> list[Any]:
         """Python numbers that stand where a tensor could."""
-        if not self.case.spec.promotes:
+        if not self.call.spec.promotes:
             return []
-        return [arg for arg in self.case.args if type(arg) in (bool, int, float, complex)]
+        return [arg for arg in self.call.args if type(arg) in (bool, int, float, complex)]
 
     @cached_property
     def promoted_dtype(self) -> str:
         operands = [operand for operand in self.operands if not operand.source.auxiliary]
         if not operands:
-            return self.case.dtype
+            return self.call.dtype
         return promote(
             [operand.dtype for operand in operands if operand.array.ndim],
             [operand.dtype for operand in operands if not operand.array.ndim],
@@ -89,8 +91,8 @@ class ConcreteCall:
 
     def result_dtypes(self, results: Sequence[Array]) -> list[str]:
         """The dtype that the contract gives each of the reference's results."""
-        rule, dtype = self.case.spec.result, self.promoted_dtype
-        stated = self.case.kwargs.get("dtype") or (rule(dtype) if rule else None)
+        rule, dtype = self.call.spec.result, self.promoted_dtype
+        stated = self.call.kwargs.get("dtype") or (rule(dtype) if rule else None)
         if stated is not None:
             return [stated] * len(results) if isinstance(stated, str) else list(stated)
         floating = dtype if dtype in INEXACT else "float32"

@@ -7,6 +7,8 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from .vocabulary import known
+
 Array = np.ndarray[Any, Any]
 
 BOOL = ("bool",)
@@ -22,6 +24,11 @@ ALL = BOOL + NUMBERS
 _PARTS = {"complex64": "float32", "complex128": "float64"}
 _KINDS = {name: kind for kind, names in enumerate((BOOL, INTEGERS, FLOATS, COMPLEX)) for name in names}
 _DEFAULTS = ("bool", "int64", "float32", "complex64")
+
+
+def known_dtypes(*names: str) -> tuple[str, ...]:
+    """For a table of dtypes, in which a misspelt one would only drop cases."""
+    return known("dtype", names, ALL)
 
 
 @cache

@@ -1,22 +1,17 @@
 """How an op is declared: its reference, its inputs and its error scale. Every case derives from these."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, get_args
 
-from .dtypes import ALL
-from .inputs import Input
+import xbackend as xb
+
+from .dtypes import ALL, known_dtypes
+from .inputs import DEFAULT_SIZES, Input
+from .vocabulary import SCALES, GeneratorName, Scale, known
 
 Function = Callable[..., Any]
-
-# What an element's error is measured against:
-#   exact        nothing: it must equal the rounded reference
-#   rounded      half a unit in its last place, as IEEE 754 asks of + − ×
-#   relative     its own size
-#   conditioned  that, plus how far it moves when each input moves by one rounding
-#   normwise     the largest such scale in its matrix, as for the results of LAPACK
-Scale = Literal["exact", "rounded", "relative", "conditioned", "normwise"]
-
 
 # As a sample's `dtype` argument: the dtype of the case.
 CASE_DTYPE = "the case's"
@@ -24,6 +19,8 @@ CASE_DTYPE = "the case's"
 
 class Sample:
     """One call's arguments."""
+
+    overrides: Mapping[str, Any] = {}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.args = args
@@ -33,7 +30,7 @@ class Sample:
         self.settings: dict[str, Any] = {}
 
     def only(self, *dtypes: str) -> "Sample":
-        self.dtypes = dtypes
+        self.dtypes = known_dtypes(*dtypes)
         return self
 
     def value_only(self) -> "Sample":
@@ -41,8 +38,13 @@ class Sample:
         return self
 
     def having(self, **settings: Any) -> "Sample":
-        """Sets fields of the cases made from this sample."""
+        """Sets fields of the calls made from this sample."""
         self.settings.update(settings)
+        return self
+
+    def overriding(self, **fields: Any) -> "Sample":
+        """Replaces fields of the op's declaration, such as `call` or `reference`, for this sample alone."""
+        self.overrides = fields
         return self
 
     def at_kink(self) -> "Sample":
@@ -114,13 +116,44 @@ class Op:
     # The batch axis `b` stands for any number of axes.
     any_rank: bool = True
     # Generators that don't fit it.
-    without: tuple[str, ...] = ()
+    without: tuple[GeneratorName, ...] = ()
+
+    def __post_init__(self) -> None:
+        try:
+            known_dtypes(*self.dtypes, self.terms_dtype or "float32")
+            known("scale", [self.scale], SCALES)
+            known("sample", self.varied, self.samples)
+            known("generator", self.without, get_args(GeneratorName))
+            known("axis", [*self.independent, *self.nonempty], DEFAULT_SIZES)
+        except ValueError as error:
+            raise ValueError(f"declaration of {self.name}: {error}") from None
+
+    def name_for(self, sample_name: str) -> str:
+        """The name of the declaration that judges a sample's calls."""
+        return f"{self.name}/{sample_name}" if self.samples[sample_name].overrides else self.name
+
+    @cached_property
+    def by_name(self) -> dict[str, "Op"]:
+        """This declaration, and one for each sample that overrides some of it."""
+        overriding = {name: sample.overrides for name, sample in self.samples.items() if sample.overrides}
+        return {self.name: self} | {self.name_for(n): replace(self, **f) for n, f in overriding.items()}
+
+
+# Functions aren't data, so a call only names its declaration. `_ops` and `_cases` fill this on import.
+DECLARATIONS: dict[str, Op] = {}
+
+
+def register(name: str, declaration: Op) -> str:
+    """Gives `name` back, for a call's `declared_as`. Saved calls hold it, so it stays as it is."""
+    if DECLARATIONS.setdefault(name, declaration) is not declaration:
+        raise ValueError(f"{name} is declared twice")
+    return name
 
 
 def fields(op: str, *names: str) -> Function:
     """A `call` that reads a named tuple by its names."""
 
-    def call(backend: Any, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+    def call(backend: xb.Backend, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         result = getattr(backend, op)(*args, **kwargs)
         return tuple(getattr(result, name) for name in names)
 

@@ -3,11 +3,16 @@
 A view is a list of steps, each a method of the backend (or indexing) with its arguments.
 """
 
+import math
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+import xbackend as xb
+
 from .dtypes import Array
+from .vocabulary import known
 
 VIEWS = {
     "transposed": ("transposed",),
@@ -31,6 +36,25 @@ class Step(NamedTuple):
 
     method: str
     args: tuple[Any, ...] = ()
+
+
+@dataclass(frozen=True)
+class Strides:
+    """A layout as a framework reports it, in elements. `offset` counts those before the lowest address."""
+
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    def __post_init__(self) -> None:
+        if not all(type(number) is int for number in (*self.strides, self.offset)) or self.offset < 0:
+            raise ValueError(f"strides must be integers, and their offset 0 or more, not {self}")
+
+
+View = str | Strides
+
+
+def known_views(*names: str) -> tuple[str, ...]:
+    return known("view", names, VIEWS)
 
 
 def _embed(array: Array, shape: tuple[int, ...], index: tuple[slice, ...]) -> tuple[Array, Step]:
@@ -59,8 +83,57 @@ def _undo(layout: str, array: Array) -> tuple[Array, Step]:
     return _embed(array, (*shape[:-1], 2 * shape[-1] + 1), index)
 
 
-def recipe(array: Array, view: str | None) -> tuple[Array, list[Step]]:
+def _from_strides(array: Array, layout: Strides) -> tuple[Array, list[Step]]:
+    """Slices of a base whose axes nest as the strides do; then their order, direction and repeats."""
+    strides, shape = layout.strides, array.shape
+    if len(strides) != array.ndim:
+        raise ValueError(f"the strides {strides} don't fit the shape {shape}")
+    moving = [axis for axis, stride in enumerate(strides) if stride and shape[axis] > 1]
+    outer_first = sorted(moving, key=lambda axis: -abs(strides[axis]))
+    backwards = tuple(axis for axis in moving if strides[axis] < 0)
+    core = np.flip(array, backwards)[tuple(slice(None) if a in moving else 0 for a in range(array.ndim))]
+    order = tuple(map(outer_first.index, moving))
+
+    lengths, block = [], 0
+    index: list[Any] = []
+    for axis in outer_first:
+        inner_block = math.gcd(block, strides[axis])
+        step = abs(strides[axis]) // inner_block
+        lengths.append(block // inner_block or shape[axis])
+        index.append(slice(0, (shape[axis] - 1) * step + 1, step))
+        if index[-1].stop > lengths[-1]:
+            raise ValueError(f"the strides {strides} overlap or interleave in the shape {shape}")
+        block = inner_block
+    nested_shape = (*lengths, block or 1)
+    base = np.full(layout.offset + math.prod(nested_shape), _FILLER).astype(array.dtype)
+    base[layout.offset :].reshape(nested_shape)[..., 0][(*index, ...)].transpose(order)[...] = core
+
+    steps = [
+        Step("getitem", (slice(layout.offset, None),)),
+        Step("reshape", (nested_shape,)),
+        Step("getitem", (*index, 0)),
+    ]
+    if outer_first != moving:
+        steps.append(Step("permute_dims", (order,)))
+    if backwards:
+        steps.append(Step("flip", (tuple(map(moving.index, backwards)),)))
+    if len(moving) < array.ndim:
+        steps.append(Step("getitem", tuple(slice(None) if a in moving else None for a in range(array.ndim))))
+        steps.append(Step("broadcast_to", (shape,)))
+    return base, steps
+
+
+def repeating_axes(view: View | None, rank: int) -> list[int]:
+    """The axes along which a tensor in this layout has one element, over and over."""
+    if isinstance(view, Strides):
+        return [axis for axis, stride in enumerate(view.strides[:rank]) if not stride]
+    return [0] if view == "broadcast" and rank else []
+
+
+def recipe(array: Array, view: View | None) -> tuple[Array, list[Step]]:
     """A contiguous base, and the steps that make `array` from it in the layout `view`."""
+    if isinstance(view, Strides):
+        return _from_strides(array, view) if array.size else (array.copy(), [])
     steps: list[Step] = []
     for layout in reversed(VIEWS[view]) if view and array.ndim else ():
         if layout != "conjugated" or array.dtype.kind == "c":
@@ -69,9 +142,14 @@ def recipe(array: Array, view: str | None) -> tuple[Array, list[Step]]:
     return np.array(array, order="C"), steps
 
 
-def to_backend(backend: Any, array: Array, view: str | None = None) -> Any:
+def to_backend(backend: xb.Backend, array: Array, view: View | None = None) -> Any:
     base, steps = recipe(array, view)
     tensor = backend.asarray(base, dtype=base.dtype.name)
     for method, args in steps:
-        tensor = tensor[args] if method == "getitem" else getattr(backend, method)(tensor, *args)
+        if method == "getitem":
+            tensor = tensor[args]
+        elif method == "flip" and args:
+            tensor = backend.flip(tensor, axis=args[0])
+        else:
+            tensor = getattr(backend, method)(tensor, *args)
     return tensor

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._checks.differences import rms
 from .._model.dtypes import FLOATS, Array
-from .._model.fills import Draw, constant, normal, positive, scaled
+from .._model.fills import Draw, as_fill, constant, normal, positive, scaled
 from .._model.inputs import Input, given, given_indices, mask
 from .._model.op import Op, Sample, sample
 from .nn import softmax
@@ -63,6 +63,7 @@ def _attention_slope_terms(q: Array, k: Array, v: Array, scale: Any = None, **_:
     return sums * rms(k.mean(-2)), sums * rms(q) / k.shape[-2]
 
 
+@as_fill
 def _some_kept(draw: Draw) -> Array:
     kept = normal(draw)
     kept[..., 0] = True
@@ -124,9 +125,7 @@ OPS = [
             "padding-mask": sample(*QKV, mask=mask("b11s", _some_kept)),
             "grouped-with-mask": sample("b4td", "b2sd", "b2sd", mask=mask("b4ts", _some_kept)),
             "float-mask": sample(*QKV, mask=Input("b1ts")),
-            "infinite-mask": sample(
-                *QKV, mask=Input("ts", lambda draw: np.where(np.tri(3, 5, 1), 0, -INF), frozen=True)
-            ),
+            "infinite-mask": sample(*QKV, mask=Input("ts", np.where(np.tri(3, 5, 1), 0, -INF), frozen=True)),
             "causal-and-mask": sample(*QKV, mask=mask("b1ts", _some_kept), causal=True),
             "fully-masked-row": sample(*QKV, mask=mask("ts", np.tri(3, 5, -1))).having(convention=NO_KEYS),
             "fully-masked-row-by-floats": sample(

@@ -4,26 +4,29 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.dtypes import FLOATS
 from .._model.op import Function, Op, Sample, sample
+from .._model.vocabulary import GeneratorName
 
 
 def of_programs(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
     """Each program is its inputs, its reference and its call."""
     samples = {
-        label.replace("_", "-"): inputs.having(reference=reference, call=call)
+        label.replace("_", "-"): inputs.overriding(reference=reference, call=call)
         for label, (inputs, reference, call) in programs.items()
     }
     _, reference, call = next(iter(programs.values()))
-    without = ("special-values", "long-axes", "long-sums", "magnitudes", "state")
+    without: tuple[GeneratorName, ...] = ("special-values", "long-axes", "long-sums", "magnitudes", "state")
     return Op(name, reference, samples, call=call, dtypes=FLOATS, differentiable=False, without=without)
 
 
-def _loss(b: Any, x: Any, y: Any) -> Any:
+def _loss(b: xb.Backend, x: Any, y: Any) -> Any:
     return b.sum(b.multiply(b.multiply(x, x), y))
 
 
-def _backward_of_nest(b: Any, x: Any, y: Any, unused: Any) -> Any:
+def _backward_of_nest(b: xb.Backend, x: Any, y: Any, unused: Any) -> Any:
     params = {"pair": [x, (y,)], "unused": unused, "count": b.arange(3), "nothing": None}
     loss, grads = b.backward(lambda p: _loss(b, p["pair"][0], p["pair"][1][0]), params)
     if grads["count"] is not None or grads["nothing"] is not None:
@@ -31,15 +34,15 @@ def _backward_of_nest(b: Any, x: Any, y: Any, unused: Any) -> Any:
     return loss, grads["pair"], grads["unused"]
 
 
-def _backward_with_aux(b: Any, x: Any, y: Any) -> Any:
+def _backward_with_aux(b: xb.Backend, x: Any, y: Any) -> Any:
     return b.backward(lambda p: (_loss(b, p, y), {"twice": b.add(p, p)}), x, has_aux=True)
 
 
-def _product_and_sum(b: Any) -> Function:
+def _product_and_sum(b: xb.Backend) -> Function:
     return lambda x, y: (b.multiply(x, y), b.add(x, y))
 
 
-def _with_rule(b: Any, x: Any, y: Any, cotangent: Any) -> Any:
+def _with_rule(b: xb.Backend, x: Any, y: Any, cotangent: Any) -> Any:
     """The rule is not the true one, and reads all that it is given."""
 
     def rule(primals: Any, out: Any, seed: Any) -> Any:
@@ -48,22 +51,22 @@ def _with_rule(b: Any, x: Any, y: Any, cotangent: Any) -> Any:
     return b.vjp(b.custom_vjp(b.multiply, rule), (x, y), cotangent)
 
 
-def _with_unused_result(b: Any, x: Any, y: Any, cotangent: Any) -> Any:
+def _with_unused_result(b: xb.Backend, x: Any, y: Any, cotangent: Any) -> Any:
     both = b.custom_vjp(_product_and_sum(b), lambda primals, out, seeds: (b.add(*seeds), seeds[1]))
     return b.vjp(lambda x, y: both(x, y)[0], (x, y), cotangent)[1]
 
 
-def _through_rule(b: Any, x: Any, cotangent: Any) -> Any:
+def _through_rule(b: xb.Backend, x: Any, cotangent: Any) -> Any:
     """The derivative of a rule is that of its own ops."""
     square = b.custom_vjp(b.square, lambda primals, out, seed: (b.multiply(seed, b.square(primals[0])),))
     return b.vjp(lambda x: b.vjp(square, (x,), cotangent)[1][0], (x,), cotangent)[1]
 
 
-def _half_stopped_square(b: Any) -> Function:
+def _half_stopped_square(b: xb.Backend) -> Function:
     return lambda x: b.multiply(x, b.stop_gradient(x))
 
 
-def _dropout_gradient(b: Any, x: Any) -> Any:
+def _dropout_gradient(b: xb.Backend, x: Any) -> Any:
     """With ones for a cotangent, gradient × x is the result again."""
     out, (gradient,) = b.vjp(lambda x: b.dropout(x, 0.5, seed=1), (x,), b.ones_like(x))
     return b.subtract(b.multiply(gradient, x), out)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.dtypes import ALL, BOOL, COMPLEX, HALVES, INEXACT, REALS, Array, limits
 from .._model.fills import among, between, full_range, normal, scaled
 from .._model.inputs import Input, given
@@ -29,7 +31,7 @@ def _converting(target: str) -> Sample:
     return made if target in INEXACT else made.value_only()
 
 
-def _call_astype(b: Any, x: Any, dtype: str, **options: Any) -> Any:
+def _call_astype(b: xb.Backend, x: Any, dtype: str, **options: Any) -> Any:
     return b.astype(x, dtype, **options)
 
 
@@ -51,14 +53,14 @@ def _host_layouts(method: str, dtypes: tuple[str, ...]) -> dict[str, Sample]:
         "numpy-negative-strides": lambda x: np.flip(np.flip(x).copy()),
     }
     samples = {
-        name: sample("bmn").having(call=_from_host(layout, method)) for name, layout in layouts.items()
+        name: sample("bmn").overriding(call=_from_host(layout, method)) for name, layout in layouts.items()
     }
     return {
         name: one.only(*dtypes if name == "numpy" else ("float32", "int64")) for name, one in samples.items()
     }
 
 
-def _after_synchronize(b: Any, x: Any) -> Any:
+def _after_synchronize(b: xb.Backend, x: Any) -> Any:
     b.synchronize({"nest": [x, None, 1]})
     return x
 
@@ -72,7 +74,7 @@ OPS = [
             "copy": sample("mn", copy=True),
             "as-float32": sample("mn", dtype="float32").only("bfloat16", "float64", "int32"),
             **_host_layouts("asarray", ALL),
-            "numpy-read-only": sample("mn").having(call=_from_host(_read_only)).only("float32"),
+            "numpy-read-only": sample("mn").overriding(call=_from_host(_read_only)).only("float32"),
             "floats": without_dtype("float32", [[0.5, 2], [-1.25, 3]]),
             "ints": without_dtype("int64", [1, 2**40 + 1, -(2**62) - 1]),
             "bools": without_dtype("bool", [True, False]),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import xbackend as xb
+
 from .._model.dtypes import (
     ALL,
     BOOL,
@@ -31,7 +33,7 @@ def _about_dtypes(name: str, reference: Function, call: Function, dtypes: tuple[
 
 
 def _info(name: str, attributes: tuple[str, ...], convert: Function) -> Function:
-    def call(b: Any, dtype: str) -> dict[str, Any]:
+    def call(b: xb.Backend, dtype: str) -> dict[str, Any]:
         info = getattr(b, name)(dtype)
         return {attribute: convert(getattr(info, attribute)) for attribute in attributes} | {
             "dtype": info.dtype

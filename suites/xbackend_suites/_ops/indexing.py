@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.dtypes import NUMBERS, Array
 from .._model.fills import ids
 from .._model.inputs import indices, mask
@@ -23,8 +25,8 @@ def _slice_update(x: Array, update: Array, start: int, axis: int) -> Array:
     return result
 
 
-def _donating(b: Any, x: Any, *args: Any) -> Any:
-    return b.slice_update(b.concat([x]), *args, donate=True)
+def _donating(b: xb.Backend, x: Any, update: Any, start: int, axis: int) -> Any:
+    return b.slice_update(b.concat([x]), update, start, axis, donate=True)
 
 
 OPS = [
@@ -97,7 +99,7 @@ OPS = [
             "at-the-start": sample("nm", "2m", 0, 0),
             "at-the-end": sample("mn", "m1", 4, 1),
             "nothing": sample("mn", "m0", 2, 1),
-            "donated": sample("mn", "m2", 1, 1).having(call=_donating).value_only(),
+            "donated": sample("mn", "m2", 1, 1).overriding(call=_donating).value_only(),
         },
         scale="exact",
     ),

@@ -8,9 +8,9 @@ from scipy import special
 
 from .._checks.differences import rms
 from .._model.dtypes import FLOATS, NUMBERS, Array
-from .._model.fills import constant, distinct, ids, normal, scaled
+from .._model.fills import Draw, Fill, constant, distinct, fill_maker, ids, normal, scaled
 from .._model.inputs import Input, given, given_indices, indices
-from .._model.op import Function, Op, Sample, sample
+from .._model.op import Op, Sample, sample
 from .shared.common import INF, ROWS, last_length, out_of_range
 from .shared.elementwise import ORDERED, exact, floating, kink, step
 
@@ -109,17 +109,20 @@ def cross_entropy(logits: Array, targets: Array, ignore_index: int = -100, reduc
     )
 
 
+@fill_maker
+def _every_third(draw: Draw, fill: Fill, value: int) -> Array:
+    return np.where(np.arange(draw.size).reshape(draw.shape) % 3 == 1, value, fill(draw))
+
+
 def _some_ignored(value: int) -> Input:
-    return indices(
-        "bm", lambda draw: np.where(np.arange(draw.size).reshape(draw.shape) % 3 == 1, value, ids("n")(draw))
-    )
+    return indices("bm", _every_third(ids("n"), value))
 
 
-def _shift_free(name: str, reference: Function, *rest: Input) -> Sample:
+def _shift_free(*rest: Input) -> Sample:
     """Equal logits are equally likely at any size, however ill-conditioned that is."""
     logits = given([[2.0**30] * 3, [-(2.0**30)] * 3])
-    strict = Op(name, reference, scale="relative")
-    return sample(logits, *rest).only("float32", "bfloat16").value_only().having(declaration=strict)
+    values = sample(logits, *rest).only("float32", "bfloat16").value_only()
+    return values.overriding(scale="relative", cancellation=None, terms=None)
 
 
 SOFTMAX = {
@@ -198,7 +201,7 @@ OPS = [
         {
             **SOFTMAX,
             "masked": sample(MASKED).only(*FLOATS).value_only(),
-            "huge-and-equal": _shift_free("log_softmax", log_softmax),
+            "huge-and-equal": _shift_free(),
         },
         ("inner-axis",),
         terms=lambda x, axis=-1: x.shape[axis],
@@ -277,7 +280,7 @@ OPS = [
                 *FLOATS
             ),
             "far-apart": sample(given([[0.0, -200.0], [90.0, -90.0]]), given_indices([1, 1])).only(*FLOATS),
-            "huge-and-equal": _shift_free("cross_entropy", cross_entropy, given_indices([0, 1])),
+            "huge-and-equal": _shift_free(given_indices([0, 1])),
             "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
             "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
         },

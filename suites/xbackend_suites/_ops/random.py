@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+import xbackend as xb
+
 from .._model.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, Array
 from .._model.fills import constant, positive
 from .._model.inputs import Input
@@ -27,7 +29,7 @@ def random_op(
 ) -> Op:
     """Draws with the seed, with another, and with the first again. `chance` picks a draw's random part."""
 
-    def call(b: Any, *args: Any, seed: Any, **kwargs: Any) -> list[Any]:
+    def call(b: xb.Backend, *args: Any, seed: Any, **kwargs: Any) -> list[Any]:
         other = (*seed[:-1], seed[-1] + 1) if isinstance(seed, tuple) else seed + 1
         return [getattr(b, name)(*args, seed=one, **kwargs) for one in (seed, other, seed)]
 
@@ -112,7 +114,7 @@ def _draw_samples(*dtypes: str, **kwargs: Any) -> dict[str, Sample]:
 
 
 def _logits(*row: float) -> Input:
-    return Input((*SHAPE, len(row)), lambda draw: np.broadcast_to(row, draw.shape))
+    return Input((*SHAPE, len(row)), constant(row))
 
 
 def _blank(shape: Any) -> Array:

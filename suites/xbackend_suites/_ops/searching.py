@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._model.dtypes import BOOL, FLOATS, REALS, Array
-from .._model.fills import Draw, among, ascending, distinct, full_range
+from .._model.fills import Draw, among, as_fill, ascending, distinct, full_range
 from .._model.inputs import Input, given, given_indices
 from .._model.op import Op, fields, sample
 from .shared.common import INF, ROWS
@@ -31,6 +31,7 @@ def _top_k(x: Array, k: int, axis: int = -1) -> tuple[Array, Array]:
     return np.take_along_axis(x, order, axis), order
 
 
+@as_fill
 def _distinct_in_rows(draw: Draw) -> Array:
     """Free of ties even in int8 and bfloat16, however many rows there are."""
     row = distinct(draw._replace(shape=draw.shape[-1:]))

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 
 from .._model.dtypes import FLOATS, HALVES, INEXACT, NUMBERS, Array
-from .._model.fills import Draw, Fill, among, constant, near_one, normal, positive, scaled
+from .._model.fills import (
+    Draw,
+    Fill,
+    among,
+    constant,
+    fill_maker,
+    near_one,
+    normal,
+    positive,
+    scaled,
+)
 from .._model.inputs import Input, given
 from .._model.op import Function, Op, Sample, sample
 from .shared.common import INF, ROWS
@@ -79,19 +89,14 @@ def _diff(x: Array, axis: int = -1, n: int = 1, **ends: Array) -> Array:
     return np.diff(x, n, axis, **ends)
 
 
-def _mostly(value: bool) -> Fill:
+@fill_maker
+def _mostly(draw: Draw, value: bool) -> Array:
     """So that some rows hold nothing else, and others one exception."""
-
-    def fill(draw: Draw) -> Array:
-        odds = 0.7 / max(draw.shape, default=1) if draw.size else 0
-        usual = draw.rng.random(draw.shape) > odds
-        return (
-            (usual == value)
-            * draw.rng.choice([1, 2, -1, 4], draw.shape)
-            * (0.25 if draw.dtype in INEXACT else 1)
-        )
-
-    return fill
+    odds = 0.7 / max(draw.shape, default=1) if draw.size else 0
+    usual = draw.rng.random(draw.shape) > odds
+    return (
+        (usual == value) * draw.rng.choice([1, 2, -1, 4], draw.shape) * (0.25 if draw.dtype in INEXACT else 1)
+    )
 
 
 TIES = {

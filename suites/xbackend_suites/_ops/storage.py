@@ -4,10 +4,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import xbackend as xb
+
 from .shared.common import round_trip
 
 
-def _through_a_file(b: Any, x: Any) -> Any:
+def _through_a_file(b: xb.Backend, x: Any) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "nest.safetensors")
         b.save(path, {"tensors": [x], "step": 3})

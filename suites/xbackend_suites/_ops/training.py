@@ -18,7 +18,7 @@ def _clip_grad_norm(grads: list[Array], max_norm: float) -> Any:
     return [grad * min(max_norm / (norm + 1e-6), 1) for grad in grads], norm
 
 
-def _call_clip_grad_norm(b: Any, grads: list[Any], max_norm: float) -> Any:
+def _call_clip_grad_norm(b: xb.Backend, grads: list[Any], max_norm: float) -> Any:
     """The contract leaves the norm's dtype open."""
     clipped, norm = b.clip_grad_norm(grads, max_norm)
     return clipped, b.astype(norm, b.dtype(b.abs(grads[0])))
@@ -110,7 +110,7 @@ def _reference(
 
 
 def _call(
-    b: Any,
+    b: xb.Backend,
     kind: str,
     p: Any,
     grads: Sequence[Any],

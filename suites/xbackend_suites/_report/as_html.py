@@ -19,7 +19,7 @@ from .._results.format import json_number
 from .as_json import describe_column
 from .changes import classify
 from .matrix import Matrix
-from .tally import FAULTS, RIGHT, SIDES, WORST_FIRST, Case
+from .tally import FAULTS, RIGHT, SIDES, WORST_FIRST, CaseLine
 
 MAX_MESSAGE = 2000
 _SCRIPTS = ("dom", "data", "state", "matrix", "cases", "compare", "bench", "main")
@@ -107,7 +107,7 @@ def _details(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
     def text(value: str | None) -> int:
         return texts.setdefault(value or "", len(texts))
 
-    def row(case: Case) -> list[Any]:
+    def row(case: CaseLine) -> list[Any]:
         fields = [_short(case["bound"]), text(case["route"])]
         for prefix in SIDES.values():
             fields += [_short(case[prefix + "error"]), text(case[prefix + "message"])]

@@ -8,7 +8,7 @@ from .._results.format import json_number
 from .changes import Diff
 from .cross import VERDICTS, Pair
 from .matrix import Matrix
-from .tally import SHOWN, SIDES, Case, Tally, results_of
+from .tally import SHOWN, SIDES, CaseLine, Tally, results_of
 
 MATRIX_FORMAT = 1
 _HEADER_FIELDS = (
@@ -68,7 +68,7 @@ def _group(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
     return {"cases": len(case_ids), "results": results}
 
 
-def _finding(column: int, case: Case) -> dict[str, Any]:
+def _finding(column: int, case: CaseLine) -> dict[str, Any]:
     finding = {"column": column, **{field: case[field] for field in ("id", "op", "check", "dtype", "route")}}
     finding["bound"] = json_number(case["bound"])
     for side, prefix in SIDES.items():

@@ -8,7 +8,7 @@ from .._results.bench_table import render_table
 from .changes import KINDS
 from .cross import SUPPORTS, Pair
 from .matrix import Matrix
-from .tally import FAULTS, SHOWN, SIDE_TITLES, SIDES, Case, Tally, results_of
+from .tally import FAULTS, SHOWN, SIDE_TITLES, SIDES, CaseLine, Tally, results_of
 
 MAX_MESSAGE = 160
 MAX_EXAMPLES = 15
@@ -128,7 +128,7 @@ def _grid(matrix: Matrix, case_ids: Iterable[str], *fields: str) -> str:
     return markdown_table([*fields, "dtype", *map(_name, matrix.columns)], rows)
 
 
-def _evidence(case: Case, prefix: str) -> str:
+def _evidence(case: CaseLine, prefix: str) -> str:
     error, bound = case[prefix + "error"], case["bound"]
     size = "" if error is None else f"{float(error):.3g}"
     return size if not size or bound is None else f"{size} / {float(bound):.3g}"

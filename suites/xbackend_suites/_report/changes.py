@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from itertools import pairwise
 
+from .._model.vocabulary import Status
 from .._results import Column, is_worse
 from .cross import mismatch
 from .tally import RIGHT, SIDES
@@ -16,8 +17,8 @@ class Change:
     op: str
     side: str
     kind: str
-    old: str
-    new: str
+    old: Status
+    new: Status
     message: str
 
 
@@ -36,7 +37,7 @@ class Diff:
         return [change for change in self.changes if change.side == side and change.kind == kind]
 
 
-def classify(old: str, new: str) -> str | None:
+def classify(old: Status, new: Status) -> str | None:
     """A case is fixed only once it is right: a crash that became a wrong answer has merely changed."""
     if old == new:
         return None

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._model.digest import compare
 from .._results import Column
-from .tally import SIDES, Case
+from .tally import SIDES, CaseLine
 
 # A column that raised has no output. A stranger's output may be malformed.
 VERDICTS = ("same bits", "agree", "disagree", "no output", "unreadable")
@@ -67,7 +67,7 @@ def cross_compare(columns: list[Column], case_ids: list[str]) -> list[Pair]:
     return pairs
 
 
-def _compare_case(case_id: str, results: list[Case | None], pairs: list[Pair]) -> None:
+def _compare_case(case_id: str, results: list[CaseLine | None], pairs: list[Pair]) -> None:
     # Most of a case's outputs repeat, so each two distinct ones are compared once.
     distinct: list[Any] = []
     known: dict[tuple[int, int], str] = {}

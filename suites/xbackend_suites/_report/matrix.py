@@ -9,7 +9,7 @@ from .._cases.catalog import WORKLOADS
 from .._results import Column, ResultsError, Run, merge
 from .changes import Diff, diff_columns, release_steps
 from .cross import Pair, cross_compare
-from .tally import Case, Tally, tally
+from .tally import CaseLine, Tally, tally
 
 CHECKS = ("correctness", "gradient", "invariance")
 DTYPES = (
@@ -30,7 +30,7 @@ class Matrix:
     """`cases` has every case that any column ran, ordered by op, check, dtype and id."""
 
     columns: list[Column]
-    cases: dict[str, Case]
+    cases: dict[str, CaseLine]
     totals: list[Tally]
     workloads: list[Workload]
     pairs: list[Pair]
@@ -56,7 +56,7 @@ def _rank(value: str, usual: tuple[str, ...]) -> tuple[int, str]:
     return usual.index(value) if value in usual else len(usual), value
 
 
-def _case_order(case: Case) -> tuple[Any, ...]:
+def _case_order(case: CaseLine) -> tuple[Any, ...]:
     return case["op"], _rank(case["check"], CHECKS), _rank(case["dtype"], DTYPES), case["id"]
 
 
@@ -80,7 +80,7 @@ def build_matrix(runs: list[Run], benchmarks: Iterable[dict[str, Any]] = ()) -> 
     )
 
 
-def _workloads(cases: dict[str, Case]) -> list[Workload]:
+def _workloads(cases: dict[str, CaseLine]) -> list[Workload]:
     members = defaultdict(list)
     for case_id, case in cases.items():
         if case["workload"]:

@@ -5,37 +5,38 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .._model.vocabulary import Status
 from .._results import ACCEPTABLE, STATUSES, Column
 
-Case = dict[str, Any]
+CaseLine = dict[str, Any]
 
 # The two results of a case, and the prefix of their fields.
 SIDES = {"own": "", "adapter": "adapter_"}
 SIDE_TITLES = {"own": "Framework's own", "adapter": "Through the adapter"}
 # Which status speaks for a mixed group. A silent wrong answer outranks an exception.
-WORST_FIRST = ("crash", "timeout", "fail", "error", "unsupported", "differs", "pass")
+WORST_FIRST: tuple[Status, ...] = ("crash", "timeout", "fail", "error", "unsupported", "differs", "pass")
 FAULTS = tuple(status for status in STATUSES if status not in ACCEPTABLE)
-RIGHT = ("pass", "differs")
-SHOWN = ("pass", "differs", "unsupported", "fail", "error", "crash", "timeout")
+RIGHT: tuple[Status, ...] = ("pass", "differs")
+SHOWN: tuple[Status, ...] = ("pass", "differs", "unsupported", "fail", "error", "crash", "timeout")
 
 
 @dataclass(frozen=True)
 class Tally:
     """`repaired` counts the cases that the framework gets wrong or lacks and the adapter gets right."""
 
-    sides: dict[str, Counter[str]]
+    sides: dict[str, Counter[Status]]
     ran: int
     not_run: int
     repaired: int
 
-    def worst(self, side: str) -> str | None:
+    def worst(self, side: str) -> Status | None:
         return next((status for status in WORST_FIRST if self.sides[side][status]), None)
 
     def faults(self, side: str) -> int:
         return sum(self.sides[side][status] for status in FAULTS)
 
 
-def results_of(column: Column, case_ids: Iterable[str]) -> list[Case]:
+def results_of(column: Column, case_ids: Iterable[str]) -> list[CaseLine]:
     return [column.cases[case_id] for case_id in case_ids if case_id in column.cases]
 
 

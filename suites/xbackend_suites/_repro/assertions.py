@@ -55,7 +55,7 @@ def _candidates(
     recorder: Recorder, problem: Correctness | Gradient, expected: list[Expected], results: Sequence[Result]
 ) -> list[tuple[str, Comparison]]:
     """Each thing that the suite compares, with the source that computes it."""
-    if isinstance(problem, Correctness) and problem.concrete.case.spec.properties:
+    if isinstance(problem, Correctness) and problem.concrete.call.spec.properties:
         return _properties(recorder, problem, results)
     if isinstance(problem, Gradient) and problem.corners is not None:
         return [_subgradient(recorder, problem, results)]
@@ -73,7 +73,7 @@ def _properties(
 ) -> list[tuple[str, Comparison]]:
     """For results that aren't unique. The suite's own NumPy code runs on stand-ins, and so gets recorded."""
     concrete = problem.concrete
-    assert concrete.case.spec.properties is not None
+    assert concrete.call.spec.properties is not None
     wide = [widen(result.array) for result in results]
     stand_ins = [
         Traced(
@@ -84,7 +84,7 @@ def _properties(
         for array, r in zip(wide, results, strict=True)
     ]
     args, kwargs = concrete.arguments(concrete.wide)
-    values = [value for value, _, _ in concrete.case.spec.properties(stand_ins, *args, **kwargs).values()]
+    values = [value for value, _, _ in concrete.call.spec.properties(stand_ins, *args, **kwargs).values()]
     pairs = zip(values, problem._properties([result.array for result in results]), strict=True)
     found = [(value, comparison) for value, comparison in pairs if type(value) is Traced]
     if not found:

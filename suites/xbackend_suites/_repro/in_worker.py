@@ -1,7 +1,6 @@
-"""What `repro` asks of its workers: judging a variant of a case, and recording one."""
+"""What `repro` asks of its workers: judging a call, and recording one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,33 +16,15 @@ from .._checks.gradient import Gradient
 from .._checks.invariance import Batch, Invariance
 from .._checks.judge import Problem, evaluate, pose
 from .._checks.refusal import Refusal
-from .._model.case import Case
+from .._model.call_format import PackedCall, unpack
 from .._model.concrete import ConcreteCall
 from .._model.nests import leaves
+from .._model.vocabulary import Status
 from .._runner.backends import load_backend
-from .._runner.selection import Selection
-from .._search.literals import SMALL, index_along
-from .._search.shrink import Variant
+from .._search.literals import index_along
 from .assertions import Result, assert_right
 from .dialects import DIALECTS
 from .recorder import NoScript, Recorder, unwrap
-
-
-@dataclass(frozen=True)
-class Subject:
-    """One case on one backend."""
-
-    spec: str
-    selection: Selection
-    seed: int
-
-    @cache  # noqa: B019
-    def case(self) -> Case:
-        found = self.selection.resolve()
-        if not found or found[0].requires:
-            raise NoScript("this case passes tensors between frameworks, and a script has only one")
-        # Differences for every element, where that is cheap, let the script name the wrong one.
-        return replace(found[0], coordinates=found[0].coordinates or SMALL)
 
 
 @cache
@@ -51,16 +32,16 @@ def _backend(spec: str) -> xb.Backend:
     return load_backend(spec)
 
 
-def prepare(subject: Subject) -> tuple[str, str, str]:
+def prepare(spec: str, packed: PackedCall) -> tuple[str, str, str]:
     """Loads everything, so that no timed call does. Gives the framework, its release and the device."""
-    subject.case()
-    raw = _backend(subject.spec).raw
+    unpack(packed)
+    raw = _backend(spec).raw
     return raw.framework, raw.version, raw.device
 
 
-def judge(subject: Subject, variant: Variant, raw: bool) -> tuple[str, str]:
-    backend = _backend(subject.spec)
-    outcome = evaluate(backend.raw if raw else backend, variant.of(subject.case()), subject.seed)
+def judge(spec: str, packed: PackedCall, seed: int, raw: bool) -> tuple[Status, str]:
+    backend = _backend(spec)
+    outcome = evaluate(backend.raw if raw else backend, unpack(packed), seed)
     return outcome.status, outcome.message
 
 
@@ -107,7 +88,7 @@ class Recording:
     def of(self, problem: Problem, message: str) -> str:
         """The body of a script. `message` is the suite's on this input."""
         self.recorder.recording = True
-        self._keep_fetches = problem.concrete.case.state == "repeated" or self._draft is not None
+        self._keep_fetches = problem.concrete.call.state == "repeated" or self._draft is not None
         try:
             with np.errstate(all="ignore"):
                 self._record(problem, message)
@@ -126,22 +107,22 @@ class Recording:
             return
         concrete = problem.concrete
 
-        def call(tensors: Any) -> Any:
+        def compute(tensors: Any) -> Any:
             if isinstance(problem, Gradient):
                 return problem.differentiate(self.backend, tensors)
-            return leaves(concrete.call(self.backend, tensors))
+            return leaves(concrete.run(self.backend, tensors))
 
         if "changed in the call" in message:
-            _, after = state.run(concrete, self.backend, call)
+            _, after = state.run(concrete, self.backend, compute)
             for operand, array in zip(concrete.operands, after, strict=True):
                 if bits(array) != bits(operand.array):
                     before, name = self.recorder.source(operand.array), self._results[id(array)].name
                     self.recorder.write(f'assert np.array_equal({name}, {before}), "an argument changed"')
             return
-        if concrete.case.state == "repeated":
-            got, _ = state.run(concrete, self.backend, call)
+        if concrete.call.state == "repeated":
+            got, _ = state.run(concrete, self.backend, compute)
         else:
-            got = fetch(self.backend, call(concrete.tensors(self.backend)))
+            got = fetch(self.backend, compute(concrete.tensors(self.backend)))
         results = [self._results[id(array)] for array in got]
         if isinstance(problem, Refusal):
             self.recorder.write(f"print({', '.join(result.name for result in results)})")
@@ -149,7 +130,7 @@ class Recording:
             assert_right(self.recorder, problem, results)
 
     def _observe(self, concrete: ConcreteCall) -> list[Result]:
-        got = fetch(self.backend, leaves(concrete.call(self.backend, concrete.tensors(self.backend))))
+        got = fetch(self.backend, leaves(concrete.run(self.backend, concrete.tensors(self.backend))))
         return [self._results[id(array)] for array in got]
 
     def _invariance(self, problem: Invariance) -> None:
@@ -177,11 +158,11 @@ class Recording:
 _recording: Recording
 
 
-def start_recording(subject: Subject, framework: str, device: str, draft: Path | None) -> None:
+def start_recording(packed: PackedCall, framework: str, device: str, draft: Path | None) -> None:
     global _recording
     _recording = Recording(framework, device, draft)
-    subject.case()
+    unpack(packed)  # imports a user's module, which is no part of the recording's time
 
 
-def record(subject: Subject, variant: Variant, message: str) -> str:
-    return _recording.of(pose(ConcreteCall.draw(variant.of(subject.case()), subject.seed)), message)
+def record(packed: PackedCall, seed: int, message: str) -> str:
+    return _recording.of(pose(ConcreteCall.draw(unpack(packed), seed)), message)

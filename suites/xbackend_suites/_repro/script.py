@@ -4,12 +4,13 @@ import re
 import textwrap
 from dataclasses import dataclass
 
-from .._model.case import Case
+from .._model.call import Call
+from .._model.vocabulary import Status
 from .._results import plain
 from .._runner import machine
 from .dialects import DIALECTS
 
-DEATHS = ("crash", "timeout")
+DEATHS: tuple[Status, ...] = ("crash", "timeout")
 _HANG_SECONDS = 10
 
 _IN_A_CHILD = """
@@ -27,30 +28,30 @@ class Finding:
     framework: str
     version: str
     device: str
-    status: str
+    status: Status
     message: str
 
 
-def assemble(body: str, case: Case, finding: Finding) -> str:
+def assemble(body: str, call: Call, finding: Finding) -> str:
     imports = []
     for module, name in DIALECTS[finding.framework].imports.items():
         body = re.sub(rf"(?<![\w.]){re.escape(module)}\b", name, body)
         if re.search(rf"(?<![\w.]){name}\.", body):
             imports.append(f"import {module}" + f" as {name}" * (name != module))
-    if case.state == "other-thread":
+    if call.state == "other-thread":
         body = (
             f"def work():\n{_indent(body)}\n\nconcurrent.futures.ThreadPoolExecutor().submit(work).result()"
         )
 
     before_imports = ""
-    if isinstance(case.state, int):
+    if isinstance(call.state, int):
         before_imports = (
-            f'\nos.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "{case.state}"\n'
+            f'\nos.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "{call.state}"\n'
         )
     if finding.status in DEATHS:
         before_imports += _IN_A_CHILD
         body = f"signal.alarm({_HANG_SECONDS})\n{_allowing_an_error(body)}\nsys.stdout.flush()\nos._exit(42)"
-    elif case.raises:
+    elif call.raises:
         body = (
             f'{_allowing_an_error(body)}\nelse:\n    sys.exit("expected an error, and got the answer above")'
         )
@@ -59,16 +60,16 @@ def assemble(body: str, case: Case, finding: Finding) -> str:
     standard = ("base64", "concurrent.futures", "os", "signal", "sys", "zlib")
     standard_imports = [f"import {name}\n" for name in standard if re.search(rf"(?<![\w.]){name}\.", rest)]
     return (
-        _heading(case, finding)
+        _heading(call, finding)
         + "".join(standard_imports)
         + rest.removeprefix("\n" * (not standard_imports))
         + "\n"
     )
 
 
-def _heading(case: Case, finding: Finding) -> str:
+def _heading(call: Call, finding: Finding) -> str:
     lines = [
-        f"{case.id}: {finding.framework} {finding.version} on {finding.device}, "
+        f"{call.id}: {finding.framework} {finding.version} on {finding.device}, "
         f"{machine.os_release()}, {machine.processor()}",
         f"{finding.status}: {machine.scrub(finding.message)}".removesuffix(": "),
         "Exits 1 while the fault is there, and 0 without it.",

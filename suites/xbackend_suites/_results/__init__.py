@@ -1,7 +1,8 @@
 """Result files: their format, a careful reader, and merging runs into columns. Needs no framework."""
 
+from .._model.vocabulary import STATUSES
 from .columns import Column, merge
-from .format import ACCEPTABLE, FORMAT, STATUSES, is_worse
+from .format import ACCEPTABLE, FORMAT, is_worse
 from .reader import ResultsError, Run, find_files, load, load_all
 from .text import markdown, markdown_table, plain, with_count
 

@@ -5,17 +5,26 @@ import reprlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .._model.vocabulary import STATUSES, Status
+
 FORMAT = 1
 
-_SEVERITY = {"pass": 0, "differs": 1, "unsupported": 2, "error": 3, "fail": 3, "timeout": 4, "crash": 4}
-STATUSES = tuple(_SEVERITY)
-ACCEPTABLE = frozenset({"pass", "differs", "unsupported"})
+_SEVERITY: dict[Status, int] = {
+    "pass": 0,
+    "differs": 1,
+    "unsupported": 2,
+    "error": 3,
+    "fail": 3,
+    "timeout": 4,
+    "crash": 4,
+}
+ACCEPTABLE: frozenset[Status] = frozenset({"pass", "differs", "unsupported"})
 
 MAX_NAME = 500
 MAX_SHARDS = 10_000
 
 
-def is_worse(new_status: str, old_status: str) -> bool:
+def is_worse(new_status: Status, old_status: Status) -> bool:
     """Compare by pass < differs < unsupported < error, fail < timeout, crash."""
     return _SEVERITY[new_status] > _SEVERITY[old_status]
 

@@ -1,26 +1,26 @@
 """What a run asks of its workers. These functions run in the worker process, beside the framework."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 import xbackend as xb
 
 from .._checks.judge import evaluate
-from .._model.case import Case
+from .._model.call_format import PackedCall, unpack
+from .._model.names import import_object
+from .._model.vocabulary import Route, Status
 from .._results.format import json_number
 from . import machine
 from .backends import load_backend, recorded_name
-from .selection import Selection
 
 
 @dataclass(frozen=True)
 class Verdict:
     """One side's result for one case, in the types that a result line holds."""
 
-    status: str
+    status: Status
     message: str | None = None
     error: float | str | None = None
     bound: float | str | None = None
@@ -32,18 +32,20 @@ class Verdict:
 class _Session:
     name: str
     backend: xb.Backend
-    judged: xb.Backend
-    find_case: Callable[[str], Case]
+    under_test: xb.Backend
 
 
 _session: _Session
 
 
-def open_session(spec: str, cpu_fallback: bool, selection: Selection, raw: bool) -> None:
+def open_session(spec: str, cpu_fallback: bool, customs: list[str], raw: bool) -> None:
+    """`customs` name the user's objects that calls will need. Importing them is no part of a case's time."""
     global _session
     backend = load_backend(spec, cpu_fallback=cpu_fallback)
-    judged = backend.raw if raw else backend
-    _session = _Session(recorded_name(spec, backend), backend, judged, selection.finder())
+    under_test = backend.raw if raw else backend
+    _session = _Session(recorded_name(spec, backend), backend, under_test)
+    for name in customs:
+        import_object(name)
 
 
 def describe_backend() -> dict[str, Any]:
@@ -59,15 +61,15 @@ def describe_backend() -> dict[str, Any]:
     }
 
 
-def route(op: str, dtype: str) -> str | None:
+def route(op: str, dtype: str) -> Route | None:
     try:
-        return _session.backend.route(op, dtype)
+        return cast(Route, _session.backend.route(op, dtype))
     except (ValueError, TypeError):  # a case about a whole model, or a user's own function
         return None
 
 
-def judge(case_id: str, seed: int) -> Verdict:
-    outcome = evaluate(_session.judged, _session.find_case(case_id), seed)
+def judge(packed: PackedCall, seed: int) -> Verdict:
+    outcome = evaluate(_session.under_test, unpack(packed), seed)
     # Asked after every case, since a GPU reports a failed assertion late, to whichever call comes next.
     if _device_lost():
         return Verdict(

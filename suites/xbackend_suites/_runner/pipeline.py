@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from .._model.case import Case
+from .._model.call import Call
+from .._model.call_format import PackedCall, pack
 from .._model.errors import UsageError
+from .._model.vocabulary import Route
 from . import in_worker
 from .in_worker import Verdict
 from .machine import scrub
@@ -42,16 +44,18 @@ class Settings:
 @dataclass(frozen=True)
 class _AdapterResult:
     verdict: Verdict
-    route: str | None
+    route: Route | None
     seconds: float
+    packed: PackedCall
 
 
 class Pipeline:
-    def __init__(self, spec: str, settings: Settings) -> None:
+    def __init__(self, spec: str, settings: Settings, calls: list[Call]) -> None:
         self._spec = spec
         self._settings = settings
         self._limit = settings.timeout or DEFAULT_TIMEOUT * (10 if settings.selection.huge else 1)
-        setup = (in_worker.open_session, spec, settings.cpu_fallback, settings.selection)
+        customs = sorted({call.custom for call in calls if call.custom})
+        setup = (in_worker.open_session, spec, settings.cpu_fallback, customs)
         self._adapter = Worker(*setup, False)
         self._raw = Worker(*setup, True)
         # Restarts take seconds, so once the framework has been lost, the next process starts ahead of need.
@@ -75,43 +79,44 @@ class Pipeline:
         self._on_gpu = description["device"] != "cpu"
         return description
 
-    def lines(self, cases: list[Case]) -> Iterator[dict[str, Any]]:
+    def lines(self, calls: list[Call]) -> Iterator[dict[str, Any]]:
         """The result line of each case, in order."""
         ahead: queue.Queue[_AdapterResult | Exception] = queue.Queue(_MOST_AHEAD)
-        threading.Thread(target=self._run_adapter, args=(cases, ahead), daemon=True).start()
-        for case in cases:
+        threading.Thread(target=self._run_adapter, args=(calls, ahead), daemon=True).start()
+        for call in calls:
             adapter_result = ahead.get()
             if isinstance(adapter_result, Exception):
                 raise adapter_result
-            yield _line(case, self._run_raw(case, adapter_result.seconds), adapter_result)
+            yield _line(call, self._run_raw(call, adapter_result), adapter_result)
 
-    def _run_adapter(self, cases: list[Case], ahead: "queue.Queue[_AdapterResult | Exception]") -> None:
+    def _run_adapter(self, calls: list[Call], ahead: "queue.Queue[_AdapterResult | Exception]") -> None:
         route = functools.cache(functools.partial(self._adapter.call, in_worker.route))
         try:
-            for case in cases:
+            for call in calls:
                 self._start(self._adapter)
-                how = route(case.op, case.dtype)
-                verdict = self._judge(self._adapter, case, self._limit)
-                ahead.put(_AdapterResult(verdict, how, self._adapter.last_call_seconds))
+                how = route(call.op, call.dtype)
+                packed = pack(call)
+                verdict = self._judge(self._adapter, packed, self._limit)
+                ahead.put(_AdapterResult(verdict, how, self._adapter.last_call_seconds, packed))
         except Exception as error:
             ahead.put(error)
 
-    def _run_raw(self, case: Case, adapter_seconds: float) -> Verdict:
+    def _run_raw(self, call: Call, adapter: _AdapterResult) -> Verdict:
         # A GPU may first have to compile a kernel that the adapter didn't use.
         full_limit = self._settings.timeout or self._on_gpu
-        limit = self._limit if full_limit else min(self._limit, raw_time_limit(adapter_seconds))
+        limit = self._limit if full_limit else min(self._limit, raw_time_limit(adapter.seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
-        first = self._judge(self._raw, case, limit)
+        first = self._judge(self._raw, adapter.packed, limit)
         if first.status in ("crash", "timeout"):
             self._swap_in_spare()
         if first.status != "crash":
             return first
-        if was_fresh or case.op in self._ops_seen_to_crash:
-            self._ops_seen_to_crash.add(case.op)
+        if was_fresh or call.op in self._ops_seen_to_crash:
+            self._ops_seen_to_crash.add(call.op)
             return first
         # An earlier case may have corrupted the process. A restart is dear, so ask once for each op.
-        second = self._run_raw(case, adapter_seconds)
+        second = self._run_raw(call, adapter)
         if second.status == "crash":
             return second
         note = f"Judged in a fresh process; after earlier cases, {first.message}"
@@ -130,9 +135,9 @@ class Pipeline:
         except NoAnswer as lost:
             raise UsageError(f"{self._spec} could not be loaded: {lost}") from None
 
-    def _judge(self, worker: Worker, case: Case, limit: float) -> Verdict:
+    def _judge(self, worker: Worker, packed: PackedCall, limit: float) -> Verdict:
         try:
-            verdict = worker.call(in_worker.judge, case.id, self._settings.seed, limit=limit)
+            verdict = worker.call(in_worker.judge, packed, self._settings.seed, limit=limit)
         except NoAnswer as lost:
             return Verdict(lost.status, str(lost))
         if verdict.device_lost:
@@ -146,15 +151,15 @@ def _start_if_possible(worker: Worker) -> None:
         worker.start()
 
 
-def _line(case: Case, raw: Verdict, adapter_result: _AdapterResult) -> dict[str, Any]:
+def _line(call: Call, raw: Verdict, adapter_result: _AdapterResult) -> dict[str, Any]:
     adapter = adapter_result.verdict
     return {
         "type": "case",
-        "id": case.id,
-        "op": case.op,
-        "check": case.check,
-        "dtype": case.dtype,
-        "workload": case.workload,
+        "id": call.id,
+        "op": call.op,
+        "check": call.check,
+        "dtype": call.dtype,
+        "workload": call.workload,
         "status": raw.status,
         "error": raw.error,
         "bound": adapter.bound if raw.bound is None else raw.bound,

@@ -4,17 +4,17 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
 
-from .._cases import catalog
-from .._model.case import Case
+from .._cases import catalog, saved
+from .._model.call import Call
+from .._model.case import custom_cases
 from .._model.errors import UsageError
-from .._model.names import import_object, require_known
-from .._ops import declarations
+from .._model.names import require_known
+from .._ops import OPS
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
 _FILTERS = {"op": "op", "dtype": "dtype", "check": "check", "workload": "workload", "case": "id"}
@@ -29,6 +29,7 @@ class Selection:
     workload: tuple[str, ...] = ()
     case: tuple[str, ...] = ()
     cases: tuple[str, ...] = ()
+    calls: tuple[Path, ...] = ()
     huge: bool = False
     shard: tuple[int, int] | None = None
 
@@ -37,7 +38,17 @@ class Selection:
         given: dict[str, list[str] | bool] = {
             name: sorted(set(values)) for name in (*_FILTERS, "cases") if (values := getattr(self, name))
         }
+        if self.calls:
+            given["calls"] = self._fingerprints
         return given | ({"huge": True} if self.huge else {})
+
+    @cached_property
+    def _fingerprints(self) -> list[str]:
+        return sorted(set(map(saved.fingerprint, self.calls)))
+
+    @property
+    def _from_catalog(self) -> bool:
+        return not (self.cases or self.calls)
 
     def label(self) -> str:
         """A part of a file's name that no other selection shares."""
@@ -50,13 +61,13 @@ class Selection:
             parts.append("shard{}of{}".format(*self.shard))
         return "_".join(parts)
 
-    def resolve(self) -> list[Case]:
+    def resolve(self) -> list[Call]:
         """The selected cases, in the suite's order. A name that no case has is a UsageError."""
         chosen = self._candidates()
         wanted = {name: set(values) for name in _FILTERS if (values := getattr(self, name))}
         for name, values in wanted.items():
             if not values <= _values(chosen, name):
-                require_known(name, values, _values(chosen if self.cases else _everything(), name))
+                require_known(name, values, _values(_everything() if self._from_catalog else chosen, name))
         for name, values in wanted.items():
             chosen = [case for case in chosen if getattr(case, _FILTERS[name]) in values]
         if self.shard:
@@ -65,20 +76,23 @@ class Selection:
             chosen = chosen[index - 1 :: count]
         return [case for case in chosen if all(find_spec(name) for name in case.requires)]
 
-    def finder(self) -> Callable[[str], Case]:
-        """Looks a selected case up by its id. It generates one op at a time, to keep restarts cheap."""
-        if self.cases:
-            return {case.id: case for case in self.resolve()}.__getitem__
-        return lambda case_id: _cases_by_id(_op_of(case_id))[case_id]
-
-    def _candidates(self) -> list[Case]:
-        if self.cases:
-            return _user_cases(self.cases)
+    def _candidates(self) -> list[Call]:
+        if not self._from_catalog:
+            return self._user_calls()
         ops = [*self.op, *map(_op_of, self.case)]
-        ops = ops if set(ops) <= declarations().keys() else []
+        ops = ops if set(ops) <= OPS.keys() else []
         if self.case:  # an id names its case, whichever profile has it
-            return catalog.cases(ops, profile="full", huge=True)
-        return catalog.cases(ops, profile=self.profile, huge=self.huge)
+            return catalog.calls(ops, profile="full", huge=True)
+        return catalog.calls(ops, profile=self.profile, huge=self.huge)
+
+    def _user_calls(self) -> list[Call]:
+        calls: list[Call] = [
+            case for name in dict.fromkeys(self.cases) for case in custom_cases(name).values()
+        ]
+        calls += [call for folder in dict.fromkeys(self.calls) for call in saved.load_calls(folder)]
+        if repeated := [name for name, count in Counter(call.id for call in calls).items() if count > 1]:
+            raise UsageError(f"more than one case has the id {repeated[0]!r}; give one another name")
+        return calls
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -92,34 +106,9 @@ def _op_of(case_id: str) -> str:
     return case_id.partition("/")[0]
 
 
-@lru_cache(maxsize=1)
-def _cases_by_id(op: str) -> dict[str, Case]:
-    return {case.id: case for case in catalog.cases(op, profile="full", huge=True)}
+def _everything() -> list[Call]:
+    return catalog.calls(profile="full", huge=True)
 
 
-def _everything() -> list[Case]:
-    return catalog.cases(profile="full", huge=True)
-
-
-def _values(cases: list[Case], name: str) -> set[str]:
+def _values(cases: list[Call], name: str) -> set[str]:
     return {getattr(case, _FILTERS[name]) for case in cases} - {None}
-
-
-def _user_cases(specs: tuple[str, ...]) -> list[Case]:
-    cases = [case for spec in dict.fromkeys(specs) for case in _cases_in(spec)]
-    repeated = [name for name, count in Counter(case.id for case in cases).items() if count > 1]
-    if repeated:
-        raise UsageError(f"--cases gives more than one case with the id {repeated[0]!r}")
-    return cases
-
-
-def _cases_in(spec: str) -> list[Case]:
-    found = import_object(spec)
-    cases: list[Any] = list(found) if isinstance(found, Iterable) else [found]
-    for case in cases:
-        if not isinstance(case, Case):
-            raise UsageError(
-                f"--cases {spec} must be an xbackend_suites.Case or a list of them; "
-                f"found a {type(case).__name__}"
-            )
-    return cases

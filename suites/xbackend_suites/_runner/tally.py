@@ -5,25 +5,26 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._model.vocabulary import Status
 from .._results import ACCEPTABLE, is_worse
 
 
 @dataclass(frozen=True)
 class Problem:
     case_id: str
-    status: str
+    status: Status
     message: str
 
 
 @dataclass
 class Tally:
     planned: int
-    baseline: Mapping[str, str] = field(default_factory=dict)
+    baseline: Mapping[str, Status] = field(default_factory=dict)
     """Each case's adapter status in an earlier run."""
     done: set[str] = field(default_factory=set)
-    raw: Counter[str] = field(default_factory=Counter)
-    adapter: Counter[str] = field(default_factory=Counter)
-    raw_faults: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    raw: Counter[Status] = field(default_factory=Counter)
+    adapter: Counter[Status] = field(default_factory=Counter)
+    raw_faults: defaultdict[str, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
     """For each op, the framework's own faults by status."""
     problems: list[Problem] = field(default_factory=list)
     known_problems: int = 0

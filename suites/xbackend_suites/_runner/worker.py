@@ -15,6 +15,8 @@ from typing import Any, Self, TypeVar
 
 import psutil
 
+from .._model.vocabulary import Status
+
 T = TypeVar("T")
 
 STARTUP_SECONDS = 180.0
@@ -34,9 +36,9 @@ _GUARD = ["/bin/sh", "-c", "read -r _; kill -s KILL 0"]
 class NoAnswer(Exception):
     """The worker is gone, with `status` "crash" or "timeout"."""
 
-    def __init__(self, status: str, message: str) -> None:
+    def __init__(self, status: Status, message: str) -> None:
         super().__init__(message)
-        self.status = status
+        self.status: Status = status
 
 
 class Worker:

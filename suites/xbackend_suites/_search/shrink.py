@@ -1,100 +1,79 @@
-"""Looks for the smallest, plainest input on which a case still goes wrong in the same way."""
+"""Looks for the smallest, plainest input on which a call still goes wrong in the same way."""
 
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._model.case import Case
+from .._model.call import Call
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import INEXACT, Array, round_to, widen
-from .._model.fills import Draw
+from .._model.fills import constant, counting, random_state_normal
 from .._model.inputs import Input
 from .._model.nests import map_nest
+from .._model.views import Strides, View
 from . import literals
 
-
-@dataclass(frozen=True, eq=False)
-class Variant:
-    """Changes to a case. Unlike a case, which holds lambdas, it can be sent to a worker."""
-
-    sizes: tuple[tuple[str, int], ...] = ()
-    inputs: tuple[tuple[Array, str | None], ...] | None = None
-    """Each tensor's values and layout."""
-    cotangent: str | None = None
-
-    def of(self, case: Case) -> Case:
-        case = replace(case, sizes={**case.sizes, **dict(self.sizes)})
-        if self.cotangent:
-            case = replace(case, cotangent=Input((), _COTANGENTS[self.cotangent]))
-        if self.inputs is None:
-            return case
-        rest = iter(self.inputs)
-
-        def fixed(leaf: Any) -> Any:
-            if not isinstance(leaf, Input):
-                return leaf
-            values, view = next(rest)
-            # Invariance finds its axis by the letters of a shape.
-            shape = leaf.shape if case.check == "invariance" else values.shape
-            return replace(leaf, shape=shape, values=values, view=view)
-
-        args, kwargs = map_nest(fixed, case.arguments)
-        return replace(case, args=args, kwargs=kwargs)
+_PLAIN_COTANGENTS = [Input((), fill) for fill in (constant(1), counting, random_state_normal)]
 
 
-def _seeded_normal(draw: Draw) -> Array:
-    values = next(values for source, values in literals.formulas(draw.shape, draw.dtype) if "rand" in source)
-    return literals.from_formula(values, draw.dtype)
-
-
-_COTANGENTS: dict[str, Callable[[Draw], Array]] = {
-    "ones": lambda draw: np.ones(draw.shape),
-    "counting": lambda draw: 1.0 + np.arange(np.prod(draw.shape, dtype=int)) % 7,
-    "seeded": _seeded_normal,
-}
-
-
-def shrink(case: Case, seed: int, still_fails: Callable[[Variant], bool], seconds: float) -> Variant:
+def shrink(call: Call, seed: int, still_fails: Callable[[Call], bool], seconds: float) -> Call:
     """Greedily, with the boldest steps first, since each success may cost a crash and a restart."""
     deadline = time.monotonic() + seconds
-    best = Variant()
     for steps in (_smaller_sizes, _smaller_arrays, _plainer_values, _smaller_arrays, _plainer_cotangents):
         progress = True
         while progress:
             progress = False
-            for candidate in steps(best, ConcreteCall.draw(best.of(case), seed)):
+            for candidate in steps(ConcreteCall.draw(call, seed)):
                 if time.monotonic() > deadline:
-                    return best
+                    return call
                 if progress := still_fails(candidate):
-                    best = candidate
+                    call = candidate
                     break
-    return best
+    return call
 
 
-def _smaller_sizes(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
+def _smaller_sizes(concrete: ConcreteCall) -> Iterator[Call]:
     """New draws with shorter named axes, which keep what their generator promises, such as valid ids."""
-    named = {axis for source in concrete.case.inputs for axis in source.shape if str(axis).isalpha()}
+    named = {axis for source in concrete.call.inputs for axis in source.shape if str(axis).isalpha()}
     lengths = {
-        axis: np.prod(n, dtype=int).item() for axis, n in concrete.case.all_sizes.items() if axis in named
+        axis: np.prod(n, dtype=int).item() for axis, n in concrete.call.all_sizes.items() if axis in named
     }
     changes = [{axis: cap for axis, n in lengths.items() if n > cap} for cap in (1, 2, 3)]
     for axis, n in sorted(lengths.items(), key=lambda item: -item[1]):
         changes += [{axis: size} for size in sorted({1, 2, n // 8, n // 2, n * 3 // 4}) if 0 < size < n]
     for change in filter(None, changes):
-        yield replace(variant, sizes=(*variant.sizes, *change.items()))
+        yield replace(concrete.call, sizes={**concrete.call.sizes, **change})
 
 
-def _with_arrays(variant: Variant, concrete: ConcreteCall, arrays: list[Array]) -> Variant:
+def _with_inputs(call: Call, inputs: Iterable[tuple[Array, View | None]]) -> Call:
+    """`call` with these values and layouts for its tensors."""
+    rest = iter(inputs)
+
+    def literal(leaf: Any) -> Any:
+        if not isinstance(leaf, Input):
+            return leaf
+        values, view = next(rest)
+        if isinstance(view, Strides):  # leading axes may have been dropped
+            view = replace(view, strides=view.strides[len(view.strides) - values.ndim :])
+        # Invariance finds its axis by the letters of a shape.
+        shape = leaf.shape if call.check == "invariance" else values.shape
+        return replace(leaf, shape=shape, values=values, view=view)
+
+    args, kwargs = map_nest(literal, call.arguments)
+    return replace(call, args=args, kwargs=kwargs)
+
+
+def _with_arrays(concrete: ConcreteCall, arrays: list[Array]) -> Call:
     views = [operand.source.view for operand in concrete.operands]
-    return replace(variant, inputs=tuple(zip(arrays, views, strict=True)))
+    return _with_inputs(concrete.call, zip(arrays, views, strict=True))
 
 
-def _smaller_arrays(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
+def _smaller_arrays(concrete: ConcreteCall) -> Iterator[Call]:
     """Parts of the arrays as they are, for faults that depend on the values."""
-    if concrete.case.check == "invariance":
+    if concrete.call.check == "invariance":
         return
     arrays = [operand.array for operand in concrete.operands]
     axes = [(at, axis, n) for at, array in enumerate(arrays) for axis, n in enumerate(array.shape)]
@@ -109,18 +88,18 @@ def _smaller_arrays(variant: Variant, concrete: ConcreteCall) -> Iterator[Varian
                 cut = list(arrays)
                 for at, axis in group:
                     cut[at] = cut[at].take(range(start, stop), axis)
-                yield _with_arrays(variant, concrete, cut)
+                yield _with_arrays(concrete, cut)
     if any(array.ndim > 1 and len(array) == 1 for array in arrays):
-        yield _with_arrays(variant, concrete, [x[0] if x.ndim > 1 and len(x) == 1 else x for x in arrays])
+        yield _with_arrays(concrete, [x[0] if x.ndim > 1 and len(x) == 1 else x for x in arrays])
 
 
-def _plainer_values(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
+def _plainer_values(concrete: ConcreteCall) -> Iterator[Call]:
     inputs = [(operand.array, operand.source.view) for operand in concrete.operands]
     for at, (array, view) in enumerate(inputs):
-        options: list[tuple[Array, str | None]] = [(array, None)] if view else []
+        options: list[tuple[Array, View | None]] = [(array, None)] if view else []
         options += [(values, view) for values in _plainer(array, at)]
         for option in options:
-            yield replace(variant, inputs=(*inputs[:at], option, *inputs[at + 1 :]))
+            yield _with_inputs(concrete.call, [*inputs[:at], option, *inputs[at + 1 :]])
 
 
 def _plainer(array: Array, position: int) -> Iterator[Array]:
@@ -144,6 +123,7 @@ def _source_of(array: Array) -> str:
     return code + "".join(changes)
 
 
-def _plainer_cotangents(variant: Variant, concrete: ConcreteCall) -> Iterator[Variant]:
-    if concrete.case.check == "gradient" and variant.cotangent is None:
-        yield from (replace(variant, cotangent=name) for name in _COTANGENTS)
+def _plainer_cotangents(concrete: ConcreteCall) -> Iterator[Call]:
+    call = concrete.call
+    if call.check == "gradient" and all(call.cotangent is not plain for plain in _PLAIN_COTANGENTS):
+        yield from (replace(call, cotangent=plain) for plain in _PLAIN_COTANGENTS)

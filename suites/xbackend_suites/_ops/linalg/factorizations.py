@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..._model.dtypes import Array
-from ..._model.fills import adjoint, definite, hermitian_part, indefinite, normal, spectrum
+from ..._model.fills import (
+    Draw,
+    Fill,
+    adjoint,
+    definite,
+    fill_maker,
+    hermitian_part,
+    indefinite,
+    normal,
+    spectrum,
+    staircase,
+)
 from ..._model.inputs import Input, given
 from ..._model.op import Function, Sample, fields, sample
 from ..shared.reductions import beyond_squares
@@ -94,16 +105,21 @@ def _cholesky(a: Array, upper: bool = False) -> Array:
 
 
 def hermitian(shape: Any, fill: Any = indefinite) -> Input:
-    return Input(shape, fill, structure=hermitian_part)
+    return Input(shape, fill, structure="hermitian")
 
 
-def _lower_only(fill: Any, reference: Function) -> dict[str, Sample]:
-    garbled = Input("bnn", lambda draw: np.tril(fill(draw)) + np.triu(normal(draw), 1))
-    return {"lower-triangle": sample(garbled).only(*WIDE).value_only().having(reference=reference)}
+@fill_maker
+def _noise_above_diagonal(draw: Draw, fill: Fill) -> Array:
+    return np.tril(fill(draw)) + np.triu(normal(draw), 1)
+
+
+def _lower_only(fill: Fill, reference: Function) -> dict[str, Sample]:
+    garbled = Input("bnn", _noise_above_diagonal(fill))
+    return {"lower-triangle": sample(garbled).only(*WIDE).value_only().overriding(reference=reference)}
 
 
 REPEATED = {
-    "repeated-eigenvalues": sample(hermitian("bnn", spectrum(lambda n: np.arange(n) // 3, hermitian=True)))
+    "repeated-eigenvalues": sample(hermitian("bnn", spectrum(staircase(0, 1, repeats=3), hermitian=True)))
     .only(*WIDE)
     .value_only()
 }

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._checks.bounds import lapack_terms
 from ..._model.dtypes import INEXACT, Array
-from ..._model.fills import Draw, well_conditioned, with_entries
+from ..._model.fills import Draw, as_fill, well_conditioned, with_entries
 from ..._model.inputs import Input, given
 from ..._model.op import Function, Op, Sample, sample
 from ..shared.common import INF, NAN
@@ -27,6 +27,7 @@ def svdvals(a: Array) -> Array:
     return np.linalg.svd(a, compute_uv=False)
 
 
+@as_fill
 def rank_two(draw: Draw) -> Array:
     """Small integers, so that it is singular in every dtype and not just nearly."""
     *batch, rows, columns = draw.shape

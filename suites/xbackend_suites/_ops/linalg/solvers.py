@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from ..._model.dtypes import Array
-from ..._model.fills import Draw, adjoint, distinct, normal, spectrum, well_conditioned
+from ..._model.fills import (
+    Draw,
+    adjoint,
+    as_fill,
+    constant,
+    distinct,
+    normal,
+    scaled,
+    spectrum,
+    well_conditioned,
+)
 from ..._model.inputs import Input, given
 from ..._model.op import Sample, fields, sample
 from ..shared.common import INF
@@ -50,12 +60,19 @@ def _matrix_norm(a: Array, keepdims: bool = False, ord: Any = "fro") -> Array:
     return np.linalg.norm(a, ord, (-2, -1), keepdims)
 
 
+@as_fill
 def _dominant(draw: Draw) -> Array:
     """Both triangles are well conditioned; the one that isn't asked for must be ignored."""
     order = draw.shape[-1]
     return (
         normal(draw) / (order + 1) + np.eye(order) * draw.rng.choice([-1.5, 1, 2], draw.shape[:-1])[..., None]
     )
+
+
+@as_fill
+def _distinct_sums(draw: Draw) -> Array:
+    """No two rows or columns tie in their 1-norms."""
+    return distinct(draw) * draw.rng.uniform(1, 1.1, draw.shape)
 
 
 def _solves(a: Any, **kwargs: Any) -> dict[str, Sample]:
@@ -74,12 +91,10 @@ def _solves(a: Any, **kwargs: Any) -> dict[str, Sample]:
 
 SINGULAR = given([[1.0, 2.0], [2.0, 4.0]])
 PIVOTING = {"needs-pivoting": sample(given([[0.0, 1, 0], [0, 0, 2], [-3, 0, 1e-6]])).only(*WIDE)}
-GAPPED = Input("bkk", spectrum(lambda n: [1, 0.5, 0.02, 0.01]))
+GAPPED = Input("bkk", spectrum(constant([1, 0.5, 0.02, 0.01])))
 CUTOFFS = {
     "rtol": sample(GAPPED, rtol=0.1).only(*WIDE),
-    "rtol-of-large": sample(Input("bkk", lambda draw: 1e3 * GAPPED.values(draw)), rtol=0.1)
-    .only("float32")
-    .value_only(),
+    "rtol-of-large": sample(Input("bkk", scaled(GAPPED.values, 1e3)), rtol=0.1).only("float32").value_only(),
     "rtol-for-each": sample(GAPPED, rtol=given([0.1, 0.001], "float32", auxiliary=True))
     .only("float32")
     .value_only(),
@@ -164,9 +179,7 @@ OPS = [
             **NOT_SQUARE,
             **not_finite(well_conditioned),
             "singular": sample(SINGULAR).only("float32").value_only(),
-            "overflowing-order-3": sample(Input("b33", lambda draw: 1e20 * well_conditioned(draw))).only(
-                "float32"
-            ),
+            "overflowing-order-3": sample(Input("b33", scaled(well_conditioned, 1e20))).only("float32"),
         },
         call=fields("slogdet", "sign", "logabsdet"),
         cancellation=lambda a: 1,
@@ -190,9 +203,7 @@ OPS = [
             "keepdims": sample("bmn", keepdims=True),
             **{f"ord={ord}": sample(general("bmn"), ord=ord) for ord in ("nuc", 2, -2)},
             **{
-                f"ord={ord}": sample(
-                    Input("bmn", lambda draw: distinct(draw) * draw.rng.uniform(1, 1.1, draw.shape)), ord=ord
-                ).only(*WIDE)
+                f"ord={ord}": sample(Input("bmn", _distinct_sums), ord=ord).only(*WIDE)
                 for ord in (1, -1, INF, -INF)
             },
             "ord=nuc-keepdims": sample(general("2bnm"), ord="nuc", keepdims=True),

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._model.dtypes import INEXACT, Array
-from ..._model.fills import Draw, among, distinct, signs
+from ..._model.fills import Draw, among, as_fill, distinct, identity, signs
 from ..._model.inputs import Input, given
 from ..._model.op import sample
 from ..shared.common import INF, ROWS, last_length, movement, product
@@ -21,6 +21,7 @@ def _vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float 
     return np.sum(sizes**ord, axis, keepdims=keepdims) ** (1 / ord)
 
 
+@as_fill
 def _distinct_sizes(draw: Draw) -> Array:
     """No two moduli tie, as those of x and −x would."""
     return (1 + draw.rng.permutation(draw.size).reshape(draw.shape)) / 8 * signs(draw)
@@ -83,7 +84,7 @@ OPS = [
             "plain": sample("bmn"),
             "square": sample("bnn"),
             **{f"offset={k}": sample("bmn", offset=k) for k in (1, -2, 9)},
-            "long": sample(Input((600, 600), lambda draw: np.eye(600))).only("bfloat16").value_only(),
+            "long": sample(Input((600, 600), identity)).only("bfloat16").value_only(),
             "as-float32": sample("bmn", dtype="float32").only("bfloat16", "int32"),
         },
         last_length,

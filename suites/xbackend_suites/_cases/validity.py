@@ -1,0 +1,39 @@
+"""Finding the mistakes in a call that would otherwise pass in silence, or be blamed on a backend."""
+
+import inspect
+from typing import get_args
+
+from .._checks.refusal import exception_named
+from .._model.call import Call
+from .._model.inputs import DEFAULT_SIZES, Input
+from .._model.vocabulary import Profile, known
+from .._ops import OPS
+
+FRAMEWORKS = ("torch", "mlx", "paddle")
+
+
+def require_valid_names(call: Call) -> None:
+    """Raises ValueError, naming the first op, axis, parameter or other word that doesn't exist."""
+    if not call.custom:
+        known("op", [call.op], OPS)
+        known("framework", call.requires, FRAMEWORKS)
+    known("profile", [call.profile], get_args(Profile))
+    if isinstance(call.state, str):
+        known("state", [call.state], ("repeated", "other-thread"))
+    if call.raises is not None:
+        exception_named(call.raises)
+    if not isinstance(call.cotangent, Input):
+        raise ValueError(f"the cotangent must be an input, not {call.cotangent!r}")
+    axes = {axis for source in call.inputs for axis in source.shape if str(axis).isalpha()}
+    known("axis", axes, call.all_sizes)
+    known("axis", call.sizes, {*DEFAULT_SIZES, *axes})
+    known("axis", [call.along] if call.along else [], axes)
+    reference = call.spec.reference
+    try:
+        signature = inspect.signature(reference)
+    except ValueError:  # some of NumPy's functions have none
+        return
+    try:
+        signature.bind(*call.args, **call.kwargs)
+    except TypeError as error:
+        raise ValueError(f"its arguments don't fit {call.op}: {error}") from None
