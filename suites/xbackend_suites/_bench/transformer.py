@@ -1,4 +1,4 @@
-"""The training step that `bench overhead` times, written on the library. `native/` has the same step."""
+"""The training step that `bench overhead` times, written on the library. `bare/` has the same step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class Config:
 
 
 def initial_weights(config: Config) -> dict[str, np.ndarray]:
-    """Named as the native models name them. A linear weight is (out, in)."""
+    """Named as the bare models name them. A linear weight is (out, in)."""
     rng, width = np.random.default_rng(0), config.width
     matrices = {"tokens": (config.vocabulary, width), "positions": (config.length, width)}
     norms = ["norm"]

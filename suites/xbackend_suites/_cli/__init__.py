@@ -7,8 +7,7 @@ import sys
 import typer
 
 from .._model.errors import UsageError
-from . import display
-from .bench import app as bench
+from . import bench, display
 from .doctor import doctor
 from .reports import diff, matrix
 from .repro import repro
@@ -23,7 +22,7 @@ app = typer.Typer(
 )
 for command in (run, matrix, diff, repro, doctor):
     app.command()(command)
-app.add_typer(bench, name="bench")
+app.add_typer(bench.app, name="bench")
 
 
 def main() -> None:

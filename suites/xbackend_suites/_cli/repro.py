@@ -79,7 +79,7 @@ def _only_call(selection: Selection) -> Call:
 def _with_new_name(call: Call, seed: int) -> Call:
     """Its inputs have changed, so in a result file it must not pass for the case that it came from."""
     name = call.name if call.origin else f"{call.name}-shrunk"
-    return replace(call, name=name, origin=call.origin or call.id, seed=call.seed + seed)
+    return replace(call, name=name, workload=None, origin=call.origin or call.id, seed=call.seed + seed)
 
 
 def _note(text: str) -> None:

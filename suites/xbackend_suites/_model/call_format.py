@@ -1,7 +1,7 @@
-"""A call as JSON and safetensors: how it reaches a worker, and how it is saved. docs/calls.md has the format.
+"""A call as JSON and safetensors: how it reaches a worker, and how it is saved.
 
-Numbers, text, booleans, null and lists stand for themselves. Any other value is an object with one key,
-which says what it is.
+docs/running.md has the format. Numbers, text, booleans, null and lists stand for themselves. Any other
+value is an object with one key, which says what it is.
 """
 
 import json

@@ -29,7 +29,7 @@ _BOOT = (
     "from xbackend_suites._runner.serve import serve; serve(int(sys.argv[1]))"
 )
 # Waits for its input to close, which happens however the parent ends, then kills its process group.
-# The worker can't watch for that itself: it may be hanging in native code that holds the GIL.
+# The worker can't watch for that itself: it may be hanging in compiled code that holds the GIL.
 _GUARD = ["/bin/sh", "-c", "read -r _; kill -s KILL 0"]
 
 
