@@ -1,4 +1,4 @@
-"""Each rerouted spelling: the native value and gradient to rounding, and a sample's own bits when alone."""
+"""Each intercepted spelling: the native value and gradient to rounding, and the same bits alone."""
 
 import os
 
@@ -92,8 +92,8 @@ PADDLE = {
 }
 CALLS = [
     pytest.param(f"{framework}-cpu", call, id=f"{framework}-{name}")
-    for framework, own in (("torch", TORCH), ("mlx", MLX), ("paddle", PADDLE))
-    for name, call in (EVERYWHERE | own).items()
+    for framework, calls in (("torch", TORCH), ("mlx", MLX), ("paddle", PADDLE))
+    for name, call in (EVERYWHERE | calls).items()
 ]
 
 

@@ -19,7 +19,7 @@ def native_bmm(b, x, y):
     )(x, y)
 
 
-def is_rerouted(b):
+def is_intercepted(b):
     """Only the mode refuses integers in these words."""
     x = b.asarray(np.ones((1, 2, 2), np.int32))
     try:
@@ -58,18 +58,18 @@ def test_integers_are_refused(b):
 
 
 def test_blocks_nest_and_survive_exceptions(b):
-    seen = [is_rerouted(b)]
+    seen = [is_intercepted(b)]
     with xb.set_batch_invariant_mode(True):
         with pytest.raises(KeyError), xb.set_batch_invariant_mode(False):
-            seen.append(is_rerouted(b))
+            seen.append(is_intercepted(b))
             with xb.set_batch_invariant_mode(True), xb.set_batch_invariant_mode(True):
-                seen.append(is_rerouted(b))
-            seen.append(is_rerouted(b))
+                seen.append(is_intercepted(b))
+            seen.append(is_intercepted(b))
             raise KeyError
-        seen += [is_rerouted(b), is_rerouted(b)]  # the first one's error leaves the mode on
+        seen += [is_intercepted(b), is_intercepted(b)]  # the first one's error leaves the mode on
     with pytest.raises(KeyError), xb.set_batch_invariant_mode(True):
         raise KeyError
-    assert [*seen, is_rerouted(b)] == [False, False, True, False, True, True, False]
+    assert [*seen, is_intercepted(b)] == [False, False, True, False, True, True, False]
 
 
 def test_native_bits_and_attributes_come_back(b):
@@ -95,12 +95,12 @@ def test_native_bits_and_attributes_come_back(b):
 def test_a_block_belongs_to_its_thread(b):
     def in_a_block():
         with xb.set_batch_invariant_mode(True):
-            return is_rerouted(b)
+            return is_intercepted(b)
 
     with ThreadPoolExecutor(1) as other, xb.set_batch_invariant_mode(True):
-        assert not other.submit(is_rerouted, b).result()
+        assert not other.submit(is_intercepted, b).result()
         assert other.submit(in_a_block).result()
-        assert is_rerouted(b)
+        assert is_intercepted(b)
 
 
 @pytest.mark.parametrize("mode", ["invariant", "reproducible"])
@@ -128,7 +128,7 @@ def test_only_a_bool_is_taken():
 LATE_IMPORT = """
 import importlib, sys, xbackend as xb
 
-def is_rerouted():
+def is_intercepted():
     x = framework.ones((2, 2), dtype=framework.int32)
     try:
         x @ x
@@ -140,9 +140,9 @@ with xb.set_batch_invariant_mode(True):
     assert not {"torch", "mlx", "paddle"} & set(sys.modules)
     with xb.set_batch_invariant_mode(False):
         framework = importlib.import_module(sys.argv[1])
-        assert not is_rerouted()
-    assert is_rerouted()
-assert not is_rerouted()
+        assert not is_intercepted()
+    assert is_intercepted()
+assert not is_intercepted()
 assert "xbackend" not in repr((framework.__loader__, framework.__spec__.loader))
 """
 

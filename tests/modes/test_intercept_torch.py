@@ -42,7 +42,7 @@ CONTEXTS = {
 
 
 @pytest.mark.parametrize("context", CONTEXTS)
-def test_torchs_own_transformer_layer(context):
+def test_torchs_transformer_layer(context):
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(96, 4, 200, activation="gelu", batch_first=True).eval()
     x = torch.randn(7, 3, 96)
@@ -77,7 +77,7 @@ def test_torch_keeps_its_errors_and_its_other_kinds_of_tensor():
     assert torch.equal(x, torch.eye(3))
 
 
-def test_an_inner_block_leaves_a_users_own_mode_in_place():
+def test_an_inner_block_leaves_a_users_torch_mode_in_place():
     x = torch.ones(2, 2, dtype=torch.int32)
     with xb.set_batch_invariant_mode(True), torch.device("meta"), FlopCounterMode(display=False) as counter:
         with xb.set_batch_invariant_mode(False):
