@@ -1,5 +1,6 @@
 """Each intercepted spelling: the native value and gradient to rounding, and the same bits alone."""
 
+import operator
 import os
 
 import mlx.core as mx
@@ -11,7 +12,7 @@ import torch
 
 import xbackend as xb
 
-F, PF = torch.nn.functional, paddle.nn.functional
+F, PF, aten = torch.nn.functional, paddle.nn.functional, torch.ops.aten
 SHAPE = (3, 2, 5, 37)
 
 # Each takes a batch `x`, and `w(*shape)`, which gives the same weights every time.
@@ -23,6 +24,7 @@ EVERYWHERE = {
     "reductions": lambda x, w: x.sum(-1) + x.mean(-1) + x.var(-1) + x.std(-1) + x.logsumexp(-1) + x.prod(-1),
     "several axes": lambda x, w: x.sum((1, 3)),
     "cumsum": lambda x, w: x.cumsum(-1),
+    "power of a number": lambda x, w: 1.7**x,
 }
 TORCH = {
     "linear": lambda x, w: F.linear(x, w(9, 37), w(9)) + F.linear(x[:, :1, -1:], w(9, 37), w(9)),
@@ -54,6 +56,11 @@ TORCH = {
     ),
     "conv2d": lambda x, w: F.conv2d(x, w(4, 1, 3, 3), w(4), stride=(1, 2), padding=1, groups=2),
     "conv1d": lambda x, w: F.conv1d(x[:, 0], w(4, 5, 3), padding="same", dilation=2),
+    "convolution": lambda x, w: torch.convolution(x, w(4, 2, 3, 3), w(4), [1], [1], [1], False, [0], 1),
+    "ATen layers": lambda x, w: aten.conv1d.padding(
+        aten.layer_norm(x[:, 0], [37]), w(4, 5, 3), None, [1], "same"
+    ),
+    "distance": lambda x, w: F.pairwise_distance(x, w(37)),
     "cross entropy": lambda x, w: F.cross_entropy(x[:, 0, 0], torch.full((len(x),), 3), reduction="none"),
 }
 MLX = {
@@ -69,6 +76,9 @@ MLX = {
     "attention": lambda x, w: mx.fast.scaled_dot_product_attention(
         x[:, :, :3], x[:, :1], x[:, 1:], scale=0.1, mask="causal"
     ),
+    "linear": lambda x, w: mx.addmm(w(9), x, w(9, 37).T),
+    "other names": lambda x, w: mx.atan2(x, w(37)) + mx.atan(x) + mx.pow(x, 3) + mx.cumulative_sum(x, -1),
+    "in place": lambda x, w: operator.ipow(operator.imatmul(x * x + 1, w(37, 37).abs()), 0.3),
     "conv2d": lambda x, w: mx.conv2d(x, w(4, 2, 3, 37), stride=(1, 2), padding=1),
     "conv1d": lambda x, w: mx.conv1d(x[:, 0], w(4, 3, 37), padding=2, dilation=2),
 }
@@ -86,6 +96,9 @@ PADDLE = {
     ),
     "attention": lambda x, w: PF.scaled_dot_product_attention(x[:, :1], x, x, is_causal=True),
     "masked attention": lambda x, w: PF.scaled_dot_product_attention(x, x, x, w(1, 5, 2, 2), scale=0.1),
+    "other names": lambda x, w: paddle.linalg.matmul(paddle.special.expm1(x), w(37, 9)),
+    "atan2": lambda x, w: paddle.atan2(x, w(37)),
+    "in place": lambda x, w: (x * 0.1).exp_() + PF.softmax_(x * 2) + (x * x + 1).rsqrt_() + (x * 2).tanh_(),
     "conv2d": lambda x, w: PF.conv2d(x, w(4, 1, 3, 3), w(4), stride=(1, 2), padding=1, groups=2),
     "conv2d same": lambda x, w: PF.conv2d(x, w(4, 37, 2, 2), padding="SAME", data_format="NHWC"),
     "conv1d": lambda x, w: PF.conv1d(x[:, 0], w(4, 5, 3), padding=2, dilation=2),

@@ -1,6 +1,6 @@
-"""Batch invariance for code that calls the frameworks directly.
+"""The blocks in which a thread's calls are intercepted.
 
-Each adapter's `intercept.switched(enabled)` does the work for its framework. This module decides when:
+Each adapter's `intercept.intercepting(handler)` does the work for its framework. This module decides when:
 at once for a framework that is loaded, and at the end of its import for one that is loaded inside a block.
 """
 
@@ -13,6 +13,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .calls import Handler
+from .handlers import BatchInvariance
 from .patching import SharedChange
 
 _ADAPTERS = {"torch": "_torch", "mlx.core": "_mlx", "paddle": "_paddle"}
@@ -20,7 +22,7 @@ _ADAPTERS = {"torch": "_torch", "mlx.core": "_mlx", "paddle": "_paddle"}
 
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.blocks: list[tuple[bool, ExitStack]] = []  # outermost first
+        self.blocks: list[tuple[Handler | None, ExitStack]] = []  # outermost first
 
 
 _thread = _Thread()
@@ -36,31 +38,38 @@ def set_batch_invariant_mode(enabled: bool = True) -> Iterator[None]:
     """
     if not isinstance(enabled, bool):
         raise TypeError(f"set_batch_invariant_mode takes True or False, got {enabled!r}")
-    if not enabled and not _thread.blocks:
-        yield
-        return
-    with ExitStack() as undo:
-        undo.enter_context(_import_watch.held())
-        for framework in _ADAPTERS:
-            if sys.modules.get(framework) is not None:
-                _switch(framework, enabled, undo)
-        _thread.blocks.append((enabled, undo))
-        undo.callback(_thread.blocks.pop)
+    with intercepting(BatchInvariance() if enabled else None):
         yield
 
 
 def suspended() -> AbstractContextManager[None]:
     """A block in which nothing on this thread is intercepted, so that a probe sees the kernels themselves."""
-    return set_batch_invariant_mode(False)
+    return intercepting(None)
 
 
-def _switch(framework: str, enabled: bool, undo: ExitStack) -> None:
-    intercept = importlib.import_module(f"xbackend.adapters.{_ADAPTERS[framework]}.intercept")
-    undo.enter_context(intercept.switched(enabled))
+@contextmanager
+def intercepting(handler: Handler | None) -> Iterator[None]:
+    """Send this thread's calls of every framework to `handler`, in place of an outer block's."""
+    if handler is None and not _thread.blocks:
+        yield
+        return
+    with ExitStack() as undo:
+        undo.enter_context(_import_watch.hold())
+        for framework in _ADAPTERS:
+            if sys.modules.get(framework) is not None:
+                _intercept_framework(framework, handler, undo)
+        _thread.blocks.append((handler, undo))
+        undo.callback(_thread.blocks.pop)
+        yield
 
 
-class _SwitchingLoader:
-    """A framework's own loader, followed by the blocks that the importing thread has open."""
+def _intercept_framework(framework: str, handler: Handler | None, undo: ExitStack) -> None:
+    package = importlib.import_module(f"xbackend.adapters.{_ADAPTERS[framework]}.intercept")
+    undo.enter_context(package.intercepting(handler))
+
+
+class _InterceptingLoader:
+    """A framework's loader, followed by the blocks that the importing thread has open."""
 
     def __init__(self, spec: ModuleSpec) -> None:
         self._spec = spec
@@ -72,8 +81,8 @@ class _SwitchingLoader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._spec.loader = self._loader
         self._loader.exec_module(module)
-        for enabled, undo in _thread.blocks:
-            _switch(self._spec.name, enabled, undo)
+        for handler, undo in _thread.blocks:
+            _intercept_framework(self._spec.name, handler, undo)
 
 
 class _FrameworkFinder:
@@ -85,7 +94,7 @@ class _FrameworkFinder:
         for finder in sys.meta_path:
             spec = None if finder is self else finder.find_spec(name, path, target)
             if spec is not None:
-                spec.loader = spec.loader and _SwitchingLoader(spec)  # type: ignore[assignment]
+                spec.loader = spec.loader and _InterceptingLoader(spec)  # type: ignore[assignment]
                 return spec
         return None
 

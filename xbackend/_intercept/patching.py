@@ -4,10 +4,14 @@ import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
-# Takes a native call's arguments, and gives its result, or NotImplemented to leave it to the framework.
-Handler = Callable[..., Any]
+from .calls import Handler, Translator
+
+# A module or class, the name of a function in it, and that function's translator.
+Target: TypeAlias = tuple[Any, str, Translator]
+# `interceptor(handler, translator, function, args, kwargs)` is a framework's way to `calls.offer`.
+Interceptor: TypeAlias = Callable[[Handler, Translator, Callable[..., Any], Any, dict[str, Any]], Any]
 
 
 class SharedChange:
@@ -20,7 +24,7 @@ class SharedChange:
         self._undo = ExitStack()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def hold(self) -> Iterator[None]:
         with self._lock:
             if self._holders == 0:
                 with ExitStack() as undo:
@@ -36,50 +40,63 @@ class SharedChange:
                     self._undo.close()
 
 
-class _Switch(threading.local):
-    on = False
+def targets_in(holder: Any, translators: dict[str, Translator], *, also: Iterable[Any] = ()) -> list[Target]:
+    """The functions that `holder` has in this release, and their other names in the modules `also`."""
+    present = {name: translator for name, translator in translators.items() if hasattr(holder, name)}
+    by_identity = {id(getattr(holder, name)): translator for name, translator in present.items()}
+    return [(holder, name, translator) for name, translator in present.items()] + [
+        (module, name, by_identity[id(value)])
+        for module in also
+        for name, value in list(vars(module).items())
+        if id(value) in by_identity and not (module is holder and name in present)
+    ]
+
+
+class _Thread(threading.local):
+    handler: Handler | None = None
 
 
 class Patches:
-    """Handlers put in place of attributes. Every thread sees the wrappers; only one that asked is routed."""
+    """Wrappers put in place of functions. Every thread sees them; only one with a handler is intercepted."""
 
-    def __init__(self, targets: Callable[[], Iterable[tuple[Any, str, Handler]]]) -> None:
+    def __init__(self, targets: list[Target], interceptor: Interceptor) -> None:
         self._targets = targets
-        self._switch = _Switch()
-        self._installed = SharedChange(self._install)
+        self._interceptor = interceptor
+        self._thread = _Thread()
+        self._installation = SharedChange(self._install)
 
     @contextmanager
-    def switched(self, enabled: bool) -> Iterator[None]:
-        with self._installed.held():
-            before, self._switch.on = self._switch.on, enabled
+    def intercepting(self, handler: Handler | None) -> Iterator[None]:
+        with self._installation.hold():
+            before, self._thread.handler = self._thread.handler, handler
             try:
                 yield
             finally:
-                self._switch.on = before
+                self._thread.handler = before
 
     def _install(self, undo: ExitStack) -> None:
-        for owner, name, handler in self._targets():
-            native = getattr(owner, name, None)
-            if native is None:  # not in this release
-                continue
-            if name in vars(owner):
-                undo.callback(setattr, owner, name, vars(owner)[name])
+        wrap = functools.cache(self._wrap)  # a function's names stay one object
+        for holder, name, translator in self._targets:
+            function = getattr(holder, name)
+            if name in vars(holder):
+                undo.callback(setattr, holder, name, vars(holder)[name])
             else:
-                undo.callback(delattr, owner, name)
-            setattr(owner, name, self._wrap(native, handler))
+                undo.callback(delattr, holder, name)
+            setattr(holder, name, wrap(function, translator))
 
-    def _wrap(self, native: Callable[..., Any], handler: Handler) -> Callable[..., Any]:
-        switch = self._switch
+    def _wrap(self, function: Callable[..., Any], translator: Translator) -> Callable[..., Any]:
+        thread, interceptor = self._thread, self._interceptor
 
-        @functools.wraps(native)
-        def routed(*args: Any, **kwargs: Any) -> Any:
-            if not switch.on:
-                return native(*args, **kwargs)
-            switch.on = False  # the handler's own calls go to the framework
+        @functools.wraps(function)
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            handler = thread.handler
+            if handler is None:
+                return function(*args, **kwargs)
+            thread.handler = None  # the calls of the translator and the handler go to the framework
             try:
-                result = handler(*args, **kwargs)
+                result = interceptor(handler, translator, function, args, kwargs)
             finally:
-                switch.on = True
-            return native(*args, **kwargs) if result is NotImplemented else result
+                thread.handler = handler
+            return function(*args, **kwargs) if result is NotImplemented else result
 
-        return routed
+        return wrapper

@@ -1,0 +1,170 @@
+"""The function mode and the dispatch mode, and which handler they serve on each thread."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode, _get_current_function_mode, _pop_mode_temporarily
+from torch.utils import _python_dispatch
+
+from ...._core.errors import DTypeError
+from ...._intercept.calls import Handler, offer
+from ...._intercept.patching import SharedChange
+from ...._registry import backend_of
+from .aten import DECOMPOSITIONS, KERNELS, is_composite
+from .layers import LAYERS, autocast_dtype
+
+_Key, _excluding = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
+_BACKWARD = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_redispatch = getattr(torch.overrides, "redispatch_function", None)  # older releases lack it
+_unfused_attention = SharedChange(lambda undo: undo.enter_context(sdpa_kernel(SDPBackend.MATH)))
+
+
+def _is_ordinary(*values: Any) -> bool:
+    """Whether the tensors among these are dense ones with data: no subclass, sparse, nested or meta."""
+    return all(
+        type(x) in (Tensor, torch.nn.Parameter)
+        and x.layout == torch.strided
+        and (x.is_cpu or x.is_cuda or x.is_mps)
+        and not x.is_nested
+        for x in values
+        if isinstance(x, Tensor)
+    )
+
+
+def _leading_tensor(*values: Any) -> Tensor | None:
+    """The one whose device the call runs on: a scalar on the CPU may join tensors elsewhere."""
+    first = None
+    for x in values:
+        if isinstance(x, Tensor):
+            if not x.is_cpu:
+                return x
+            first = x if first is None else first
+    return first
+
+
+def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if (tensor := _leading_tensor(*args, *kwargs.values())) is None:
+        return NotImplemented
+    b, device, translator = backend_of(tensor, handler.mode), tensor.device.type, LAYERS[func]
+    original = partial(func, *args, **kwargs)
+    if not torch.is_autocast_enabled(device):
+        return offer(handler, b, translator(b, *args, **kwargs), original, Tensor.contiguous)
+
+    # A function mode runs before `torch.autocast`: cast as that would, and keep it out of the handler's ops.
+    dtype = autocast_dtype(translator, device)
+
+    def cast(x: Any) -> Any:
+        lowered = isinstance(x, Tensor) and x.is_floating_point() and x.dtype != torch.float64
+        return x.to(dtype=dtype) if lowered else x
+
+    original = torch.autocast(device, torch.get_autocast_dtype(device))(original)
+    with torch.autocast(device, enabled=False):
+        translation = translator(b, *map(cast, args), **{name: cast(x) for name, x in kwargs.items()})
+        return offer(handler, b, translation, original, Tensor.contiguous)
+
+
+def _intercept_kernel(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    kernel = KERNELS[func]
+    if not kernel.applies(*args, **kwargs) or (tensor := _leading_tensor(*args)) is None:
+        return NotImplemented
+    b = backend_of(tensor, handler.mode)
+    options = {name: x for name, x in kwargs.items() if name != "out"}
+    original, deliver = partial(func, *args, **kwargs), partial(kernel.deliver, args, kwargs.get("out"))
+    # Autograd has recorded the native op already, and its gradient comes back through here.
+    with torch.no_grad():
+        try:
+            return offer(handler, b, kernel.translator(b, *args, **options), original, deliver)
+        except DTypeError as error:
+            if not kernel.is_product:
+                raise
+            # It is a TypeError too, which torch's `@` would replace with "unsupported operand type(s)".
+            raise ValueError(str(error)) from None
+
+
+class _LayerMode(TorchFunctionMode):
+    def __init__(self, kernels: "_KernelMode") -> None:
+        super().__init__()
+        self.kernels = kernels
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, handler = kwargs or {}, self.kernels.handler
+        if func in LAYERS and handler and _is_ordinary(*args, *kwargs.values()):
+            with self.kernels.serving(None):
+                result = _intercept_layer(handler, func, args, kwargs)
+            if result is not NotImplemented:
+                return result
+        if func in _BACKWARD and _redispatch:
+            # A checkpoint runs its layers again in there, and must find them as they were.
+            with self:
+                return _redispatch(func, types, args, kwargs)
+        if func is F.multi_head_attention_forward and handler and handler.replaces_results:
+            # torch lifts this mode inside the function, so its attention must come as plain kernels.
+            with _unfused_attention.hold():
+                return func(*args, **kwargs)
+        return func(*args, **kwargs)
+
+
+class _KernelMode(_python_dispatch.TorchDispatchMode):
+    def __init__(self, handler: Handler) -> None:
+        super().__init__()
+        self.handler: Handler | None = handler
+
+    @contextmanager
+    def serving(self, handler: Handler | None) -> Iterator[None]:
+        with ExitStack() as undo:
+            # Off the stack is exactly native: some of torch's functions take other paths under any mode.
+            if handler is None and _python_dispatch._get_current_dispatch_mode() is self:
+                undo.enter_context(_python_dispatch._pop_mode_temporarily())
+            undo.callback(setattr, self, "handler", self.handler)
+            self.handler = handler
+            yield
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, handler = kwargs or {}, self.handler
+        known = func in KERNELS or func in DECOMPOSITIONS or is_composite(func)
+        # Under a mode torch stops resolving lazily conjugated and negated views, even inside its own
+        # `pinv`, which then answers wrongly.
+        with _excluding(_Key.Conjugate, False), _excluding(_Key.Negative, False):
+            result = NotImplemented
+            if handler and known and _is_ordinary(*args):
+                result = self._intercept(handler, func, args, kwargs)
+            return func(*args, **kwargs) if result is NotImplemented else result
+
+    def _intercept(self, handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        if func in KERNELS:
+            return _intercept_kernel(handler, func, args, kwargs)
+        with self:
+            if func in DECOMPOSITIONS:
+                return DECOMPOSITIONS[func](*args, **kwargs) if handler.replaces_results else NotImplemented
+            # Inference mode skips the step at which `linear` and its like fall apart into kernels.
+            return func._op_dk(_Key.CompositeImplicitAutograd, *args, **kwargs)
+
+
+class _Thread(threading.local):
+    mode: _LayerMode | None = None  # while this thread's calls are intercepted
+
+
+_thread = _Thread()
+
+
+@contextmanager
+def intercepting(handler: Handler | None) -> Iterator[None]:
+    before = _thread.mode
+    with ExitStack() as undo:
+        undo.callback(setattr, _thread, "mode", before)
+        if before is not None:
+            if handler is None:
+                _thread.mode = None
+                if _get_current_function_mode() is before:
+                    undo.enter_context(_pop_mode_temporarily())
+            undo.enter_context(before.kernels.serving(handler))
+        elif handler is not None:
+            _thread.mode = undo.enter_context(_LayerMode(undo.enter_context(_KernelMode(handler))))
+        yield
