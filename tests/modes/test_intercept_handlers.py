@@ -16,7 +16,7 @@ import xbackend as xb
 from xbackend._core.op import DECLARED
 from xbackend._intercept import handlers
 from xbackend._intercept.blocks import intercepting, suspended
-from xbackend._intercept.calls import Handler, for_ops, run_op
+from xbackend._intercept.calls import Handler, checked_kernel, for_ops
 from xbackend._intercept.translators import ELEMENTARY_FUNCTIONS
 
 F, PF, aten = torch.nn.functional, paddle.nn.functional, torch.ops.aten
@@ -62,7 +62,7 @@ def test_a_recorder_sees_each_op_and_its_result_and_changes_no_bit(backend, call
         observed = bits()
     assert observed == bits()
     for op, args, result in recorder.seen:
-        expected = b.to_numpy(run_op(b, op, *args))
+        expected = b.to_numpy(checked_kernel(b, op)(*args))
         bound = 1e-4 * np.abs(expected).max()
         np.testing.assert_allclose(b.to_numpy(result), expected, rtol=0, atol=bound, strict=True, err_msg=op)
 

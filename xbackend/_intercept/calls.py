@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from .._core.op import DECLARED, Kernel
@@ -80,17 +80,17 @@ def offer(
     in its `out`.
     """
     if isinstance(translation, Call):
-        computed: list[Any] = []
+        op, args, to_framework, from_framework = translation
+        native = NotImplemented
 
         def compute() -> Any:
-            if not computed:
-                computed.append(original())
-            return translation.from_framework(computed[0])
+            nonlocal native
+            if native is NotImplemented:
+                native = original()
+            return from_framework(native)
 
-        result = handler.handle(b, translation.op, translation.args, compute)
-        if result is not NotImplemented:
-            return deliver(translation.to_framework(result))
-        return computed[0] if computed else NotImplemented
+        result = handler.handle(b, op, args, compute)
+        return native if result is NotImplemented else deliver(to_framework(result))
     if isinstance(translation, Steps) and handler.replaces_results:
         return deliver(translation.formula(partial(_step, handler, b)))
     if isinstance(translation, Inexpressible):
@@ -100,14 +100,18 @@ def offer(
 
 def _step(handler: Handler, b: Backend, op: str, *args: Any) -> Any:
     """The framework has no call for one step, so the backend computes a step that the handler declines."""
-    compute = partial(run_op, b, op, *args)
+    compute = partial(checked_kernel(b, op), *args)
     result = offer(handler, b, Call(op, args), compute)
     return compute() if result is NotImplemented else result
 
 
-def run_op(b: Backend, op: str, *args: Any) -> Any:
-    """The public method, with its checks, on arguments in canonical form."""
-    return DECLARED[op].kernel(lambda _, *given, **keywords: getattr(b, op)(*given, **keywords), b)(*args)
+@cache
+def checked_kernel(b: Backend, op: str) -> Kernel:
+    """The public method, with its checks, for arguments in canonical form."""
+    declaration, method = DECLARED[op], getattr(b, op)
+    if declaration.positional == len(declaration.parameters) and not declaration.variadic:
+        return method
+    return declaration.kernel(lambda _, *args, **keywords: method(*args, **keywords), b)
 
 
 def declared(op: str) -> str:

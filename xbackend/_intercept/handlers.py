@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.errors import Unsupported
 from .._core.op import Axes, Kernel, Tensor
-from .calls import Handler, run_op
+from .calls import Handler, checked_kernel
 from .translators import in_float32, is_integral
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class BatchInvariance(Handler):
     def handle(self, b: Backend, op: str, args: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
         if op in EXACT_FOR_INTEGERS and all(map(is_integral, args[: EXACT_FOR_INTEGERS[op]])):
             return NotImplemented
-        return FORMULAS[op](b, *args) if op in FORMULAS else run_op(b, op, *args)
+        return FORMULAS[op](b, *args) if op in FORMULAS else checked_kernel(b, op)(*args)
 
     def handle_inexpressible(self, what: str) -> None:
         raise Unsupported(f"batch-invariant mode can't run {what}")

@@ -52,6 +52,14 @@ def targets_in(holder: Any, translators: dict[str, Translator], *, also: Iterabl
     ]
 
 
+def _restore(attributes: list[tuple[Any, str, Any]]) -> None:
+    for holder, name, value in attributes:
+        if value is not None:
+            setattr(holder, name, value)
+        elif name in vars(holder):  # it was inherited
+            delattr(holder, name)
+
+
 class _Thread(threading.local):
     handler: Handler | None = None
 
@@ -63,6 +71,7 @@ class Patches:
         self._targets = targets
         self._interceptor = interceptor
         self._thread = _Thread()
+        self._wrapper_for = functools.lru_cache(len(targets))(self._wrap)
         self._installation = SharedChange(self._install)
 
     @contextmanager
@@ -75,14 +84,9 @@ class Patches:
                 self._thread.handler = before
 
     def _install(self, undo: ExitStack) -> None:
-        wrap = functools.cache(self._wrap)  # a function's names stay one object
+        undo.callback(_restore, [(holder, name, vars(holder).get(name)) for holder, name, _ in self._targets])
         for holder, name, translator in self._targets:
-            function = getattr(holder, name)
-            if name in vars(holder):
-                undo.callback(setattr, holder, name, vars(holder)[name])
-            else:
-                undo.callback(delattr, holder, name)
-            setattr(holder, name, wrap(function, translator))
+            setattr(holder, name, self._wrapper_for(getattr(holder, name), translator))
 
     def _wrap(self, function: Callable[..., Any], translator: Translator) -> Callable[..., Any]:
         thread, interceptor = self._thread, self._interceptor

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.op import Kernel, Tensor
@@ -22,8 +23,13 @@ ELEMENTARY_FUNCTIONS = (
 
 def is_integral(x: Any) -> bool:
     """Whether a tensor of any framework, or a Python number, holds integers or bools."""
-    name = str(getattr(x, "dtype", type(x)))
-    return "float" not in name and "complex" not in name
+    dtype: Any = getattr(x, "dtype", type(x))
+    return _is_integral_type(dtype)
+
+
+@lru_cache(maxsize=None, typed=True)
+def _is_integral_type(dtype: Any) -> bool:
+    return "float" not in str(dtype) and "complex" not in str(dtype)
 
 
 def in_float32(b: Backend, function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

@@ -1,33 +1,37 @@
 """Where MLX is patched, and what holds for all of its calls: streams and the compiler."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import cache, partial
 from typing import Any
 
 import mlx.core as mx
 
 from ...._intercept.calls import Handler, Translator, offer
 from ...._intercept.patching import Patches, SharedChange, targets_in
-from ...._registry import backend_of
+from ...._registry import shared_instance
 
 # Its tables must bind the functions before any is patched.
-from ..backend import ADAPTER  # noqa: F401
+from ..backend import ADAPTER
 from .functions import FUNCTIONS, OPERATORS
 from .layers import CONVOLUTIONS, FAST
+
+_backend = cache(partial(shared_instance, ADAPTER))
 
 
 def _intercept(
     handler: Handler, translator: Translator, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:
-    if (stream := kwargs.get("stream")) is not None:  # every MLX function takes one
-        with mx.stream(stream):
-            return _intercept(handler, translator, function, args, kwargs | {"stream": None})
-    array = next((x for x in (*args, *kwargs.values()) if isinstance(x, mx.array)), None)
-    if array is None:
-        return NotImplemented
-    b, options = backend_of(array, handler.mode), {key: x for key, x in kwargs.items() if key != "stream"}
-    return offer(handler, b, translator(b, *args, **options), partial(function, *args, **kwargs))
+    if "stream" in kwargs:  # every MLX function takes one
+        options = dict(kwargs)
+        stream = options.pop("stream")
+        with nullcontext() if stream is None else mx.stream(stream):
+            return _intercept(handler, translator, function, args, options)
+    for x in (*args, *kwargs.values()):
+        if isinstance(x, mx.array):
+            b = _backend(ADAPTER.device_of(x), handler.mode)
+            return offer(handler, b, translator(b, *args, **kwargs), partial(function, *args, **kwargs))
+    return NotImplemented  # it has numbers in place of arrays
 
 
 def _stop_compiling(undo: ExitStack) -> None:

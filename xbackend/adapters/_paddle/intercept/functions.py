@@ -39,7 +39,8 @@ def _linear(b: Backend, x: Any, weight: Any, bias: Any, transposed: bool = False
         return _matmul(b, x, weight, False, transposed)
     matrix = _transposed_if(b, transposed, weight)
     if shared.is_linear_layer(x, matrix, bias):
-        return Call("linear", (x, weight if transposed else b.matrix_transpose(weight), bias.astype(x.dtype)))
+        rows = weight if transposed else paddle._C_ops.transpose(weight, [1, 0])
+        return Call("linear", (x, rows, bias if bias.dtype == x.dtype else bias.astype(x.dtype)))
 
     def formula(step: Any) -> Any:
         product = step("matmul", x, matrix)

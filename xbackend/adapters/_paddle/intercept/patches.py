@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import paddle
@@ -19,15 +19,16 @@ from ...._intercept.calls import (
     unchanged,
 )
 from ...._intercept.patching import Patches, targets_in
-from ...._registry import backend_of
+from ...._registry import shared_instance
 
 # Its tables must bind the functions before any is patched.
-from ..backend import ADAPTER  # noqa: F401
+from ..backend import ADAPTER
 from .functions import FUNCTIONS, OPERATORS
 from .layers import FUNCTIONAL, LAYERS
 
 # The newer functions pass their arguments on as the user wrote them, which may be in torch's words.
 _ALIASES = {"input": "x", "other": "y", "mat2": "y", "tensor": "y", "dim": "axis"}
+_backend = cache(partial(shared_instance, ADAPTER))
 
 
 def _intercept(
@@ -35,7 +36,7 @@ def _intercept(
 ) -> Any:
     if not paddle.in_dynamic_mode() or (tensor := _first_tensor(*args, *kwargs.values())) is None:
         return NotImplemented
-    b, out = backend_of(tensor, handler.mode), kwargs.get("out")
+    b, out = _backend(ADAPTER.device_of(tensor), handler.mode), kwargs.get("out")
     translation: Translation
     if paddle.base.core._get_amp_attrs()._amp_level != paddle.base.core.AmpLevel.O0:
         # It casts operands inside each kernel: the call's, and those of every op that a handler runs.
@@ -49,7 +50,7 @@ def _intercept(
 
 def _first_tensor(*values: Any) -> Any:
     for value in values:
-        tensor = value[0] if isinstance(value, list | tuple) and value else value  # einsum takes a list
+        tensor = value[0] if isinstance(value, (list, tuple)) and value else value  # einsum takes a list
         if isinstance(tensor, paddle.Tensor):
             return tensor
     return None

@@ -27,9 +27,6 @@ class AtenKernel(NamedTuple):
     is_elementwise: bool
     in_place: bool
 
-    def applies(self, *args: Any, **kwargs: Any) -> bool:
-        return self.condition is None or self.condition(*args, **kwargs)
-
     def deliver(self, args: Any, out: Tensor | None, result: Any) -> Any:
         """`result` with the kernel's layout and its way of returning: new, in place, or in `out`."""
         if not isinstance(result, Tensor):

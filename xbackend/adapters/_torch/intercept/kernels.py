@@ -91,7 +91,7 @@ def _scaled_sum(combine: Kernel, b: Backend, x: Any, y: Tensor, alpha: Any) -> T
 def _reduction(
     op: str, b: Backend, x: Tensor, dim: AxisList = None, keepdim: bool = False, dtype: Any = None
 ) -> Translation:
-    x = _floating(x) if op == "logsumexp" else x.to(dtype or x.dtype)
+    x = _floating(x) if op == "logsumexp" else x if dtype is None else x.to(dtype)
     return None if op == "mean" and is_integral(x) else shared.reduction(op, x, dim, keepdim)
 
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -13,10 +13,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode, _get_current_function_mode, _pop_mode_temporarily
 from torch.utils import _python_dispatch
 
+from ...._backend import Backend
 from ...._core.errors import DTypeError
 from ...._intercept.calls import Handler, offer
 from ...._intercept.patching import SharedChange
-from ...._registry import backend_of
+from ...._registry import shared_instance
+from ..backend import ADAPTER
 from .aten import DECOMPOSITIONS, KERNELS, is_composite
 from .layers import LAYERS, autocast_dtype
 
@@ -24,6 +26,11 @@ _Key, _excluding = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
 _BACKWARD = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _redispatch = getattr(torch.overrides, "redispatch_function", None)  # older releases lack it
 _unfused_attention = SharedChange(lambda undo: undo.enter_context(sdpa_kernel(SDPBackend.MATH)))
+
+
+@cache
+def _backend(device: torch.device, mode: str | None) -> Backend:
+    return shared_instance(ADAPTER, str(device).removesuffix(":0"), mode)
 
 
 def _is_ordinary(*values: Any) -> bool:
@@ -52,7 +59,7 @@ def _leading_tensor(*values: Any) -> Tensor | None:
 def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if (tensor := _leading_tensor(*args, *kwargs.values())) is None:
         return NotImplemented
-    b, device, translator = backend_of(tensor, handler.mode), tensor.device.type, LAYERS[func]
+    b, device, translator = _backend(tensor.device, handler.mode), tensor.device.type, LAYERS[func]
     original = partial(func, *args, **kwargs)
     if not torch.is_autocast_enabled(device):
         return offer(handler, b, translator(b, *args, **kwargs), original, Tensor.contiguous)
@@ -72,13 +79,14 @@ def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, A
 
 def _intercept_kernel(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     kernel = KERNELS[func]
-    if not kernel.applies(*args, **kwargs) or (tensor := _leading_tensor(*args)) is None:
+    applies = kernel.condition is None or kernel.condition(*args, **kwargs)
+    if not applies or (tensor := _leading_tensor(*args)) is None:
         return NotImplemented
-    b = backend_of(tensor, handler.mode)
+    b = _backend(tensor.device, handler.mode)
     options = {name: x for name, x in kwargs.items() if name != "out"}
     original, deliver = partial(func, *args, **kwargs), partial(kernel.deliver, args, kwargs.get("out"))
     # Autograd has recorded the native op already, and its gradient comes back through here.
-    with torch.no_grad():
+    with torch.set_grad_enabled(False):
         try:
             return offer(handler, b, kernel.translator(b, *args, **options), original, deliver)
         except DTypeError as error:
