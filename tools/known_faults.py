@@ -7,8 +7,7 @@ import sys
 from pathlib import Path
 
 import xbackend as xb
-from xbackend._core.binding import release
-from xbackend._core.layer import Repair
+from xbackend._core.layer import Repair, release
 from xbackend_suites import _results
 
 _HEAD = """\
@@ -44,7 +43,7 @@ def _row(repair: Repair, runs: list[_results.Run]) -> str | None:
     showing = [run for run in runs if run.cases.get(repair.case, {}).get("status") in _SHOWN]
     if not showing:
         return None
-    case, ops = showing[-1].cases[repair.case], [op for op in repair.ops.split() if op in xb.OPS]
+    case, ops = showing[-1].cases[repair.case], [op for op in repair.ops if op in xb.OPS]
     named = "most ops" if len(ops) > 16 else ", ".join(f"`{op}`" for op in ops)
     result = case["message"] if case["status"] in ("fail", "differs") else case["status"]
     releases = ", ".join(run.header["version"] for run in showing)

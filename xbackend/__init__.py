@@ -1,6 +1,6 @@
 """One tensor interface for PyTorch, MLX and Paddle, with the same, right answer on each."""
 
-from . import _released_paths  # noqa: F401
+from . import _released_paths, repairs  # noqa: F401
 from ._algorithms.optimizers import SGD, Adam, AdamW, Muon
 from ._backend import OPS, Backend
 from ._core.errors import BackendUnavailable, LinAlgError, Unsupported
@@ -22,6 +22,7 @@ __all__ = [
     "available_backends",
     "backend_of",
     "get_backend",
+    "repairs",
     "set_batch_invariant_mode",
     "tree_leaves",
     "tree_map",

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import copy
-import difflib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
-from ._core import dtypes as _dtypes
 from ._core.adapter import Adapter
-from ._core.binding import Routes, bind_ops
-from ._core.op import DECLARED, Kernel
+from ._core.binding import bind_ops
+from ._core.explain import explanation, route_of
+from ._core.layer import Route
+from ._core.op import DECLARED, Kernel, known_op
+from ._core.probe import Probe
+from ._core.stack import Stack
+from ._intercept.blocks import set_batch_invariant_mode
 from ._modes import MODES
 from ._ops.arithmetic import Arithmetic
 from ._ops.attention import Attention
@@ -61,7 +65,8 @@ class Backend(
     device: str
     mode: str | None
     _kernels: dict[str, dict[str, Kernel]]
-    _routes: dict[str, dict[str, Routes]]
+    _stacks: dict[str, dict[str, Stack]]
+    _probes: dict[Probe, Kernel]
 
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         self.device, self.mode = device, mode
@@ -89,14 +94,13 @@ class Backend(
         """This framework and device under `+raw`, with no op replaced."""
         return self._in_mode("raw")
 
-    def route(self, op: str, dtype: str) -> str:
+    def route(self, op: str, dtype: str) -> Route:
         """How `op` runs in `dtype`: native, composed, upcast, host, custom or missing."""
-        domain = DECLARED[_known_op(op)].domain
-        if _dtypes.known(dtype) in domain.converts:
-            dtype = domain.target
-        if dtype not in self.dtypes or dtype not in domain.dtypes:
-            return "missing"
-        return next(route for route, probe in reversed(self._routes[op][dtype]) if probe is None or probe())
+        return route_of(self, known_op(op, public=True), dtype)
+
+    def explain(self, op: str, dtype: str) -> str:
+        """The layers that run for `op` in `dtype`, in order, each with its condition, fault and file."""
+        return explanation(self, known_op(op, public=True), dtype)
 
     def with_ops(self, name: str | None = None, **ops: Callable[..., Any]) -> Backend:
         """A backend in which each given function is that op, inside composed ops too.
@@ -106,7 +110,7 @@ class Backend(
         for op, fn in ops.items():
             if not callable(fn):
                 raise TypeError(f"with_ops: {op} must be a function, not {type(fn).__name__}")
-            _known_op(op)
+            known_op(op, public=True)
         twin = copy.copy(self)
         twin.name, twin._custom_ops = name or f"{self.name}+custom", self._custom_ops | ops
         twin._bind()
@@ -114,8 +118,23 @@ class Backend(
 
     def _bind(self) -> None:
         self._twins: dict[str | None, Backend] = {} if self._custom_ops else {self.mode: self}
+        self._probes = {}
         bind_ops(self, MODES[self.mode](self) if self.mode in MODES else ())
         self.linalg = LinalgNamespace(self)
+        bottoms = {stack.bottom_route for stacks in self._stacks.values() for stack in stacks.values()}
+        # A plug-in may leave out a primitive or differentiation, and with it whatever is composed of that.
+        self._is_complete = type(self).pullback is not Adapter.pullback and (
+            self.mode == "raw" or "missing" not in bottoms
+        )
+
+    def _isolation(self) -> AbstractContextManager[Any]:
+        return set_batch_invariant_mode(False)
+
+    def _backend_of(self, x: Any) -> Backend | None:
+        """The backend of any framework's tensor; None for anything else."""
+        from ._registry import backend_of, framework_of
+
+        return backend_of(x) if framework_of(x) else None
 
     def _in_mode(self, mode: str | None) -> Backend:
         """This framework and device in another mode (None for the ordinary one), with no op replaced."""
@@ -124,16 +143,10 @@ class Backend(
         return self._twins[mode]
 
 
-OPS = {name: op.family for name, op in DECLARED.items() if not name.startswith("_")}
+OPS = {name: op.family for name, op in DECLARED.items() if op.is_public}
 
 
-def _known_op(name: str) -> str:
-    if name not in OPS:
-        nearest = ", ".join(difflib.get_close_matches(str(name), OPS, cutoff=0.4))
-        raise ValueError(f"unknown op {name!r}" + (f"; the nearest are {nearest}" if nearest else ""))
-    return name
-
-
+# Pickles name this function.
 def _restored(kind: type[Backend], device: str, mode: str | None, name: str, ops: dict[str, Any]) -> Backend:
     from ._registry import shared_instance
 

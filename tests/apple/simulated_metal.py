@@ -22,7 +22,7 @@ _OPERATORS = (
 )
 METHODS = [f"__{name}__" for name in _OPERATORS.split()]
 METHODS += ["astype", "reshape", "transpose", "sum", "max", "min", "mean"]
-LAPACK = [*LAPACK_OPS.split(), "lu"]
+LAPACK = [*LAPACK_OPS, "lu"]
 PRODUCTS = ("matmul", "addmm", "tensordot", "einsum", "conv2d", "scaled_dot_product_attention", "__matmul__")
 
 

@@ -145,10 +145,18 @@ def test_a_missing_kernel_or_gradient_goes_to_the_host(lacking):
         assert status(b, "tanh/gradient/float32/jvp-of-jvp") == "pass"
 
 
-def test_a_gap_that_the_trial_misses_goes_to_the_host():
-    with MpsRules(lacks=("permute",)):
+def test_a_gap_that_the_probe_misses_goes_to_the_host():
+    with MpsRules(lacks=("dot",)) as rules:
         b = simulated_mps()
-        assert b.shape(b.permute_dims(b.ones((2, 3)), (1, 0))) == (3, 2)
+        assert b.route("matmul", "float32") == "native"
+        assert b.to_numpy(b.matmul(b.ones(3), b.ones(3))) == 3
+        assert "dot" in rules.on_host
+
+
+@pytest.mark.parametrize(("op", "kernel"), [("permute_dims", "permute"), ("tile", "repeat")])
+def test_an_op_is_probed_whatever_its_parameters_are_called(op, kernel):
+    with MpsRules(lacks=(kernel,)):
+        assert simulated_mps().route(op, "float32") == "host"
 
 
 def test_the_private_lu_goes_to_the_host(mps):

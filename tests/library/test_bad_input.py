@@ -6,20 +6,15 @@ from functools import partial
 import numpy as np
 import pytest
 from library_helpers import assert_near, others, snapshot
-from op_calls import CALLS, operands
+from op_calls import CALLS, example_call, operands
 
 import xbackend as xb
 
 
 def arguments_of(b, name):
     """The arguments of the valid call of `name`, bound to the op's signature."""
-
-    class Recorder:
-        def __getattr__(self, asked):
-            bind = inspect.signature(getattr(xb.Backend, name)).bind
-            return (lambda *args, **kwargs: bind(b, *args, **kwargs)) if asked == name else getattr(b, asked)
-
-    bound = CALLS[name](Recorder(), *operands(b))
+    args, keywords = example_call(name, b, *operands(b))
+    bound = inspect.signature(getattr(xb.Backend, name)).bind(b, *args, **keywords)
     bound.apply_defaults()
     return bound
 

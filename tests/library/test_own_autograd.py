@@ -80,6 +80,7 @@ REPAIRED = {
     "product at a zero": (lambda b, x: b.prod(x), [0, 2, 3], "float32", [6, 0, 0]),
     "overflowing square": (lambda b, x: b.sum(b.asinh(x)), [1e30], "float32", [1e-30]),
     "large negative silu": (lambda b, x: b.sum(b.silu(x)), [-1e4], "float32", [0]),
+    "real to complex": (lambda b, x: b.sum(b.abs(b.astype(x, "complex64"))), [-2], "bfloat16", [-1]),
     "equal values": (lambda b, x: b.std(x), [1, 1], "float32", [0, 0]),
     "ignored rows": (lambda b, x: b.cross_entropy(x, b.asarray([-100])), [[1, 2]], "float32", [[0, 0]]),
 }

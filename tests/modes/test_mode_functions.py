@@ -7,8 +7,7 @@ import torch
 from mode_helpers import FRAMEWORKS, bits, normal
 
 import xbackend as xb
-from xbackend._core.op import DECLARED
-from xbackend._modes.pointwise import FORMULAS
+from xbackend._core.op import DECLARED, Rounding, ops_that_round
 from xbackend.adapters._torch.backend import TorchBackend
 
 
@@ -22,7 +21,7 @@ def everywhere(seed):
     return np.concatenate(parts).astype(np.float32)
 
 
-@pytest.mark.parametrize("op", FORMULAS)
+@pytest.mark.parametrize("op", ops_that_round(Rounding.ELEMENTARY))
 def test_a_formula_is_accurate_and_the_same_on_every_framework(op):
     operands = [everywhere(seed) for seed in DECLARED[op].operands]
     backends = [xb.get_backend(f"{name}+reproducible") for name in FRAMEWORKS]

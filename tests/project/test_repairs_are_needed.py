@@ -7,7 +7,6 @@ import sys
 
 import xbackend as xb
 import xbackend_suites
-from xbackend._core.binding import applies
 from xbackend._core.layer import Repair
 
 
@@ -22,7 +21,7 @@ def test_every_repair_names_its_fault_and_a_case_of_the_suite(b):
 
 
 def test_raw_shows_each_fault_and_the_adapter_mends_it(b, tmp_path):
-    active = [repair for repair in repairs(b) if applies(repair, b)]
+    active = [repair for repair in repairs(b) if repair.applies_to(b)]
     wanted = sorted({repair.case for repair in active})
     command = [sys.executable, "-m", "xbackend", "run", "-b", b.name, "--profile", "full", "--out", tmp_path]
     subprocess.run([*command, *[word for case in wanted for word in ("--case", case)]], capture_output=True)
@@ -40,7 +39,7 @@ def test_a_repair_is_held_to_its_releases_and_devices():
     b = xb.get_backend("mlx-cpu")
 
     def holds(**limits):
-        return applies(Repair("add", print, fault="none", case="none", **limits), b)
+        return Repair("add", print, fault="none", **limits).applies_to(b)
 
     assert holds(since=b.version) and holds(before="100.0") and holds(devices=("cpu",))
     assert not (holds(before=b.version) or holds(since="100.0") or holds(devices=("gpu",)))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._core.errors import Unsupported
 from .._core.op import Kernel, Tensor
-from .._ops.elementwise import is_complex
+from .complex_parts import is_complex
 
 if TYPE_CHECKING:
     from .._backend import Backend

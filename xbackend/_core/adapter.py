@@ -1,4 +1,8 @@
-"""What an adapter tells the interface about its framework, apart from its ops."""
+"""What an adapter tells the interface about its framework, apart from its ops: a class for each job.
+
+Every member has a default. A plug-in defines the public ones that it needs; the private ones serve our
+adapters. An op that an adapter may speed up keeps that hook in its family, as `_fused_step` is in training.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +22,11 @@ if TYPE_CHECKING:
     from .layer import Layer
 
 
-class Adapter:
-    """A new framework sets the public attributes and methods here; the private ones serve our adapters."""
+class Identity:
+    """Which framework this is, and where it runs."""
 
     framework: ClassVar[str]
     version: str = "0"
-    tensor_type: ClassVar[type]
-    dtypes: tuple[str, ...] = _dtypes.DTYPES
     hardware: str | None = None
     simulated: bool = False
 
@@ -44,6 +46,13 @@ class Adapter:
     def device_of(cls, x: Tensor) -> str:
         """The device that holds `x`."""
         return "cpu"
+
+
+class Tensors:
+    """The framework's tensors: telling them, making them, reading them and waiting for them."""
+
+    tensor_type: ClassVar[type]
+    dtypes: tuple[str, ...] = _dtypes.DTYPES
 
     def is_tensor(self, x: Any) -> bool:
         """Whether `x` is a tensor of this framework."""
@@ -65,13 +74,40 @@ class Adapter:
         """A new NumPy array with the bits of `x`."""
         return np.array(x)
 
+    def _peek(self, x: Tensor) -> np.ndarray | None:
+        """The values of `x`, or None under compilation."""
+        return self.to_host(x)
+
+    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
+        """The framework's own `x` on this backend's device, differentiably."""
+        return self.from_host(self.to_host(x)) if copy else x
+
+    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
+        """`value` as a 0-d tensor."""
+        with np.errstate(over="ignore"):
+            return self.from_host(np.asarray(value).astype(_dtypes.NUMPY[dtype]))
+
+    def _wait(self, tensors: list[Tensor]) -> None:
+        """Return once `tensors` are computed."""
+
+    def _settle(self, tensors: list[Tensor]) -> None:
+        """Start computing `tensors`, so that a loop of steps leaves no growing graph behind."""
+
+
+class Differentiation(Identity):
+    """The two things on which `backward`, `vjp`, `jvp` and `custom_vjp` are built."""
+
     def pullback(
         self,
         fn: Callable[..., tuple[list[Tensor], list[Tensor]]],
         inputs: list[Tensor],
         cotangents: list[Tensor],
     ) -> tuple[list[Tensor], list[Tensor | None]]:
-        """Reverse mode: `fn(*inputs)` gives (outputs, kept). Returns kept, and gradients or Nones."""
+        """Reverse mode: `fn(*inputs)` gives (outputs, kept). Returns kept, and gradients or Nones.
+
+        There is a cotangent for each output, and a gradient for each input. A complex gradient is the
+        conjugate of the derivative, as in torch. Calls must nest, since `jvp` is a pullback of a pullback.
+        """
         raise Unsupported(f"{self.framework} has no automatic differentiation")
 
     def with_gradient(
@@ -80,14 +116,31 @@ class Adapter:
         backward: Callable[..., Sequence[Tensor | None]],
         inputs: list[Tensor],
     ) -> Sequence[Tensor]:
-        """`forward(*inputs)`, whose gradients are `backward(inputs, outputs, cotangents)`."""
+        """`forward(*inputs)`, whose gradients are `backward(inputs, outputs, cotangents)`.
+
+        `backward` gets a cotangent for every output, and gives a gradient or None for each input.
+        """
         return forward(*inputs)
 
-    def _natives(self) -> Mapping[str, Kernel]:
-        return {}
+    def _is_tracked(self, x: Tensor) -> bool:
+        """Whether a gradient may be asked of `x`."""
+        return True
+
+
+class Tables:
+    """What binding reads when a backend is made, and what the framework's errors mean."""
 
     def repairs(self) -> Sequence[Layer]:
+        """The `xbackend.repairs.Repair`s for this framework, from the innermost out."""
         return ()
+
+    def error_class(self, error: Exception) -> type[Exception] | None:
+        """Unsupported or LinAlgError, where the framework's `error` means that."""
+        return None
+
+    def _natives(self) -> Mapping[str, Kernel]:
+        """Each op's native spelling, as a kernel. A plug-in defines methods instead."""
+        return {}
 
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
@@ -95,32 +148,25 @@ class Adapter:
         """A one-frame form of `op`: `native` where none of a dtype's `layers` is needed, else `checked`."""
         return None
 
-    def error_class(self, error: Exception) -> type[Exception] | None:
-        """Unsupported or LinAlgError, where the framework's `error` means that."""
-        return None
 
-    def _peek(self, x: Tensor) -> np.ndarray | None:
-        """The values of `x`, or None under compilation."""
-        return self.to_host(x)
+class Isolation:
+    """Keeping the framework's compilers, transforms and contexts from our probes and exact arithmetic."""
 
-    def _once(self, probe: Callable[[], bool]) -> Callable[[], bool]:
-        """`probe`, run at first use and remembered."""
-        answers: list[bool] = []
+    def _constant(self, fn: Kernel) -> Kernel:
+        """`fn`, which takes and gives constants, in a form that a compiler runs instead of tracing."""
+        return fn
 
-        def answer() -> bool:
-            if not answers:
-                answers.append(probe())
-            return answers[0]
-
-        return answer
-
-    def _concrete(self, probe: Kernel) -> Kernel:
-        """`probe` on real values, outside any compiler or transform. It takes and gives constants."""
-        return probe
+    def _isolation(self) -> AbstractContextManager[Any]:
+        """A block for a probe, in which kernels run on real values, as if nothing else were going on."""
+        return nullcontext()
 
     def _full_precision(self) -> AbstractContextManager[Any]:
         """A block in which the framework narrows no operand of its own accord."""
         return nullcontext()
+
+
+class ProductKernels:
+    """What the modes' matrix products need to know of memory, threads and the device's kernels."""
 
     def _invariant_matmul(self) -> Kernel | None:
         """The device's `matmul(a, b, wide=False)` that is batch-invariant by construction, if it has one."""
@@ -130,17 +176,9 @@ class Adapter:
         """How many threads the CPU's kernels use now; 0 where that is fixed when the process starts."""
         return 0
 
-    def _is_tracked(self, x: Tensor) -> bool:
-        """Whether a gradient may be asked of `x`."""
-        return True
-
     def _is_transposed(self, x: Tensor) -> bool:
         """Whether each matrix of `x` is known to lie in memory column by column."""
         return False
-
-    def _divided(self: Backend, x: Tensor, y: Tensor) -> Tensor:
-        """x / y, correctly rounded whatever the shapes are."""
-        return self.divide(x, y)
 
     def _times_transposed(self: Backend, x: Tensor, y: Tensor) -> Tensor:
         """x @ yᵀ, without a copy of `y`."""
@@ -150,21 +188,12 @@ class Adapter:
         """`x`, lying in memory row by row without gaps."""
         return self.reshape(self.reshape(x, (math.prod(x.shape),)), tuple(x.shape))
 
-    def _wait(self, tensors: list[Tensor]) -> None:
-        """Return once `tensors` are computed."""
 
-    def _settle(self, tensors: list[Tensor]) -> None:
-        """Start computing `tensors`, so that a loop of steps leaves no growing graph behind."""
-
-    def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
-        """The framework's own `x` on this backend's device, differentiably."""
-        return self.from_host(self.to_host(x)) if copy else x
-
-    def _scalar(self, value: Scalar, dtype: str) -> Tensor:
-        with np.errstate(over="ignore"):
-            return self.from_host(np.asarray(value).astype(_dtypes.NUMPY[dtype]))
+class Adapter(Tensors, Differentiation, Tables, Isolation, ProductKernels):
+    """All the groups, and the checks and the cast that ops build on them. No adapter overrides these."""
 
     def _cast(self: Backend, x: Tensor, dtype: str) -> Tensor:
+        """`astype` without its checks, and without a copy where the dtype stays."""
         source = self.dtype(x)
         if source == dtype:
             return x

@@ -1,8 +1,7 @@
-"""Layering native spellings, composed defaults, repairs, a mode and replaced ops into a backend's methods."""
+"""Layering native spellings, composed defaults, repairs, a mode and custom ops into a backend's methods."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from types import MethodType
@@ -10,93 +9,114 @@ from typing import TYPE_CHECKING, Any
 
 from .contract import translate_refusals, with_contract, without_contract
 from .errors import Unsupported
-from .layer import Layer, Site, composed, missing
+from .layer import Layer, Site
 from .op import DECLARED, Kernel, Op
+from .probe import Probe
+from .replacements import composed, missing
+from .stack import Stack, Step
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
-# Routes from the innermost out, each with the probe that must hold for it to count.
-Routes = list[tuple[str, Callable[[], bool] | None]]
+_CUSTOM = Stack("the function given to with_ops, on the arguments as they came", "custom")
+_BODY = Stack("the op's body, composed of other ops", "composed")
+_MISSING = Stack("a refusal: there is no native spelling, and no body that may stand in", "missing")
 
 
 def bind_ops(b: Backend, mode: Iterable[Layer]) -> None:
-    """Settle how each op runs on `b`, set it on the instance, and record its kernels and routes."""
+    """Settle how each op runs on `b`, set it on the instance, and record its kernels and stacks."""
     natives = b._natives()
     layers: dict[str, list[Layer]] = {name: [] for name in DECLARED}
-    for layer in [] if b.mode == "raw" else [*b.repairs(), *mode]:
-        if applies(layer, b):
-            for name in layer.ops.split():
+    for layer in [] if b.mode == "raw" else [*_checked_repairs(b), *mode]:
+        if layer.applies_to(b):
+            for name in layer.ops:
                 layers[name].append(layer)
 
-    b._kernels, b._routes = {}, {}
+    b._kernels, b._stacks = {}, {}
     for name, op in DECLARED.items():
         defined = getattr(type(b), name)
         native = natives.get(name) if defined is op.method else op.kernel(defined, b)
         if name in b._custom_ops:
-            method, route = b._custom_ops[name], "custom"
+            method, stack = b._custom_ops[name], _CUSTOM
             b._kernels[name] = dict.fromkeys(op.domain.dtypes, op.kernel(_without_self(method), b))
-        elif op.utility:
-            method, route = _bind_utility(b, op, defined, natives.get(name), layers[name])
-        elif b.mode == "raw" and not name.startswith("_"):
+        elif op.kind == "utility":
+            method, stack = _bind_utility(b, op, defined, natives.get(name), layers[name])
+        elif b.mode == "raw" and op.is_public:
             method = without_contract(b, op, native or _refusal(b, name))
-            route = "native" if native else "missing"
+            stack = _native(b) if native else _MISSING
         else:
-            method, route = _bind_with_layers(b, op, native, layers[name]), None
-        if route is not None:
-            b._routes[name] = {dtype: [(route, None)] for dtype in op.domain.dtypes}
-        if name not in b._custom_ops:
-            method.__name__, method.__doc__ = name, op.method.__doc__
-        setattr(b, name, method)
+            method, stack = _bind_with_layers(b, op, native, layers[name]), None
+        if stack is not None:
+            b._stacks[name] = dict.fromkeys(op.domain.dtypes, stack)
+        setattr(b, name, method if name in b._custom_ops else _with_signature(method, op))
 
 
-def applies(layer: Layer, b: Backend) -> bool:
-    """Whether `layer` is meant for this device and release."""
-    if layer.devices is not None and b.device.partition(":")[0] not in layer.devices:
-        return False
-    if layer.since is not None and release(b.version) < release(layer.since):
-        return False
-    return layer.before is None or release(b.version) < release(layer.before)
+def _checked_repairs(b: Backend) -> list[Layer]:
+    repairs, devices = list(b.repairs()), b.devices()
+    for repair in repairs:
+        if not isinstance(repair, Layer):
+            raise TypeError(f"{type(b).__name__}.repairs() must give Repairs, not {type(repair).__name__}")
+        for device in repair.devices or ():
+            if device not in devices:
+                raise ValueError(f"the repair at {repair.source} names {device!r}; the devices are {devices}")
+    return repairs
 
 
-def release(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", version.partition("+")[0])[:3])
+def _with_signature(method: Kernel, op: Op) -> Kernel:
+    """`method`, as `help`, editors and `inspect` should see it."""
+    method.__name__ = method.__qualname__ = op.name
+    method.__doc__ = op.method.__doc__
+    vars(method)["__signature__"] = op.signature
+    return method
 
 
-def _bind_with_layers(b: Backend, op: Op, native: Kernel | None, layers: list[Layer]) -> Callable[..., Any]:
+def _with_parameter_names(shortcut: Kernel, op: Op) -> Kernel:
+    """A shortcut is written once for many ops, so it is given this one's keywords."""
+    code = shortcut.__code__
+    if code.co_argcount and code.co_varnames[: code.co_argcount] != op.parameters:
+        shortcut.__code__ = code.replace(co_varnames=op.parameters + code.co_varnames[code.co_argcount :])
+    return shortcut
+
+
+def _native(b: Backend) -> Stack:
+    return Stack(f"{b.framework}'s native spelling", "native")
+
+
+def _bind_with_layers(b: Backend, op: Op, native: Kernel | None, layers: list[Layer]) -> Kernel:
     kernels: dict[str, Kernel] = {}
-    routes: dict[str, Routes] = {}
+    stacks: dict[str, Stack] = {}
     for dtype in op.domain.dtypes:
         if native is not None:
-            kernel, route = native, "native"
+            kernel, bottom = native, _native(b)
         else:
-            default, route = (composed, "composed") if op.composable else (missing, "missing")
+            default, bottom = (composed, _BODY) if dtype in op.body_dtypes else (missing, _MISSING)
             kernel = partial(default, Site(b, op, dtype, _refusal(b, op.name)))
-        routes[dtype] = [(route, None)]
-        kernels[dtype] = _stack_layers(b, op, dtype, kernel, layers, routes[dtype])
-    b._kernels[op.name], b._routes[op.name] = kernels, routes
+        kernels[dtype], stacks[dtype] = _stack_layers(b, op, dtype, kernel, bottom, layers)
+    b._kernels[op.name], b._stacks[op.name] = kernels, stacks
 
     method = with_contract(b, op, kernels)
     if native is None:
         return method
-    over = {
-        dtype: [layer for layer in layers if dtype in layer.dtypes] for dtype in kernels if dtype in b.dtypes
-    }
-    return b._shortcut(op, native, over, method) or method
+    over = {dtype: [step.layer for step in stacks[dtype].steps] for dtype in kernels if dtype in b.dtypes}
+    shortcut = b._shortcut(op, native, over, method)
+    return method if shortcut is None else _with_parameter_names(shortcut, op)
 
 
 def _stack_layers(
-    b: Backend, op: Op, dtype: str, kernel: Kernel, layers: list[Layer], routes: Routes
-) -> Kernel:
+    b: Backend, op: Op, dtype: str, kernel: Kernel, bottom: Stack, layers: list[Layer]
+) -> tuple[Kernel, Stack]:
+    steps = []
     for layer in layers:
         if dtype in layer.dtypes:
             site = Site(b, op, dtype, kernel)
-            probe = b._once(partial(layer.probe, site)) if layer.probe else None
+            probe = None if layer.probe is None else Probe(partial(_ask, layer.probe, site)).on(b)
             kernel = _apply_layer(layer, site, probe)
-            route = layer.route or getattr(layer.replacement, "route", None)
-            if route is not None and layer.when is None:
-                routes.append((route, probe))
-    return kernel
+            steps.append(Step(layer, probe))
+    return kernel, bottom._replace(steps=tuple(steps)) if steps else bottom
+
+
+def _ask(question: Callable[[Site], bool], site: Site, b: Backend) -> bool:
+    return bool(question(site))
 
 
 def _apply_layer(layer: Layer, site: Site, probe: Callable[[], bool] | None) -> Kernel:
@@ -113,18 +133,16 @@ def _apply_layer(layer: Layer, site: Site, probe: Callable[[], bool] | None) -> 
 
 
 def _bind_utility(
-    b: Backend, op: Op, defined: Callable[..., Any], native: Kernel | None, layers: list[Layer]
-) -> tuple[Callable[..., Any], str]:
-    """A native spelling of plumbing, such as the framework's optimizer, serves `+raw` alone."""
+    b: Backend, op: Op, defined: Kernel, native: Kernel | None, layers: list[Layer]
+) -> tuple[Kernel, Stack]:
+    """A native spelling of a utility, such as the framework's optimizer, serves `+raw` alone."""
     if native is not None and b.mode == "raw":
-        return without_contract(b, op, native), "native"
-    routes: Routes = [("native" if native is None else "composed", None)]
+        return without_contract(b, op, native), _native(b)
+    bottom = Stack("the op's body, on the adapter's interface", "native" if native is None else "composed")
     if not layers:
-        return translate_refusals(b, op, MethodType(defined, b)), routes[-1][0]
-    kernel = _stack_layers(b, op, "float32", op.kernel(defined, b), layers, routes)
-    return translate_refusals(b, op, lambda *args, **kwargs: kernel(*op.canonical(args, kwargs))), routes[-1][
-        0
-    ]
+        return translate_refusals(b, op, MethodType(defined, b)), bottom
+    kernel, stack = _stack_layers(b, op, "float32", op.kernel(defined, b), bottom, layers)
+    return translate_refusals(b, op, lambda *args, **kwargs: kernel(*op.canonical(args, kwargs))), stack
 
 
 def _refusal(b: Backend, name: str) -> Kernel:
@@ -134,5 +152,5 @@ def _refusal(b: Backend, name: str) -> Kernel:
     return refuse
 
 
-def _without_self(fn: Callable[..., Any]) -> Callable[..., Any]:
+def _without_self(fn: Kernel) -> Kernel:
     return lambda _, *args, **kwargs: fn(*args, **kwargs)

@@ -156,7 +156,7 @@ def _promote(b: Backend, op: Op, args: list[Any]) -> tuple[str, str]:
         return dtype, dtype
 
     working = b._require_dtype(dtype)
-    if dtype in _dtypes.HALVES and not op.exact:
+    if dtype in _dtypes.HALVES and op.widens:
         working = "float32"  # 0.999 is 1.0 in bfloat16, and 1e5 is inf in float16
     elif dtype in _dtypes.INTEGERS:
         low, high = _dtypes.INTEGER_RANGE[dtype]

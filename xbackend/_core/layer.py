@@ -1,18 +1,22 @@
-"""Layers: what a repair or a mode puts over an op's kernel, and the replacements that many share."""
+"""Layers: what a repair, a mode or a transform puts over an op's kernel."""
 
 from __future__ import annotations
 
+import inspect
+import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
 
-from . import dtypes as _dtypes
-from .contract import convert_operand, narrow_results
-from .errors import Unsupported
-from .op import Kernel, Op
+from .dtypes import DTYPES, known
+from .op import Kernel, Op, known_op, require_arity
 
 if TYPE_CHECKING:
     from .._backend import Backend
+
+Route: TypeAlias = Literal["native", "composed", "upcast", "host", "custom", "missing"]
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,28 +29,63 @@ class Site:
     inner: Kernel
 
 
-Replacement: TypeAlias = Callable[..., Any]
-
-
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """`replacement(site, *args)` stands in for `ops` (names separated by spaces). Later layers are outer.
+    """`replacement(site, *args)` stands in for `ops`, which is one name or several. Later layers are outer.
 
     It applies in the promoted `dtypes`, on `devices`, and in releases from `since` up to but not including
     `before`; all these are settled when the backend is made. `probe(site)` is asked once, at first use, and
     `when(site, *args)` at each call. `route` is what `Backend.route` then reports; by default that is the
-    replacement's own `route` attribute, or else what lies below.
+    replacement's, or else what lies below.
+
+    A layer that can't serve one of its ops raises when it is made, on any device and in any release.
     """
 
-    ops: str
-    replacement: Replacement
-    dtypes: Collection[str] = _dtypes.DTYPES
+    ops: Collection[str]
+    replacement: Kernel
+    dtypes: Collection[str] = DTYPES
     devices: Collection[str] | None = None
     since: str | None = None
     before: str | None = None
     probe: Callable[[Site], bool] | None = None
     when: Callable[..., bool] | None = None
-    route: str | None = None
+    route: Route | None = None
+    source: str = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        settle = partial(object.__setattr__, self)
+        for name in ("ops", "dtypes", "devices"):
+            if (given := getattr(self, name)) is not None:
+                settle(name, (given,) if isinstance(given, str) else tuple(given))
+        settle("route", self.route or getattr(unwrap(self.replacement), "route", None))
+        settle("source", _place_of_declaration())
+        self._check()
+
+    def applies_to(self, b: Backend) -> bool:
+        """Whether the layer is meant for this device and release."""
+        if self.devices is not None and b.device.partition(":")[0] not in self.devices:
+            return False
+        if self.since is not None and release(b.version) < release(self.since):
+            return False
+        return self.before is None or release(b.version) < release(self.before)
+
+    def _check(self) -> None:
+        label = f"the layer for {', '.join(self.ops) or 'no op'} at {self.source}"
+        if not (self.ops and self.dtypes and callable(self.replacement)):
+            raise ValueError(f"{label} needs an op, a dtype and a function to run")
+        if self.route not in (None, *get_args(Route)):
+            raise ValueError(f"{label} has the unknown route {self.route!r}")
+        for version in (self.since, self.before):
+            if version is not None and not (
+                isinstance(version, str) and re.fullmatch(r"\d+(\.\d+)*", version)
+            ):
+                raise ValueError(f"{label} names the release {version!r}, and not one such as '2.13'")
+        dtypes = [known(dtype) for dtype in self.dtypes]
+        for op in map(known_op, self.ops):
+            for role, fn in (("the replacement", self.replacement), ("the condition", self.when)):
+                if fn is not None:
+                    require_arity(fn, op, ("site",), f"at {self.source}, {role}")
+                    _require_fit(unwrap(fn), op, dtypes, self.source)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,62 +96,54 @@ class Repair(Layer):
     """
 
     fault: str
-    case: str
+    case: str | None = None
     varies_by_machine: bool = False
 
 
-def takes_route(route: str) -> Callable[[Replacement], Replacement]:
-    """Mark a replacement with the route that it takes."""
+def takes_route(route: Route, *, calls_inner: bool = False) -> Callable[[Function], Function]:
+    """Mark a replacement with the route that it takes, in place of the kernel below unless it calls that."""
 
-    def mark(replacement: Replacement) -> Replacement:
-        replacement.route = route  # type: ignore[attr-defined]
+    def mark(replacement: Function) -> Function:
+        vars(replacement).update(route=route, calls_inner=calls_inner)
         return replacement
 
     return mark
 
 
-def run_in_dtype(b: Backend, op: Op, kernel: Kernel, dtype: str, working: str, args: tuple[Any, ...]) -> Any:
-    """`kernel` on the operands in `working`, with its results back in `dtype`."""
-    wide = [convert_operand(b, arg, working) if at in op.operands else arg for at, arg in enumerate(args)]
-    return narrow_results(b, kernel(*wide), working, dtype)
+def serves(need: str, is_met: Callable[[Op, str], Any]) -> Callable[[Function], Function]:
+    """Mark a replacement or a condition with what it needs of an op in a dtype."""
+
+    def mark(fn: Function) -> Function:
+        vars(fn).update(need=(need, is_met))
+        return fn
+
+    return mark
 
 
-@takes_route("composed")
-def composed(site: Site, *args: Any) -> Any:
-    """The op's composed default. It computes 16-bit floats in float32, and rounds once."""
-    body = site.op.kernel(site.op.method, site.b)
-    if site.dtype in _dtypes.HALVES and site.op.operands and not site.op.exact:
-        return run_in_dtype(site.b, site.op, body, site.dtype, "float32", args)
-    return body(*args)
+def release(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version.partition("+")[0])[:3])
 
 
-@takes_route("upcast")
-def upcast(site: Site, *args: Any) -> Any:
-    """The op as it runs in float32 (for 16-bit floats) or in int32 (for bools and narrow integers)."""
-    working = "float32" if site.dtype in _dtypes.HALVES else "int32"
-    return run_in_dtype(site.b, site.op, site.b._kernels[site.op.name][working], site.dtype, working, args)
+def unwrap(fn: Kernel) -> Kernel:
+    return fn.func if isinstance(fn, partial) else fn
 
 
-@takes_route("composed")
-def by_parts(site: Site, *args: Any) -> Any:
-    """An op that is linear in its complex operands, on their real and imaginary parts in turn."""
-    b, kernel = site.b, site.b._kernels[site.op.name][_dtypes.REAL_OF[site.dtype]]
-
-    def on(part: Kernel) -> Any:
-        def split(operand: Any) -> Any:
-            if isinstance(operand, (list, tuple)):
-                return [part(x) for x in operand]
-            return None if operand is None else part(operand)
-
-        return kernel(*[split(arg) if at in site.op.operands else arg for at, arg in enumerate(args)])
-
-    real, imag = on(b.real), on(b.imag)
-    if isinstance(real, (list, tuple)):
-        return type(real)(b._complex(*pair) for pair in zip(real, imag, strict=True))
-    return b._complex(real, imag)
+def _require_fit(fn: Kernel, op: Op, dtypes: list[str], source: str) -> None:
+    if hasattr(fn, "need"):
+        need, is_met = fn.need
+        for dtype in dtypes:
+            if dtype in op.domain.dtypes and not is_met(op, dtype):
+                raise TypeError(f"at {source}, {fn.__name__} needs {need}, which {op.name} in {dtype} lacks")
 
 
-@takes_route("missing")
-def missing(site: Site, *args: Any) -> Any:
-    """A refusal."""
-    raise Unsupported(f"{site.b.name} has no {site.op.name.lstrip('_')}")
+def _place_of_declaration() -> str:
+    """The file and line that is making a layer, as its package spells the path."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        module = frame.f_globals.get("__name__", "")
+        if module not in (__name__, "dataclasses"):
+            folders = module.count(".") + frame.f_code.co_filename.endswith("__init__.py")
+            path = re.split(r"[/\\]", frame.f_code.co_filename)[-1 - folders :]
+            return f"{'/'.join(path)}:{frame.f_lineno}"
+        frame = frame.f_back
+    return "an unknown place"

@@ -1,4 +1,4 @@
-"""How an op is declared.
+"""What is known of an op, and the table of all ops.
 
 Behind the public method, every layer passes an op's arguments in one *canonical* form: all of them,
 positionally, in the signature's order, with `*args` packed as one tuple. A function that takes them so is
@@ -7,54 +7,76 @@ a *kernel*.
 
 from __future__ import annotations
 
+import difflib
+import enum
 import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from functools import partial
+from types import FunctionType
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from .dtypes import ANY, Domain
+from .dtypes import Domain
+from .example import Example
 
 Tensor: TypeAlias = Any
 Scalar: TypeAlias = bool | int | float | complex
 Shape: TypeAlias = int | tuple[int, ...]
 Axes: TypeAlias = int | tuple[int, ...] | None
 Kernel: TypeAlias = Callable[..., Any]
-Method = TypeVar("Method", bound=Callable[..., Any])
+# A utility, such as `backward` or `save`, has no kernel: its body is the op itself, in every mode.
+Kind: TypeAlias = Literal["elementwise", "reduction", "movement", "product", "matrix", "creation", "utility"]
+Entry = TypeVar("Entry")
 
 _REQUIRED = inspect.Parameter.empty
-# The types that a parameter takes as they are, by the words of its annotation.
-_PLAIN_TYPES = {
-    "bool": (bool,),
-    "int": (int,),
-    "float": (float, int),
-    "complex": (complex, float, int),
-    "str": (str,),
-    "None": (type(None),),
-}
+
+
+class Rounding(enum.Enum):
+    """How an op rounds, which settles what `+invariant` and `+reproducible` do with it."""
+
+    EXACT = "nothing is rounded"
+    SPREADING = "nothing is rounded, but the gradient adds in an order that the body fixes"
+    ONCE = "IEEE 754 fixes the result, or the host computes it"
+    SUMMING = "it adds many terms, and each mode has a method of its own for that"
+    ALGEBRAIC = "the body calls nothing but arithmetic, sums, products and exact ops"
+    ELEMENTARY = "an elementary function, with a `formula` of correctly rounded steps"
+    ANALYTIC = "the body calls elementary functions too"
+    ELIMINATION = "LAPACK computes it, and the body does in a fixed number of steps"
+    ITERATION = "LAPACK iterates until it converges"
 
 
 @dataclass(frozen=True, eq=False)
 class Op:
-    """One op's signature and contract. `op` documents the fields that a declaration sets."""
+    """All that the library knows of one op. `declare.py` documents the fields that a declaration sets."""
 
     name: str
     family: str
+    kind: Kind
     method: Callable[..., Any]
+    signature: inspect.Signature
     parameters: tuple[str, ...]
     defaults: tuple[Any, ...]
     positional: int
     variadic: bool
-    domain: Domain = ANY
-    operands: tuple[int, ...] = ()
-    settings: tuple[tuple[int, tuple[type, ...]], ...] = ()
-    composable: bool = True
-    utility: bool = False
-    scalars: bool = False
-    exact: bool = False
-    check: Callable[..., Any] | None = None
-    contract: Callable[..., Any] | None = None
-    returns: Callable[..., Any] | None = None
+    settings: tuple[tuple[int, tuple[type, ...]], ...]
+    domain: Domain
+    rounding: Rounding
+    widens: bool
+    operands: tuple[int, ...]
+    scalars: bool
+    body_dtypes: tuple[str, ...]
+    differentiable: bool
+    gradient: Kernel | None
+    formula: Kernel | None
+    check: Kernel | None
+    contract: Kernel | None
+    returns: Kernel | None
+    example: Example | None
+    in_linalg: bool
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
 
     def canonical(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """A public call's arguments in canonical form."""
@@ -93,63 +115,48 @@ class Op:
 DECLARED: dict[str, Op] = {}
 
 
-def _settings(parameters: list[inspect.Parameter]) -> tuple[tuple[int, tuple[type, ...]], ...]:
-    """The place and the types of each parameter that is a plain flag, number or word."""
-    found = []
-    for at, parameter in enumerate(parameters):
-        words = re.sub(r"Literal\[.*\]", "str", parameter.annotation).split(" | ")
-        if all(word in _PLAIN_TYPES for word in words):
-            found.append((at, tuple(kind for word in words for kind in _PLAIN_TYPES[word])))
-    return tuple(found)
+def known_op(name: str, *, public: bool = False) -> Op:
+    """The op called `name`, or a ValueError with the nearest names."""
+    op = DECLARED.get(name)
+    if op is None or (public and not op.is_public):
+        names = [other.name for other in DECLARED.values() if other.is_public or not public]
+        nearest = ", ".join(difflib.get_close_matches(str(name), names, cutoff=0.4))
+        raise ValueError(f"unknown op {name!r}" + (f"; the nearest are {nearest}" if nearest else ""))
+    return op
 
 
-def op(
-    domain: Domain = ANY,
-    operands: str = "x x1 x2 arrays",
-    *,
-    composable: bool = True,
-    utility: bool = False,
-    scalars: bool = False,
-    exact: bool = False,
-    check: Callable[..., Any] | None = None,
-    contract: Callable[..., Any] | None = None,
-    returns: Callable[..., Any] | None = None,
-) -> Callable[[Method], Method]:
-    """Declare a method of `Backend` as an op, whose body is its composed default.
+def op_names(*names: str) -> tuple[str, ...]:
+    """`names`, once each is seen to be an op's."""
+    return tuple(known_op(name).name for name in names)
 
-    domain: the dtypes for which it is defined.
-    operands: the parameters that are tensors (or None, or lists of tensors) promoted to one dtype.
-    composable: False for a primitive, which has no body and needs a native spelling.
-    plumbing: the body is itself the op, in every mode, and checks its own arguments.
-    scalars: an operand may be a Python number.
-    exact: nothing is rounded, so 16-bit operands gain nothing from float32.
-    check: `check(b, *args)` raises for bad arguments.
-    around: `around(b, run, *args)` checks and normalizes arguments, and calls the kernel `run`.
-    returns: the named tuple that wraps the results.
-    """
 
-    def declare(method: Method) -> Method:
-        parameters = list(inspect.signature(method).parameters.values())[1:]
-        names = tuple(parameter.name for parameter in parameters)
-        DECLARED[method.__name__] = Op(
-            name=method.__name__,
-            family=method.__module__.removeprefix("xbackend._ops.").partition(".")[0],
-            method=method,
-            parameters=names,
-            defaults=tuple(parameter.default for parameter in parameters),
-            positional=sum(parameter.kind != parameter.KEYWORD_ONLY for parameter in parameters),
-            variadic=any(parameter.kind == parameter.VAR_POSITIONAL for parameter in parameters),
-            domain=domain,
-            operands=tuple(at for at, name in enumerate(names) if name in operands.split() and not utility),
-            settings=_settings(parameters),
-            composable=composable,
-            utility=utility,
-            scalars=scalars,
-            exact=exact,
-            check=check,
-            contract=contract,
-            returns=returns,
-        )
-        return method
+def ops_where(holds: Callable[[Op], Any], among: Iterable[str] | None = None) -> tuple[str, ...]:
+    """The names of the ops that have some property."""
+    return tuple(name for name in (DECLARED if among is None else among) if holds(known_op(name)))
 
-    return declare
+
+def ops_that_round(*ways: Rounding) -> tuple[str, ...]:
+    return ops_where(lambda op: op.rounding in ways)
+
+
+def by_op(table: Mapping[str, Entry]) -> dict[str, Entry]:
+    """`table`, once each key is seen to be an op's name."""
+    return dict(zip(op_names(*table), table.values(), strict=True))
+
+
+def kernel_table(table: Mapping[str, Kernel]) -> dict[str, Kernel]:
+    """`table`, once each entry is seen to be an op's name and a function of its canonical arguments."""
+    for name, kernel in table.items():
+        require_arity(kernel, known_op(name), (), "the kernel")
+    return dict(table)
+
+
+def require_arity(fn: Kernel, op: Op, leading: tuple[str, ...], role: str) -> None:
+    """Raise TypeError unless `fn` can take `leading` and then the canonical arguments of `op`."""
+    wanted = (*leading, *op.parameters)
+    # A compiled function has no signature to read.
+    if type(fn.func if type(fn) is partial else fn) is FunctionType:
+        try:
+            inspect.signature(fn, follow_wrapped=False).bind(*wanted)
+        except TypeError as error:
+            raise TypeError(f"{role} for {op.name} must take ({', '.join(wanted)}): {error}") from None

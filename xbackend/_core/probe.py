@@ -1,24 +1,39 @@
-"""Asking a framework's own kernels how they behave on this machine."""
+"""Probes: finding out how a framework behaves on this machine, by trying."""
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, update_wrapper
 from typing import TYPE_CHECKING, Any
 
-from .._intercept.blocks import set_batch_invariant_mode
 from .op import Kernel
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
 
-def probing(b: Backend, probe: Kernel, *, per_thread_count: bool = False) -> Kernel:
-    """`probe`, remembered, and made to see the kernels themselves: not a trace, nor our own stand-ins."""
+class Probe:
+    """`question(b, *args)`, tried once for each backend and set of arguments. It serves as a decorator.
 
-    # Decoding meets a new shape with every token.
-    @lru_cache(maxsize=4096)
-    def answer(threads: int, *args: Any) -> Any:
-        with set_batch_invariant_mode(False), b._full_precision():
-            return probe(*args)
+    The question sees the kernels themselves, whatever its first asker was in the middle of: no compiler,
+    transform, autocast or interception. Its arguments and its answer are constants, never tensors.
+    """
 
-    return b._concrete(lambda *args: answer(b._threads() if per_thread_count else 0, *args))
+    def __init__(self, question: Kernel, *, per_thread_count: bool = False) -> None:
+        self._question, self._per_thread_count = question, per_thread_count
+        update_wrapper(self, question)
+
+    def __call__(self, b: Backend, *args: Any) -> Any:
+        return self.on(b)(*args)
+
+    def on(self, b: Backend) -> Kernel:
+        """The probe as a function of its arguments, which a compiler runs instead of tracing."""
+        if self not in b._probes:
+            # Decoding meets a new shape with every token.
+            @lru_cache(maxsize=4096)
+            def answer(threads: int, *args: Any) -> Any:
+                with b._isolation():
+                    return self._question(b, *args)
+
+            by_threads = self._per_thread_count
+            b._probes[self] = b._constant(lambda *args: answer(b._threads() if by_threads else 0, *args))
+        return b._probes[self]

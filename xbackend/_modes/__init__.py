@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from .._core.layer import Layer
-from .table import invariant, reproducible
+from .invariant import invariant
+from .reproducible import reproducible
 
 if TYPE_CHECKING:
     from .._backend import Backend

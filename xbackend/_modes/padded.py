@@ -19,7 +19,7 @@ import numpy as np
 from .._core.arguments import with_length
 from .._core.layer import Site
 from .._core.op import Tensor
-from .._core.probe import probing
+from .._core.probe import Probe
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -54,9 +54,9 @@ class PaddedProduct:
         self._add, self._concat, self._matmul, self._slice, self._zeros = (
             b._kernels[op][dtype] for op in ("add", "concat", "matmul", "_slice", "zeros")
         )
-        self._chunk = probing(b, partial(_find_chunk, b, dtype))
+        self._chunk = Probe(partial(_find_chunk, dtype=dtype)).on(b)
         self._block = lru_cache(maxsize=16)(self._make_block)
-        self._way_for = probing(b, self._find_way, per_thread_count=True)
+        self._way_for = Probe(lambda _, *args: self._find_way(*args), per_thread_count=True).on(b)
 
     def is_sound(self, site: Site) -> bool:
         return bool(self._chunk())

@@ -7,27 +7,18 @@ an element meets depends on the tensor's size and layout, and on how threads sha
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._algorithms.float32 import exponentials, trigonometry
 from .._algorithms.float32.real import Real
 from .._core.layer import Site, takes_route
 from .._core.op import Kernel, Tensor
+from .._core.probe import Probe
 
 if TYPE_CHECKING:
     from .._backend import Backend
-
-_EXPONENTIALS = "sqrt hypot exp expm1 log log2 log10 log1p pow sinh cosh tanh asinh acosh atanh"
-_TRIGONOMETRY = "sin cos tan asin acos atan atan2"
-FORMULAS: dict[str, Callable[..., Real]] = {
-    **{name: getattr(exponentials, name) for name in _EXPONENTIALS.split()},
-    **{name: getattr(trigonometry, name) for name in _TRIGONOMETRY.split()},
-    "_erf": exponentials.erf,
-}
 
 _SAMPLES = 2048
 # More elements than any unrolled vector loop takes at a time.
@@ -39,7 +30,8 @@ _TAILS = (1, 3, 7, 15, 31)
 @takes_route("composed")
 def by_formula(site: Site, *operands: Tensor) -> Tensor:
     plain = site.b._in_mode(None)
-    return FORMULAS[site.op.name](*[Real(plain, x) for x in operands]).tensor
+    assert site.op.formula is not None
+    return site.op.formula(*[Real(plain, x) for x in operands]).tensor
 
 
 @takes_route("native")
@@ -48,14 +40,15 @@ def natively(site: Site, *operands: Tensor) -> Tensor:
 
 
 def ieee_divide(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
-    return site.b._in_mode(None)._divided(x1, x2)
+    return site.b._in_mode(None)._ieee_divide(x1, x2)
 
 
+@Probe
 def misrounds(b: Backend) -> bool:
     """Whether the device's float32 sums, products or quotients differ from IEEE 754's, as fast maths' may."""
     x, y = np.random.default_rng(0).standard_normal((2, 2**16), np.float32)
     operands = b.from_host(x.copy()), b.from_host(y.copy())
-    pairs = (b.add, x + y), (b.multiply, x * y), (b._divided, x / y)
+    pairs = (b.add, x + y), (b.multiply, x * y), (b._ieee_divide, x / y)
     return not all(np.array_equal(b.to_host(op(*operands)), expected) for op, expected in pairs)
 
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._algorithms.einsum import merge_axes
 from .._algorithms.exact_slices import sliced_product, weighted_values
+from .._algorithms.tree_sum import summed_products
 from .._core.arguments import broadcast_shapes
 from .._core.errors import DTypeError
 from .._core.layer import Site, takes_route
 from .._core.op import Kernel, Tensor
 from .padded import PaddedProduct
-from .sums import summed_products
 
 if TYPE_CHECKING:
     from .._backend import Backend

@@ -1,1 +1,1 @@
-"""The ops, a file a family. A method's body is its composed default."""
+"""The ops, a file a family. A declaration holds all that is known of an op: see `_core/declare.py`."""

@@ -9,12 +9,19 @@ import numpy as np
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import broadcast_shapes, index_tensor, integer, require
+from .._core.declare import (
+    ANALYTIC,
+    product,
+)
 from .._core.dtypes import FLOATING
 from .._core.errors import DTypeError
-from .._core.op import Kernel, Tensor, op
+from .._core.example import Example, Fixed, Sample
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
+
+_HEADS = Sample(1, 2, 2, 4)
 
 
 def _rope(b: Backend, run: Kernel, x: Tensor, base: float, offset: Any, interleaved: bool) -> Tensor:
@@ -70,7 +77,7 @@ def _angles(b: Backend, x: Tensor, base: float, offset: Any) -> Tensor:
 
 
 class Attention:
-    @op(FLOATING, contract=_rope)
+    @product(ANALYTIC, FLOATING, operands=("x",), contract=_rope, example=Example(_HEADS, offset=Fixed([3])))
     def rope(
         self: Backend, x: Tensor, base: float = 10000.0, offset: int | Tensor = 0, interleaved: bool = False
     ) -> Tensor:
@@ -95,7 +102,13 @@ class Attention:
             self.stack([self.reshape(part, (-1,)) for part in turned], axis=-1), tuple(x.shape)
         )
 
-    @op(FLOATING, "q k v", contract=_attention)
+    @product(
+        ANALYTIC,
+        FLOATING,
+        operands=("q", "k", "v"),
+        contract=_attention,
+        example=Example(_HEADS, _HEADS, _HEADS, mask=Fixed([[False, False], [True, True]]), causal=True),
+    )
     def attention(
         self: Backend,
         q: Tensor,
@@ -132,7 +145,7 @@ class Attention:
             self._weigh_values(self.reshape(weights, (*rows, keys)), v), (batch, heads, queries, v.shape[3])
         )
 
-    @op(FLOATING, "weights values")
+    @product(ANALYTIC, FLOATING, operands=("weights", "values"))
     def _weigh_values(self: Backend, weights: Tensor, values: Tensor) -> Tensor:
         """weights @ values. The modes keep a value whose weight is 0 from touching the result."""
         return self.matmul(weights, values)

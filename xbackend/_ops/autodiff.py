@@ -8,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core import dtypes as _dtypes
+from .._core.declare import (
+    EXACT,
+    PRIMITIVE,
+    elementwise,
+    utility,
+)
+from .._core.example import MATRIX, Example, OpOf
 from .._core.nests import Nest, flatten, flatten_like, paths, tree_map, unflatten
-from .._core.op import Kernel, Tensor, op
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -101,11 +108,11 @@ def _arguments(primals: Any, what: str) -> tuple[Any, ...]:
 
 
 class Autodiff:
-    @op(composable=False, exact=True)
-    def stop_gradient(self: Backend, x: Tensor, /) -> Tensor:
+    @elementwise(EXACT, body=PRIMITIVE, differentiable=False)
+    def stop_gradient(self: Backend, x: Tensor) -> Tensor:
         """`x` as a constant."""
 
-    @op(utility=True)
+    @utility(Example(OpOf("sum"), MATRIX))
     def backward(
         self: Backend, fn: Callable[[Nest], Any], params: Nest, has_aux: bool = False
     ) -> tuple[Any, Nest]:
@@ -129,7 +136,7 @@ class Autodiff:
 
         return _reverse(self, loss_as_root, params, [self._scalar(1.0, "float32")], "backward: params")
 
-    @op(utility=True)
+    @utility(Example(OpOf("square"), (MATRIX,), MATRIX))
     def vjp(
         self: Backend, fn: Kernel, primals: Sequence[Nest], cotangent: Nest
     ) -> tuple[Nest, tuple[Nest, ...]]:
@@ -158,7 +165,7 @@ class Autodiff:
             "vjp: primals",
         )
 
-    @op(utility=True)
+    @utility(Example(OpOf("square"), (MATRIX,), (MATRIX,)))
     def jvp(
         self: Backend, fn: Kernel, primals: Sequence[Nest], tangents: Sequence[Nest]
     ) -> tuple[Nest, Nest]:
@@ -182,7 +189,7 @@ class Autodiff:
         origin = tree_map(lambda x: self.zeros_like(x) if _differentiable(self, x) else None, out)
         return out, self.vjp(gradients, (origin,), tuple(directions[at] for at in moving))[1][0]
 
-    @op(utility=True)
+    @utility(Example(OpOf("square"), lambda primals, out, cotangent: cotangent))
     def custom_vjp(self: Backend, fn: Kernel, rule: Callable[[tuple[Any, ...], Nest, Nest], Any]) -> Kernel:
         """`fn` with its gradient replaced by `rule(primals, out, cotangent)`.
 

@@ -9,21 +9,27 @@ import numpy as np
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import require
+from .._core.declare import (
+    ONCE,
+    PRIMITIVE,
+    elementwise,
+    utility,
+)
 from .._core.errors import DTypeError
+from .._core.example import CALL_DTYPE, MATRIX, Example
 from .._core.nests import Nest, tree_leaves
-from .._core.op import Kernel, Tensor, op
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
 
-def _to_host(x: Any) -> Any:
+def _to_host(b: Backend, x: Any) -> Any:
     """`x` with every tensor in it, of any framework, as a NumPy array."""
-    from .._registry import backend_of, framework_of
-
     if isinstance(x, (list, tuple)):
-        return [part if isinstance(part, (int, float)) else _to_host(part) for part in x]
-    return backend_of(x).to_numpy(x) if framework_of(x) else x
+        return [part if isinstance(part, (int, float)) else _to_host(b, part) for part in x]
+    owner = b._backend_of(x)
+    return x if owner is None else owner.to_numpy(x)
 
 
 def _items(x: Any) -> Iterator[Any]:
@@ -51,9 +57,9 @@ def _require_known(dtype: str) -> None:
         raise DTypeError(f"asarray: no backend has {dtype}; pass dtype=, one of {', '.join(_dtypes.DTYPES)}")
 
 
-def _host_array(x: Any, dtype: str | None) -> np.ndarray:
+def _host_array(b: Backend, x: Any, dtype: str | None) -> np.ndarray:
     """A new, contiguous array of `x` in one of our dtypes."""
-    x = _to_host(x)
+    x = _to_host(b, x)
     try:
         array = np.asarray(x)
     except ValueError as error:
@@ -90,8 +96,8 @@ def _astype(b: Backend, run: Kernel, x: Tensor, dtype: str, copy: bool) -> Tenso
 
 
 class Conversion:
-    @op(utility=True)
-    def asarray(self: Backend, x: Any, /, dtype: str | None = None, *, copy: bool | None = None) -> Tensor:
+    @utility(Example(MATRIX, copy=True))
+    def asarray(self: Backend, x: Any, dtype: str | None = None, *, copy: bool | None = None) -> Tensor:
         """A tensor of a number, nested lists, a NumPy array or any framework's tensor.
 
         Python floats give float32 and ints int64; arrays keep their dtype. A tensor of this framework
@@ -111,32 +117,37 @@ class Conversion:
         return self._from_data(x, dtype and self._require_dtype(dtype))
 
     def _from_data(self: Backend, x: Any, dtype: str | None) -> Tensor:
-        array = _host_array(x, dtype)
+        array = _host_array(self, x, dtype)
         self._require_dtype(array.dtype.name)
         return self.from_host(array)
 
-    @op(utility=True)
-    def from_dlpack(self: Backend, x: Any, /, *, copy: bool | None = None) -> Tensor:
+    @utility(Example(MATRIX))
+    def from_dlpack(self: Backend, x: Any, *, copy: bool | None = None) -> Tensor:
         """`asarray` of any object with `__dlpack__`, whatever its strides and offset."""
-        from .._registry import framework_of
-
-        if framework_of(x) is None and not isinstance(x, np.ndarray):
+        if self._backend_of(x) is None and not isinstance(x, np.ndarray):
             if not hasattr(x, "__dlpack__"):
                 raise TypeError(f"from_dlpack: a {type(x).__name__} has no __dlpack__; use b.asarray")
             x = np.from_dlpack(x)
         return self.asarray(x, copy=copy)
 
-    @op(utility=True)
-    def to_numpy(self: Backend, x: Tensor, /) -> np.ndarray:
+    @utility(Example(MATRIX))
+    def to_numpy(self: Backend, x: Tensor) -> np.ndarray:
         """A new NumPy array with the bits of `x`; bfloat16 comes as ml_dtypes'."""
         self._require_tensor(x, "to_numpy: x")
         return self.to_host(x)
 
-    @op(composable=False, exact=True, contract=_astype)
-    def astype(self: Backend, x: Tensor, dtype: str, /, *, copy: bool = True) -> Tensor:
+    @elementwise(
+        ONCE,
+        widens=False,
+        body=PRIMITIVE,
+        contract=_astype,
+        gradient=lambda b, g, y, x, dtype, copy: g,
+        example=Example(MATRIX, CALL_DTYPE),
+    )
+    def astype(self: Backend, x: Tensor, dtype: str, *, copy: bool = True) -> Tensor:
         """`x` in `dtype`. Floats are truncated to integers; complex converts only to complex or bool."""
 
-    @op(utility=True)
+    @utility(Example(MATRIX))
     def synchronize(self: Backend, *nests: Nest) -> None:
         """Return once every tensor in `nests` is computed."""
         self._wait([leaf for leaf in tree_leaves(nests) if self.is_tensor(leaf)])

@@ -5,8 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from .._core.arguments import as_tuple, integer, require
+from .._core.declare import (
+    ALGEBRAIC,
+    product,
+)
 from .._core.dtypes import FLOATING
-from .._core.op import Kernel, Shape, Tensor, op
+from .._core.example import Example, Sample
+from .._core.op import Kernel, Shape, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -53,7 +58,13 @@ def _conv2d(
 
 
 class Convolution:
-    @op(FLOATING, "x weight bias", contract=_conv2d)
+    @product(
+        ALGEBRAIC,
+        FLOATING,
+        operands=("x", "weight", "bias"),
+        contract=_conv2d,
+        example=Example(Sample(1, 1, 4, 4), Sample(4, 1, 2, 2), padding=1),
+    )
     def conv2d(
         self: Backend,
         x: Tensor,

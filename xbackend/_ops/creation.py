@@ -10,9 +10,18 @@ import numpy as np
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import as_shape, integer, require, with_length
+from .._core.declare import (
+    ALGEBRAIC,
+    EXACT,
+    ONCE,
+    SPREADING,
+    creation,
+    movement,
+)
 from .._core.dtypes import NUMERIC
 from .._core.errors import DTypeError
-from .._core.op import Kernel, Scalar, Shape, Tensor, op
+from .._core.example import CALL_DTYPE, MATRIX, VECTOR, Example
+from .._core.op import Kernel, Scalar, Shape, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -82,53 +91,52 @@ def _diagonal_numbers(b: Backend, n_rows: int, n_cols: int) -> Tensor:
 
 
 class Creation:
-    @op(contract=_full)
+    @creation(ONCE, contract=_full, example=Example((2, 3), 1, dtype=CALL_DTYPE))
     def full(self: Backend, shape: Shape, fill_value: Scalar, *, dtype: str | None = None) -> Tensor:
         """A tensor of `fill_value`: bool, int64, float32 or complex64 unless `dtype` says otherwise."""
         return self.asarray(
             self.broadcast_to(self._scalar(fill_value, str(dtype)), as_shape(shape)), copy=True
         )
 
-    @op(contract=_shape_and_dtype)
+    @creation(ONCE, contract=_shape_and_dtype, example=Example((2, 3), dtype=CALL_DTYPE))
     def zeros(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor of zeros, float32 by default."""
         return self.full(shape, 0, dtype=dtype)
 
-    @op(contract=_shape_and_dtype)
+    @creation(ONCE, contract=_shape_and_dtype, example=Example((2, 3), dtype=CALL_DTYPE))
     def ones(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor of ones, float32 by default."""
         return self.full(shape, 1, dtype=dtype)
 
-    @op(contract=_shape_and_dtype)
+    @creation(ONCE, contract=_shape_and_dtype, example=Example((2, 3), dtype=CALL_DTYPE))
     def empty(self: Backend, shape: Shape, *, dtype: str | None = None) -> Tensor:
         """A tensor whose values are unspecified, float32 by default."""
         return self.zeros(shape, dtype=dtype)
 
-    @op(exact=True, contract=_full_like)
-    def full_like(self: Backend, x: Tensor, /, fill_value: Scalar, *, dtype: str | None = None) -> Tensor:
+    @creation(EXACT, contract=_full_like, example=Example(MATRIX, 3))
+    def full_like(self: Backend, x: Tensor, fill_value: Scalar, *, dtype: str | None = None) -> Tensor:
         """A tensor of `fill_value` with the shape and, by default, the dtype of `x`."""
         return self.full(tuple(x.shape), fill_value, dtype=dtype)
 
-    @op(exact=True, contract=_like)
-    def zeros_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
+    @creation(EXACT, contract=_like)
+    def zeros_like(self: Backend, x: Tensor, *, dtype: str | None = None) -> Tensor:
         """Zeros with the shape and, by default, the dtype of `x`."""
         return self.zeros(tuple(x.shape), dtype=dtype)
 
-    @op(exact=True, contract=_like)
-    def ones_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
+    @creation(EXACT, contract=_like)
+    def ones_like(self: Backend, x: Tensor, *, dtype: str | None = None) -> Tensor:
         """Ones with the shape and, by default, the dtype of `x`."""
         return self.ones(tuple(x.shape), dtype=dtype)
 
-    @op(exact=True, contract=_like)
-    def empty_like(self: Backend, x: Tensor, /, *, dtype: str | None = None) -> Tensor:
+    @creation(EXACT, contract=_like)
+    def empty_like(self: Backend, x: Tensor, *, dtype: str | None = None) -> Tensor:
         """Unspecified values with the shape and, by default, the dtype of `x`."""
         return self.empty(tuple(x.shape), dtype=dtype)
 
-    @op(NUMERIC, contract=_arange)
+    @creation(ALGEBRAIC, NUMERIC, contract=_arange, example=Example(0, 4, dtype=CALL_DTYPE))
     def arange(
         self: Backend,
         start: float,
-        /,
         stop: float | None = None,
         step: float = 1,
         *,
@@ -143,12 +151,11 @@ class Creation:
         )
         return self.asarray((start + step * np.arange(count)).astype(_dtypes.NUMPY[str(dtype)]))
 
-    @op(NUMERIC, contract=_linspace)
+    @creation(ALGEBRAIC, NUMERIC, contract=_linspace, example=Example(0, 2, 3, dtype=CALL_DTYPE))
     def linspace(
         self: Backend,
         start: complex,
         stop: complex,
-        /,
         num: int,
         *,
         dtype: str | None = None,
@@ -157,25 +164,25 @@ class Creation:
         """`num` evenly spaced values from `start` to `stop`, which `endpoint=False` leaves out."""
         return self.asarray(np.linspace(start, stop, num, endpoint=endpoint), dtype)
 
-    @op(contract=_eye)
+    @creation(ONCE, contract=_eye, example=Example(2, dtype=CALL_DTYPE))
     def eye(
-        self: Backend, n_rows: int, n_cols: int | None = None, /, *, k: int = 0, dtype: str | None = None
+        self: Backend, n_rows: int, n_cols: int | None = None, *, k: int = 0, dtype: str | None = None
     ) -> Tensor:
         """A matrix with ones on the `k`-th diagonal, float32 by default."""
         assert n_cols is not None
         return self.astype(self.equal(_diagonal_numbers(self, n_rows, n_cols), k), str(dtype))
 
-    @op(exact=True, check=_matrices)
-    def tril(self: Backend, x: Tensor, /, *, k: int = 0) -> Tensor:
+    @movement(EXACT, check=_matrices)
+    def tril(self: Backend, x: Tensor, *, k: int = 0) -> Tensor:
         """The matrices of `x` with zeros above the `k`-th diagonal."""
         return self.where(self.less_equal(_diagonal_numbers(self, *x.shape[-2:]), k), x, False)
 
-    @op(exact=True, check=_matrices)
-    def triu(self: Backend, x: Tensor, /, *, k: int = 0) -> Tensor:
+    @movement(EXACT, check=_matrices)
+    def triu(self: Backend, x: Tensor, *, k: int = 0) -> Tensor:
         """The matrices of `x` with zeros below the `k`-th diagonal."""
         return self.where(self.greater_equal(_diagonal_numbers(self, *x.shape[-2:]), k), x, False)
 
-    @op(exact=True, contract=_meshgrid)
+    @movement(SPREADING, contract=_meshgrid, example=Example(VECTOR, VECTOR))
     def meshgrid(self: Backend, *arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
         """Coordinate grids from vectors; "xy" swaps the first two axes and "ij" doesn't."""
         axes = list(range(len(arrays)))

@@ -8,8 +8,12 @@ import ml_dtypes
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import as_tuple
+from .._core.declare import (
+    utility,
+)
 from .._core.errors import DTypeError
-from .._core.op import Scalar, Tensor, op
+from .._core.example import MATRIX, Example
+from .._core.op import Scalar, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -57,30 +61,30 @@ def _dtype_name(b: Backend, given: Any, among: tuple[str, ...] = _dtypes.DTYPES)
 
 
 class Datatypes:
-    @op(utility=True)
-    def finfo(self: Backend, type: str | Tensor, /) -> FloatInfo:
+    @utility(Example("float32"))
+    def finfo(self: Backend, type: str | Tensor) -> FloatInfo:
         """The limits of a floating dtype; for a complex one, those of its parts."""
         return _FLOAT_INFO[_dtype_name(self, type, _dtypes.INEXACTS)]
 
-    @op(utility=True)
-    def iinfo(self: Backend, type: str | Tensor, /) -> IntegerInfo:
+    @utility(Example("int32"))
+    def iinfo(self: Backend, type: str | Tensor) -> IntegerInfo:
         """The limits of an integer dtype."""
         dtype = _dtype_name(self, type, _dtypes.INTEGERS)
         low, high = _dtypes.INTEGER_RANGE[dtype]
         return IntegerInfo(_dtypes.BITS[dtype], high, low, dtype)
 
-    @op(utility=True)
-    def can_cast(self: Backend, from_: str | Tensor, to: str, /) -> bool:
+    @utility(Example("int8", "int32"))
+    def can_cast(self: Backend, from_: str | Tensor, to: str) -> bool:
         """Whether promoting `from_` with `to` gives `to`."""
         return _dtypes.promote(_dtype_name(self, from_), _dtypes.known(to)) == to
 
-    @op(utility=True)
+    @utility(Example("int8", "integral"))
     def isdtype(self: Backend, dtype: str, kind: str | tuple[str, ...]) -> bool:
         """Whether `dtype` is a given dtype or of a given kind, such as "integral" or "real floating"."""
         groups = [_KINDS.get(one) or (_dtypes.known(one),) for one in as_tuple(kind)]
         return any(_dtypes.known(dtype) in group for group in groups)
 
-    @op(utility=True)
+    @utility(Example(MATRIX, 2.0))
     def result_type(self: Backend, *arrays_and_dtypes: Tensor | Scalar | str) -> str:
         """The dtype that these operands promote to, as `torch.result_type` says."""
         standings = []

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.arguments import broadcastable
-from .._core.dtypes import COMPLEXES, Domain
-from .._core.op import Kernel, Method, Scalar, Tensor, op
+from .._core.declare import Method, elementwise
+from .._core.dtypes import Domain
+from .._core.op import Kernel, Rounding, Scalar, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -15,15 +16,15 @@ if TYPE_CHECKING:
 Operand: TypeAlias = Tensor | Scalar
 
 
-def binary(domain: Domain, **options: Any) -> Callable[[Method], Method]:
+def binary(rounding: Rounding, domain: Domain, **options: Any) -> Callable[[Method], Method]:
     """Declare an op of two operands that broadcast, either of which may be a Python number."""
-    return op(domain, scalars=True, check=broadcastable, **options)
+    return elementwise(rounding, domain, scalars=True, check=broadcastable, **options)
 
 
 def only_for(
     dtypes: tuple[str, ...], otherwise: Callable[[Backend, Tensor], Tensor]
 ) -> Callable[..., Tensor]:
-    """An `contract` for a unary op that is trivial outside `dtypes`."""
+    """A `contract` for a unary op that is trivial outside `dtypes`."""
     return lambda b, run, x: run(x) if b.dtype(x) in dtypes else otherwise(b, x)
 
 
@@ -32,10 +33,15 @@ def copy_of(b: Backend, x: Tensor) -> Tensor:
     return b._adopt(x, True)
 
 
-def is_complex(b: Backend, x: Tensor) -> bool:
-    return b.dtype(x) in COMPLEXES
+def slope(derivative: Kernel) -> Kernel:
+    """The gradient rule of y = f(x), from `derivative(b, x, y)`."""
+    return lambda b, g, y, x: b.multiply(g, b.conj(derivative(b, x, y)))
 
 
-def each_part(b: Backend, fn: Kernel, z: Tensor) -> Tensor:
-    """`fn` of the real and of the imaginary part, as a complex tensor."""
-    return b._complex(fn(b.real(z)), fn(b.imag(z)))
+def inverse_slope(reciprocal: Kernel) -> Kernel:
+    """The same from the derivative's reciprocal, which then rounds once less."""
+    return lambda b, g, y, x: b.divide(g, b.conj(reciprocal(b, x, y)))
+
+
+def sigmoid_slope(b: Backend, x: Tensor) -> Tensor:
+    return b.multiply(b.sigmoid(x), b.sigmoid(b.negative(x)))

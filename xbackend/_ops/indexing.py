@@ -16,8 +16,16 @@ from .._core.arguments import (
     require,
     with_length,
 )
+from .._core.declare import (
+    EXACT,
+    PRIMITIVE,
+    SUMMING,
+    elementwise,
+    movement,
+)
 from .._core.dtypes import NUMERIC
-from .._core.op import Kernel, Tensor, op
+from .._core.example import IDS, MATRIX, Example, Fixed, Sample
+from .._core.op import Kernel, Tensor
 from .elementwise import Operand
 
 if TYPE_CHECKING:
@@ -89,7 +97,7 @@ def _where(b: Backend, run: Kernel, condition: Tensor, x1: Tensor, x2: Tensor) -
     return run(b._cast(condition, "bool"), x1, x2)
 
 
-def flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int) -> Tensor:
+def _flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int) -> Tensor:
     """Where `take_along_axis` reads in a flattened tensor of `shape`."""
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     starts = b.add(
@@ -99,29 +107,75 @@ def flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int)
     return b.reshape(positions, (math.prod(indices.shape),))
 
 
+def _slice_gradient(
+    b: Backend, g: Tensor, y: Tensor, x: Tensor, axis: int, start: int, stop: int, step: int
+) -> Tensor:
+    if step > 1:
+        spaced = b._pad(b.expand_dims(g, axis + 1), axis + 1, 0, step - 1)
+        g = b._slice(
+            b.reshape(spaced, with_length(g.shape, axis, g.shape[axis] * step)), axis, 0, stop - start
+        )
+    return b._pad(g, axis, start, x.shape[axis] - stop)
+
+
+def _take_along_axis_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, ids: Tensor, axis: int) -> Tensor:
+    positions, flat = _flat_positions(b, x.shape, ids, axis), b.zeros((math.prod(x.shape),), dtype=b.dtype(x))
+    return b.reshape(b.index_add(flat, positions, b.reshape(g, tuple(positions.shape))), tuple(x.shape))
+
+
 class Indexing:
-    @op(scalars=True, composable=False, exact=True, contract=_where)
-    def where(self: Backend, condition: Tensor, x1: Operand, x2: Operand, /) -> Tensor:
+    @elementwise(
+        EXACT,
+        operands=("x1", "x2"),
+        scalars=True,
+        body=PRIMITIVE,
+        contract=_where,
+        gradient=lambda b, g, y, condition, x1, x2: (b.where(condition, g, 0), b.where(condition, 0, g)),
+        example=Example(Fixed([True, False, False, True]), MATRIX, MATRIX),
+    )
+    def where(self: Backend, condition: Tensor, x1: Operand, x2: Operand) -> Tensor:
         """x1 where `condition` holds, and x2 elsewhere."""
 
-    @op(exact=True, contract=_take)
-    def take(self: Backend, x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
+    @movement(
+        EXACT,
+        operands=("x",),
+        contract=_take,
+        gradient=lambda b, g, y, x, ids, axis: b.index_add(b.zeros_like(x), ids, g, axis),
+        example=Example(MATRIX, Fixed([1, -1, 1, 2]), axis=1),
+    )
+    def take(self: Backend, x: Tensor, indices: Tensor, *, axis: int | None = None) -> Tensor:
         """The slices of `x` at `indices` along `axis`. An index outside [−n, n) is an IndexError."""
         return x[(slice(None),) * (axis or 0) + (indices,)]
 
-    @op(exact=True, contract=_take_along_axis)
-    def take_along_axis(self: Backend, x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
+    @movement(
+        EXACT,
+        operands=("x",),
+        contract=_take_along_axis,
+        gradient=_take_along_axis_gradient,
+        example=Example(MATRIX, Fixed([[2], [0], [2], [3]])),
+    )
+    def take_along_axis(self: Backend, x: Tensor, indices: Tensor, *, axis: int = -1) -> Tensor:
         """From each line of `x` along `axis`, the elements that its line of `indices` names."""
         flat = self._take(
-            self.reshape(x, (math.prod(x.shape),)), flat_positions(self, x.shape, indices, axis), 0
+            self.reshape(x, (math.prod(x.shape),)), _flat_positions(self, x.shape, indices, axis), 0
         )
         return self.reshape(flat, tuple(indices.shape))
 
-    @op(NUMERIC, "x values", composable=False, contract=_index_add)
+    @movement(
+        SUMMING,
+        NUMERIC,
+        operands=("x", "values"),
+        body=PRIMITIVE,
+        contract=_index_add,
+        gradient=lambda b, g, y, x, ids, values, axis: (g, b._take(g, ids, axis)),
+        example=Example(MATRIX, IDS, MATRIX),
+    )
     def index_add(self: Backend, x: Tensor, ids: Tensor, values: Tensor, axis: int = 0) -> Tensor:
         """`x` with each slice of `values` added at its id along `axis`. Ids are in [0, n) and may repeat."""
 
-    @op(operands="x update", exact=True, contract=_slice_update)
+    @movement(
+        EXACT, operands=("x", "update"), contract=_slice_update, example=Example(MATRIX, Sample(2, 4), 1, 0)
+    )
     def slice_update(
         self: Backend, x: Tensor, update: Tensor, start: int, axis: int, donate: bool = False
     ) -> Tensor:
@@ -129,7 +183,7 @@ class Indexing:
         before, after = self._slice(x, axis, 0, start), self._slice(x, axis, start + update.shape[axis], None)
         return self.concat([before, update, after], axis=axis)
 
-    @op(exact=True, contract=_slice)
+    @movement(EXACT, contract=_slice, gradient=_slice_gradient, example=Example(MATRIX, 0, 1, 3))
     def _slice(
         self: Backend, x: Tensor, axis: int, start: int | None, stop: int | None, step: int = 1
     ) -> Tensor:

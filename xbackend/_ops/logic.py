@@ -6,13 +6,28 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from .._algorithms.complex_parts import is_complex
 from .._core import dtypes as _dtypes
-from .._core.dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED
-from .._core.op import Kernel, Tensor, op
-from .elementwise import Operand, binary, is_complex, only_for
+from .._core.declare import (
+    EXACT,
+    PRIMITIVE,
+    Method,
+    elementwise,
+)
+from .._core.dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED, Domain
+from .._core.op import Kernel, Tensor
+from .elementwise import Operand, binary, only_for
 
 if TYPE_CHECKING:
     from .._backend import Backend
+
+
+def _unary(domain: Domain = ANY, **options: Any) -> Callable[[Method], Method]:
+    return elementwise(EXACT, domain, differentiable=False, **options)
+
+
+def _binary(domain: Domain, **options: Any) -> Callable[[Method], Method]:
+    return binary(EXACT, domain, differentiable=False, **options)
 
 
 def _constant(value: bool) -> Callable[..., Tensor]:
@@ -38,97 +53,97 @@ def _sign_fill(b: Backend, x: Tensor) -> Tensor:
 
 
 class Logic:
-    @binary(ANY, exact=True, composable=False)
-    def equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ANY, body=PRIMITIVE)
+    def equal(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 == x2."""
 
-    @binary(ANY, exact=True)
-    def not_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ANY)
+    def not_equal(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 != x2."""
         return self.logical_not(self.equal(x1, x2))
 
-    @binary(ORDERED, exact=True, composable=False)
-    def less(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ORDERED, body=PRIMITIVE)
+    def less(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 < x2."""
 
-    @binary(ORDERED, exact=True)
-    def less_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ORDERED)
+    def less_equal(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 <= x2."""
         return self.logical_or(self.less(x1, x2), self.equal(x1, x2))
 
-    @binary(ORDERED, exact=True)
-    def greater(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ORDERED)
+    def greater(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 > x2."""
         return self.less(x2, x1)
 
-    @binary(ORDERED, exact=True)
-    def greater_equal(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(ORDERED)
+    def greater_equal(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 >= x2."""
         return self.less_equal(x2, x1)
 
-    @op(exact=True, contract=_constant(False))
-    def isnan(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(contract=_constant(False))
+    def isnan(self: Backend, x: Tensor) -> Tensor:
         """Whether x, or either part of it, is NaN."""
         return _either_part(self, self.isnan, x) if is_complex(self, x) else self.not_equal(x, x)
 
-    @op(exact=True, contract=_constant(False))
-    def isinf(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(contract=_constant(False))
+    def isinf(self: Backend, x: Tensor) -> Tensor:
         """Whether x, or either part of it, is infinite."""
         return _either_part(self, self.isinf, x) if is_complex(self, x) else self.equal(self.abs(x), math.inf)
 
-    @op(exact=True, contract=_constant(True))
-    def isfinite(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(contract=_constant(True))
+    def isfinite(self: Backend, x: Tensor) -> Tensor:
         """Whether x is neither infinite nor NaN."""
         return self.logical_not(self.logical_or(self.isnan(x), self.isinf(x)))
 
-    @op(FLOATING, exact=True)
-    def signbit(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(FLOATING)
+    def signbit(self: Backend, x: Tensor) -> Tensor:
         """Whether the sign bit is set, as it is for −0.0."""
         return self.less(self._bitcast(x, f"int{_dtypes.BITS[self.dtype(x)]}"), 0)
 
-    @op(LOGICAL)
-    def logical_not(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(LOGICAL)
+    def logical_not(self: Backend, x: Tensor) -> Tensor:
         """Whether x is zero."""
         return self.equal(x, False)
 
-    @binary(LOGICAL)
-    def logical_and(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(LOGICAL)
+    def logical_and(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """Whether both are nonzero."""
         return self.where(x1, x2, False)
 
-    @binary(LOGICAL)
-    def logical_or(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(LOGICAL)
+    def logical_or(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """Whether either is nonzero."""
         return self.where(x1, True, x2)
 
-    @binary(LOGICAL)
-    def logical_xor(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(LOGICAL)
+    def logical_xor(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """Whether just one is nonzero."""
         return self.not_equal(x1, x2)
 
-    @op(INTEGRAL)
-    def bitwise_invert(self: Backend, x: Tensor, /) -> Tensor:
+    @_unary(INTEGRAL)
+    def bitwise_invert(self: Backend, x: Tensor) -> Tensor:
         """~x."""
         return self.logical_not(x) if self.dtype(x) == "bool" else self.subtract(-1, x)
 
-    @binary(INTEGRAL, composable=False)
-    def bitwise_and(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(INTEGRAL, body=PRIMITIVE)
+    def bitwise_and(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 & x2."""
 
-    @binary(INTEGRAL)
-    def bitwise_or(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(INTEGRAL)
+    def bitwise_or(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 | x2."""
         return self.bitwise_invert(self.bitwise_and(self.bitwise_invert(x1), self.bitwise_invert(x2)))
 
-    @binary(INTEGRAL)
-    def bitwise_xor(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(INTEGRAL)
+    def bitwise_xor(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 ^ x2."""
         return self.bitwise_and(self.bitwise_or(x1, x2), self.bitwise_invert(self.bitwise_and(x1, x2)))
 
-    @binary(INTEGER, composable=False, contract=_shift(lambda b, x: 0))
-    def bitwise_left_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(INTEGER, body=PRIMITIVE, contract=_shift(lambda b, x: 0))
+    def bitwise_left_shift(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 << x2; 0 once every bit is shifted out."""
 
-    @binary(INTEGER, composable=False, contract=_shift(_sign_fill))
-    def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand, /) -> Tensor:
+    @_binary(INTEGER, body=PRIMITIVE, contract=_shift(_sign_fill))
+    def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 >> x2, keeping the sign; 0 or −1 once every bit is shifted out."""

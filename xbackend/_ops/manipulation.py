@@ -19,7 +19,14 @@ from .._core.arguments import (
     require,
     with_length,
 )
-from .._core.op import Axes, Kernel, Scalar, Shape, Tensor, op
+from .._core.declare import (
+    EXACT,
+    PRIMITIVE,
+    SPREADING,
+    movement,
+)
+from .._core.example import MATRIX, VECTOR, Example, Sample
+from .._core.op import Axes, Kernel, Scalar, Shape, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -125,78 +132,106 @@ def _tile(b: Backend, run: Kernel, x: Tensor, repetitions: tuple[int, ...]) -> T
     return run(b.reshape(x, (1,) * (len(counts) - x.ndim) + tuple(x.shape)), counts) if counts else x
 
 
+def _concat_gradient(b: Backend, g: Tensor, y: Tensor, arrays: Sequence[Tensor], axis: int) -> list[Tensor]:
+    grads, start = [], 0
+    for x in arrays:
+        grads.append(b._slice(g, axis, start, start + x.shape[axis]))
+        start += x.shape[axis]
+    return grads
+
+
 class Manipulation:
-    @op(composable=False, exact=True, contract=_reshape)
-    def reshape(self: Backend, x: Tensor, /, shape: tuple[int, ...], *, copy: bool | None = None) -> Tensor:
+    @movement(
+        EXACT,
+        body=PRIMITIVE,
+        contract=_reshape,
+        gradient=lambda b, g, y, x, shape, copy: b.reshape(g, tuple(x.shape)),
+        example=Example(MATRIX, (2, -1)),
+    )
+    def reshape(self: Backend, x: Tensor, shape: tuple[int, ...], *, copy: bool | None = None) -> Tensor:
         """`x` in another shape, of which one length may be −1."""
 
-    @op(composable=False, exact=True, contract=_permute_dims)
-    def permute_dims(self: Backend, x: Tensor, /, axes: tuple[int, ...]) -> Tensor:
+    @movement(
+        EXACT,
+        body=PRIMITIVE,
+        contract=_permute_dims,
+        gradient=lambda b, g, y, x, axes: b.permute_dims(g, tuple(axes.index(at) for at in range(len(axes)))),
+        example=Example(MATRIX, (1, 0)),
+    )
+    def permute_dims(self: Backend, x: Tensor, axes: tuple[int, ...]) -> Tensor:
         """`x` with its axes in the order `axes`."""
 
-    @op(exact=True, check=lambda b, x: require(x.ndim >= 2, "needs at least 2 dimensions"))
-    def matrix_transpose(self: Backend, x: Tensor, /) -> Tensor:
+    @movement(EXACT, check=lambda b, x: require(x.ndim >= 2, "needs at least 2 dimensions"), in_linalg=True)
+    def matrix_transpose(self: Backend, x: Tensor) -> Tensor:
         """`x` with its last two axes swapped."""
         return self.permute_dims(x, (*range(x.ndim - 2), x.ndim - 1, x.ndim - 2))
 
-    @op(exact=True, contract=_moveaxis)
-    def moveaxis(self: Backend, x: Tensor, source: Shape, destination: Shape, /) -> Tensor:
+    @movement(EXACT, contract=_moveaxis, example=Example(MATRIX, 0, 1))
+    def moveaxis(self: Backend, x: Tensor, source: Shape, destination: Shape) -> Tensor:
         """`x` with the axes `source` at the positions `destination`."""
         moved = dict(zip(as_tuple(destination), as_tuple(source), strict=True))
         rest = [axis for axis in range(x.ndim) if axis not in as_tuple(source)]
         return self.permute_dims(x, tuple(moved[at] if at in moved else rest.pop(0) for at in range(x.ndim)))
 
-    @op(composable=False, exact=True, contract=_broadcast_to)
-    def broadcast_to(self: Backend, x: Tensor, /, shape: tuple[int, ...]) -> Tensor:
+    @movement(
+        EXACT,
+        body=PRIMITIVE,
+        contract=_broadcast_to,
+        gradient=lambda b, g, y, x, shape: g,
+        example=Example(MATRIX, (2, 4, 4)),
+    )
+    def broadcast_to(self: Backend, x: Tensor, shape: tuple[int, ...]) -> Tensor:
         """`x` broadcast to `shape`."""
 
-    @op(operands="", contract=_broadcast_arrays)
+    @movement(SPREADING, operands=(), contract=_broadcast_arrays, example=Example(MATRIX, VECTOR))
     def broadcast_arrays(self: Backend, *arrays: Tensor) -> list[Tensor]:
         """The tensors broadcast to one shape, each in its own dtype."""
         shape = broadcast_shapes(*[x.shape for x in arrays])
         return [self.broadcast_to(x, shape) for x in arrays]
 
-    @op(composable=False, exact=True, contract=_concat)
-    def concat(self: Backend, arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
+    @movement(
+        EXACT, body=PRIMITIVE, contract=_concat, gradient=_concat_gradient, example=Example([MATRIX, MATRIX])
+    )
+    def concat(self: Backend, arrays: Sequence[Tensor], *, axis: int | None = 0) -> Tensor:
         """The tensors joined along `axis`; None flattens them first."""
 
-    @op(exact=True, contract=_stack)
-    def stack(self: Backend, arrays: Sequence[Tensor], /, *, axis: int = 0) -> Tensor:
+    @movement(EXACT, contract=_stack, example=Example([MATRIX, MATRIX]))
+    def stack(self: Backend, arrays: Sequence[Tensor], *, axis: int = 0) -> Tensor:
         """Tensors of one shape joined along a new `axis`."""
         return self.concat([self.expand_dims(x, axis=axis) for x in arrays], axis=axis)
 
-    @op(exact=True, contract=_unstack)
-    def unstack(self: Backend, x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
+    @movement(EXACT, contract=_unstack)
+    def unstack(self: Backend, x: Tensor, *, axis: int = 0) -> tuple[Tensor, ...]:
         """The slices of `x` along `axis`, without that axis."""
         return tuple(self.squeeze(self._slice(x, axis, at, at + 1), axis) for at in range(x.shape[axis]))
 
-    @op(exact=True, contract=lambda b, run, x, axis: run(x, one_axis(axis, x.ndim + 1)))
-    def expand_dims(self: Backend, x: Tensor, /, axis: int = 0) -> Tensor:
+    @movement(EXACT, contract=lambda b, run, x, axis: run(x, one_axis(axis, x.ndim + 1)))
+    def expand_dims(self: Backend, x: Tensor, axis: int = 0) -> Tensor:
         """`x` with a new axis of length 1."""
         return self.reshape(x, (*x.shape[:axis], 1, *x.shape[axis:]))
 
-    @op(exact=True, contract=_squeeze)
-    def squeeze(self: Backend, x: Tensor, /, axis: Shape) -> Tensor:
+    @movement(EXACT, contract=_squeeze, example=Example(Sample(1, 4), 0))
+    def squeeze(self: Backend, x: Tensor, axis: Shape) -> Tensor:
         """`x` without `axis`, which must have length 1."""
         return self.reshape(x, tuple(length for at, length in enumerate(x.shape) if at not in as_tuple(axis)))
 
-    @op(exact=True, contract=_flip)
-    def flip(self: Backend, x: Tensor, /, *, axis: Axes = None) -> Tensor:
+    @movement(EXACT, contract=_flip, gradient=lambda b, g, y, x, axis: b.flip(g, axis=axis))
+    def flip(self: Backend, x: Tensor, *, axis: Axes = None) -> Tensor:
         """`x` reversed along `axis`, or along every axis."""
         for at in as_tuple(axis):
             x = self._take(x, self.arange(x.shape[at] - 1, -1, -1), at)
         return x
 
-    @op(exact=True, contract=_roll)
-    def roll(self: Backend, x: Tensor, /, shift: Shape, *, axis: Axes = None) -> Tensor:
+    @movement(EXACT, contract=_roll, example=Example(MATRIX, 1))
+    def roll(self: Backend, x: Tensor, shift: Shape, *, axis: Axes = None) -> Tensor:
         """`x` rotated by `shift` along `axis`; None rotates the flattened tensor."""
         for by, at in zip(as_tuple(shift), as_tuple(axis), strict=True):
             cut = x.shape[at] - by
             x = self.concat([self._slice(x, at, cut, x.shape[at]), self._slice(x, at, 0, cut)], axis=at)
         return x
 
-    @op(exact=True, contract=_repeat)
-    def repeat(self: Backend, x: Tensor, repeats: int | Tensor, /, *, axis: int | None = None) -> Tensor:
+    @movement(SPREADING, operands=("x",), contract=_repeat, example=Example(MATRIX, 2, axis=1))
+    def repeat(self: Backend, x: Tensor, repeats: int | Tensor, *, axis: int | None = None) -> Tensor:
         """Each element `repeats` times along `axis`; None flattens first."""
         assert axis is not None
         length = x.shape[axis]
@@ -205,8 +240,8 @@ class Manipulation:
         spread = self.broadcast_to(self.expand_dims(x, axis + 1), with_length(x.shape, axis, length, repeats))
         return self.reshape(spread, with_length(x.shape, axis, length * repeats))
 
-    @op(exact=True, contract=_tile)
-    def tile(self: Backend, x: Tensor, repetitions: tuple[int, ...], /) -> Tensor:
+    @movement(SPREADING, contract=_tile, example=Example(MATRIX, (2, 1)))
+    def tile(self: Backend, x: Tensor, repetitions: tuple[int, ...]) -> Tensor:
         """The whole of `x`, repeated along each axis."""
         for axis, count in enumerate(repetitions):
             length = x.shape[axis]

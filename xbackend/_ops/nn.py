@@ -6,8 +6,20 @@ import math
 from typing import TYPE_CHECKING, Any, Literal
 
 from .._core.arguments import ids_in_range, index_tensor, integer, nan_unless_valid, one_axis, require
+from .._core.declare import (
+    ANALYTIC,
+    EXACT,
+    SPREADING,
+    SUMMING,
+    elementwise,
+    movement,
+    product,
+    reduction,
+)
 from .._core.dtypes import FLOATING, NUMERIC, REAL
-from .._core.op import Kernel, Tensor, op
+from .._core.example import IDS, MATRIX, VECTOR, Example
+from .._core.op import Kernel, Tensor
+from .elementwise import sigmoid_slope, slope
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -62,7 +74,7 @@ def _less_peak(b: Backend, x: Tensor, axis: int) -> Tensor:
     return b.subtract(x, b.max(b.stop_gradient(x), axis=axis, keepdims=True))
 
 
-def gelu_gate(b: Backend, x: Tensor, approximate: bool) -> Tensor:
+def _gelu_gate(b: Backend, x: Tensor, approximate: bool) -> Tensor:
     """What gelu multiplies x by: the normal distribution function, or its stand-in."""
     if not approximate:
         return b.add(b.multiply(b._erf(b.multiply(x, math.sqrt(0.5))), 0.5), 0.5)
@@ -89,53 +101,101 @@ def reduced_losses(b: Backend, losses: Tensor, kept: Tensor, reduction: str) -> 
     return b.divide(b.sum(losses), b.maximum(b.sum(kept), 1)) if reduction == "mean" else b.sum(losses)
 
 
+def _gelu_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, approximate: bool) -> Tensor:
+    # Beyond ±40 the derivative is 0 or 1, and the powers of x could overflow.
+    x = b.clip(x, -40, 40)
+    square = b.square(x)
+    if approximate:
+        gain = math.sqrt(8 / math.pi)
+        inner = b.multiply(x, b.add(b.multiply(square, 0.044715 * gain), gain))
+        density = b.multiply(sigmoid_slope(b, inner), b.add(b.multiply(square, 3 * 0.044715 * gain), gain))
+    else:
+        density = b.multiply(b.exp(b.multiply(square, -0.5)), 1 / math.sqrt(2 * math.pi))
+    return b.multiply(g, b.add(_gelu_gate(b, x, approximate), b.multiply(x, density)))
+
+
+def _embedding_gradient(b: Backend, g: Tensor, y: Tensor, weight: Tensor, ids: Tensor) -> Tensor:
+    count = math.prod(ids.shape)
+    return b.index_add(b.zeros_like(weight), b.reshape(ids, (count,)), b.reshape(g, (count, weight.shape[1])))
+
+
 class NeuralNetwork:
-    @op(REAL, exact=True)
-    def relu(self: Backend, x: Tensor, /) -> Tensor:
+    @elementwise(EXACT, REAL, gradient=lambda b, g, y, x: b.where(b.greater(x, 0), g, 0))
+    def relu(self: Backend, x: Tensor) -> Tensor:
         """max(x, 0), and NaN for NaN."""
         return self.where(self.less_equal(x, 0), 0, x)
 
-    @op(FLOATING)
-    def sigmoid(self: Backend, x: Tensor, /) -> Tensor:
+    @elementwise(ANALYTIC, FLOATING, gradient=slope(lambda b, x, y: sigmoid_slope(b, x)))
+    def sigmoid(self: Backend, x: Tensor) -> Tensor:
         """1 / (1 + exp(−x))."""
         negative = self.less(x, 0)
         decay = self.exp(self.where(negative, x, self.negative(x)))
         small = self.divide(decay, self.add(decay, 1))
         return self.where(negative, small, self.subtract(1, small))
 
-    @op(FLOATING)
-    def silu(self: Backend, x: Tensor, /) -> Tensor:
+    @elementwise(
+        ANALYTIC,
+        FLOATING,
+        gradient=slope(lambda b, x, y: b.add(b.sigmoid(x), b.multiply(x, sigmoid_slope(b, x)))),
+    )
+    def silu(self: Backend, x: Tensor) -> Tensor:
         """x × sigmoid(x)."""
         return self.multiply(x, self.sigmoid(x))
 
-    @op(FLOATING)
-    def gelu(self: Backend, x: Tensor, /, approximate: bool = False) -> Tensor:
+    @elementwise(ANALYTIC, FLOATING, gradient=_gelu_gradient)
+    def gelu(self: Backend, x: Tensor, approximate: bool = False) -> Tensor:
         """x × Φ(x), or with `approximate` the tanh formula that GPT-2 uses."""
-        return self.multiply(x, gelu_gate(self, x, approximate))
+        return self.multiply(x, _gelu_gate(self, x, approximate))
 
-    @op(FLOATING, contract=_softmax)
-    def softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
+    @reduction(
+        ANALYTIC,
+        FLOATING,
+        contract=_softmax,
+        gradient=lambda b, g, y, x, axis: b.multiply(
+            y, b.subtract(g, b.sum(b.multiply(g, y), axis=axis, keepdims=True))
+        ),
+    )
+    def softmax(self: Backend, x: Tensor, axis: int = -1) -> Tensor:
         """exp(x) over its sum along `axis`."""
         weights = self.exp(_less_peak(self, x, axis))
         return self.divide(weights, self.sum(weights, axis=axis, keepdims=True))
 
-    @op(FLOATING, contract=_softmax)
-    def log_softmax(self: Backend, x: Tensor, /, axis: int = -1) -> Tensor:
+    @reduction(
+        ANALYTIC,
+        FLOATING,
+        contract=_softmax,
+        gradient=lambda b, g, y, x, axis: b.subtract(
+            g, b.multiply(b.softmax(x, axis), b.sum(g, axis=axis, keepdims=True))
+        ),
+    )
+    def log_softmax(self: Backend, x: Tensor, axis: int = -1) -> Tensor:
         """The logarithm of `softmax`, with nothing clipped."""
         shifted = _less_peak(self, x, axis)
         return self.subtract(shifted, self.log(self.sum(self.exp(shifted), axis=axis, keepdims=True)))
 
-    @op(NUMERIC, "x weight bias", check=_linear)
+    @product(
+        SUMMING,
+        NUMERIC,
+        operands=("x", "weight", "bias"),
+        check=_linear,
+        example=Example(MATRIX, MATRIX, VECTOR),
+    )
     def linear(self: Backend, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         """x @ weightᵀ + bias, for a weight of shape (out, in)."""
         return affine(self, self.matmul(x, self.matrix_transpose(weight)), None, bias)
 
-    @op(FLOATING, "x weight", check=_norm)
+    @reduction(ANALYTIC, FLOATING, operands=("x", "weight"), check=_norm, example=Example(MATRIX, VECTOR))
     def rms_norm(self: Backend, x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
         """x / √(mean(x²) + eps) × weight, over the last axis."""
         return affine(self, _unit_rms(self, x, eps), weight, None)
 
-    @op(FLOATING, "x weight bias", check=_norm)
+    @reduction(
+        ANALYTIC,
+        FLOATING,
+        operands=("x", "weight", "bias"),
+        check=_norm,
+        example=Example(MATRIX, VECTOR, VECTOR),
+    )
     def layer_norm(
         self: Backend, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
     ) -> Tensor:
@@ -143,13 +203,25 @@ class NeuralNetwork:
         centred = self.subtract(x, self.mean(x, axis=-1, keepdims=True))
         return affine(self, _unit_rms(self, centred, eps), weight, bias)
 
-    @op(operands="weight", exact=True, contract=_embedding)
+    @movement(
+        SPREADING,
+        operands=("weight",),
+        contract=_embedding,
+        gradient=_embedding_gradient,
+        example=Example(MATRIX, IDS),
+    )
     def embedding(self: Backend, weight: Tensor, ids: Tensor) -> Tensor:
         """The rows of `weight` at `ids`. An id outside [0, rows) is an IndexError."""
         rows = self._take(weight, self.reshape(ids, (math.prod(ids.shape),)), 0)
         return self.reshape(rows, (*ids.shape, weight.shape[1]))
 
-    @op(FLOATING, "logits", contract=_cross_entropy)
+    @reduction(
+        ANALYTIC,
+        FLOATING,
+        operands=("logits",),
+        contract=_cross_entropy,
+        example=Example(MATRIX, IDS, ignore_index=0),
+    )
     def cross_entropy(
         self: Backend,
         logits: Tensor,

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from .._algorithms import einsum
 from .._core.arguments import as_tuple, broadcast_shapes, broadcastable, integer, many_axes, one_axis, require
+from .._core.declare import (
+    ALGEBRAIC,
+    SUMMING,
+    product,
+)
 from .._core.dtypes import NUMERIC
-from .._core.op import Kernel, Tensor, op
+from .._core.example import MATRIX, Example, Sample
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -57,9 +64,24 @@ def _einsum(b: Backend, run: Kernel, spec: str, arrays: Sequence[Tensor]) -> Ten
     return run(f"{','.join(terms)}->{result}", arrays)
 
 
+def _matmul_gradient(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+    left, right = x1, x2
+    if x2.ndim == 1:
+        g, right = b.expand_dims(g, -1), b.expand_dims(x2, -1)
+    if x1.ndim == 1:
+        g, left = b.expand_dims(g, -2), b.expand_dims(x1, -2)
+    by_left = b.matmul(g, b.conj(b.matrix_transpose(right)))
+    if right.ndim == 2:
+        # One product over all the rows, in place of a product per batch entry and their sum.
+        rows = math.prod(g.shape[:-1])
+        left, g = b.reshape(left, (rows, left.shape[-1])), b.reshape(g, (rows, g.shape[-1]))
+    by_right = b.matmul(b.conj(b.matrix_transpose(left)), g)
+    return by_left, b.squeeze(by_right, -1) if x2.ndim == 1 else by_right
+
+
 class Products:
-    @op(NUMERIC, check=_matmul)
-    def matmul(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
+    @product(SUMMING, NUMERIC, check=_matmul, gradient=_matmul_gradient, in_linalg=True)
+    def matmul(self: Backend, x1: Tensor, x2: Tensor) -> Tensor:
         """x1 @ x2: vectors or matrices, over leading axes that broadcast."""
         if x2.ndim == 1:
             return self.sum(self.multiply(x1, x2), axis=-1, dtype=self.dtype(x1))
@@ -74,14 +96,21 @@ class Products:
             out = self.add(out, self.sum(terms, axis=-2, dtype=self.dtype(x1)))
         return out
 
-    @op(NUMERIC, "a b", exact=True, check=_bmm)
+    @product(
+        ALGEBRAIC,
+        NUMERIC,
+        operands=("a", "b"),
+        widens=False,
+        check=_bmm,
+        example=Example(Sample(1, 4, 4), Sample(1, 4, 4)),
+    )
     def bmm(self: Backend, a: Tensor, b: Tensor) -> Tensor:
         """(B, M, K) × (B, K, N), real or complex."""
         return self.matmul(a, b)
 
-    @op(NUMERIC, exact=True, contract=_tensordot)
+    @product(ALGEBRAIC, NUMERIC, widens=False, contract=_tensordot, in_linalg=True)
     def tensordot(
-        self: Backend, x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+        self: Backend, x1: Tensor, x2: Tensor, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
     ) -> Tensor:
         """The sum of products over x1's last and x2's first `axes` axes, or over two lists of axes."""
         left, right = as_tuple(axes)
@@ -92,12 +121,12 @@ class Products:
         )
         return self.reshape(product, (*[x1.shape[at] for at in rows], *[x2.shape[at] for at in columns]))
 
-    @op(NUMERIC, contract=_vecdot)
-    def vecdot(self: Backend, x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
+    @product(ALGEBRAIC, NUMERIC, contract=_vecdot, in_linalg=True)
+    def vecdot(self: Backend, x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
         """The sum of conj(x1) × x2 along `axis`."""
         return self.sum(self.multiply(self.conj(x1), x2), axis=axis, dtype=self.dtype(x1))
 
-    @op(NUMERIC, contract=_einsum)
+    @product(ALGEBRAIC, NUMERIC, contract=_einsum, example=Example("ij,kj->ik", MATRIX, MATRIX))
     def einsum(self: Backend, spec: str, *arrays: Tensor) -> Tensor:
         """The sum of products that `spec` describes, as NumPy's."""
         return einsum.contract(self, spec, arrays)

@@ -11,9 +11,18 @@ import numpy as np
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import as_shape, as_tuple, integer, require
+from .._core.declare import (
+    ALGEBRAIC,
+    ANALYTIC,
+    ONCE,
+    creation,
+    elementwise,
+    reduction,
+)
 from .._core.dtypes import FLOATING, INEXACT, INTEGER
 from .._core.errors import DTypeError
-from .._core.op import Kernel, Shape, Tensor, op
+from .._core.example import CALL_DTYPE, MATRIX, Example
+from .._core.op import Kernel, Shape, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -104,12 +113,12 @@ class Random:
         """`hash_keys(words)`, as numbers or 0-d tensors."""
         return hash_keys(words)
 
-    @op(INEXACT, contract=_draw)
+    @creation(ONCE, INEXACT, contract=_draw, example=Example((2, 3), seed=1, dtype=CALL_DTYPE))
     def normal(self: Backend, shape: Shape, *, seed: Seed, dtype: str = "float32") -> Tensor:
         """Standard normal draws. Complex ones have variance 1 in all, half in each part."""
         return self._draw_on_host("standard_normal", shape, _words(seed), (), dtype)
 
-    @op(FLOATING, contract=_uniform)
+    @creation(ONCE, FLOATING, contract=_uniform, example=Example((2, 3), seed=1, dtype=CALL_DTYPE))
     def uniform(
         self: Backend,
         shape: Shape,
@@ -122,17 +131,20 @@ class Random:
         """Draws from [low, high), also after rounding to `dtype`."""
         return self._draw_on_host("uniform", shape, _words(seed), (low, high), dtype)
 
-    @op(INTEGER, contract=_randint)
+    @creation(ONCE, INTEGER, contract=_randint, example=Example((2, 3), 0, 9, seed=1, dtype=CALL_DTYPE))
     def randint(
         self: Backend, shape: Shape, low: int, high: int, *, seed: Seed, dtype: str = "int64"
     ) -> Tensor:
         """Integers from [low, high)."""
         return self._draw_on_host("randint", shape, _words(seed), (low, high), dtype)
 
-    @op(
+    @reduction(
+        ANALYTIC,
         FLOATING,
-        "logits",
+        operands=("logits",),
         check=lambda b, logits, seed: require(logits.ndim > 0, "needs classes on the last axis"),
+        differentiable=False,
+        example=Example(MATRIX, seed=(1, 2)),
     )
     def categorical(self: Backend, logits: Tensor, *, seed: Seed) -> Tensor:
         """A class for each row, drawn from softmax(logits) over the last axis."""
@@ -142,7 +154,12 @@ class Random:
             self.add(self.subtract(logits, self.max(logits, axis=-1, keepdims=True)), noise), axis=-1
         )
 
-    @op(FLOATING, check=lambda b, x, p, seed: require(0 <= p <= 1, f"p must be from 0 to 1, not {p}"))
+    @elementwise(
+        ALGEBRAIC,
+        FLOATING,
+        check=lambda b, x, p, seed: require(0 <= p <= 1, f"p must be from 0 to 1, not {p}"),
+        example=Example(MATRIX, 0.5, seed=(1, 2)),
+    )
     def dropout(self: Backend, x: Tensor, p: float, *, seed: Seed) -> Tensor:
         """`x` with each element zeroed with probability `p`, and the others divided by 1 − p."""
         if p == 0:

@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from .._core.arguments import index_tensor, integer, one_axis, require, with_length
+from .._core.declare import (
+    EXACT,
+    PRIMITIVE,
+    SPREADING,
+    movement,
+    reduction,
+)
 from .._core.dtypes import ORDERED
-from .._core.op import Kernel, Tensor, op
+from .._core.example import MATRIX, VECTOR, Example
+from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -89,46 +97,59 @@ def _of_constant(b: Backend, run: Kernel, x: Tensor) -> Any:
 
 
 class Searching:
-    @op(ORDERED, exact=True, contract=_arg_extreme)
-    def argmax(self: Backend, x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, ORDERED, contract=_arg_extreme, differentiable=False)
+    def argmax(self: Backend, x: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
         """The position of the first largest element, or of the first NaN."""
         return _first_position(self, x, self.max, axis, keepdims)
 
-    @op(ORDERED, exact=True, contract=_arg_extreme)
-    def argmin(self: Backend, x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, ORDERED, contract=_arg_extreme, differentiable=False)
+    def argmin(self: Backend, x: Tensor, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
         """The position of the first smallest element, or of the first NaN."""
         return _first_position(self, x, self.min, axis, keepdims)
 
-    @op(ORDERED, composable=False, exact=True, contract=lambda b, *args: b._cast(_sort(b, *args), "int64"))
+    @movement(
+        EXACT,
+        ORDERED,
+        body=PRIMITIVE,
+        contract=lambda b, *args: b._cast(_sort(b, *args), "int64"),
+        differentiable=False,
+    )
     def argsort(
-        self: Backend, x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+        self: Backend, x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True
     ) -> Tensor:
         """The positions that sort `x` along `axis`. Equal elements always keep their order."""
 
-    @op(ORDERED, exact=True, contract=_sort)
+    @movement(SPREADING, ORDERED, contract=_sort)
     def sort(
-        self: Backend, x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True
+        self: Backend, x: Tensor, *, axis: int = -1, descending: bool = False, stable: bool = True
     ) -> Tensor:
         """`x` sorted along `axis`, with NaN as the largest value."""
         return self._gather(x, self.argsort(self.stop_gradient(x), axis=axis, descending=descending), axis)
 
-    @op(ORDERED, exact=True, contract=_top_k, returns=TopK)
+    @movement(SPREADING, ORDERED, contract=_top_k, returns=TopK, example=Example(MATRIX, 2))
     def top_k(self: Backend, x: Tensor, k: int, axis: int = -1) -> TopK:
         """The `k` largest values along `axis`, descending, and their positions. Equals keep their order."""
         indices = self._slice(self.argsort(self.stop_gradient(x), axis=axis, descending=True), axis, 0, k)
         return TopK(self._gather(x, indices, axis), indices)
 
-    @op(exact=True, contract=_nonzero)
-    def nonzero(self: Backend, x: Tensor, /) -> tuple[Tensor, ...]:
+    @movement(EXACT, contract=_nonzero, differentiable=False)
+    def nonzero(self: Backend, x: Tensor) -> tuple[Tensor, ...]:
         """The positions of the nonzero elements, a vector per axis. The shape depends on the values."""
         return tuple(self.asarray(ids, "int64") for ids in np.nonzero(self.to_numpy(self.not_equal(x, 0))))
 
-    @op(ORDERED, scalars=True, exact=True, contract=_searchsorted)
+    @movement(
+        EXACT,
+        ORDERED,
+        operands=("x1", "x2"),
+        scalars=True,
+        contract=_searchsorted,
+        differentiable=False,
+        example=Example(VECTOR, MATRIX),
+    )
     def searchsorted(
         self: Backend,
         x1: Tensor,
         x2: Tensor,
-        /,
         *,
         side: Literal["left", "right"] = "left",
         sorter: Tensor | None = None,
@@ -147,8 +168,8 @@ class Searching:
             count = self.where(passed, tried, count)
         return self.reshape(count, tuple(x2.shape))
 
-    @op(exact=True, returns=UniqueAll)
-    def unique_all(self: Backend, x: Tensor, /) -> UniqueAll:
+    @movement(EXACT, returns=UniqueAll, differentiable=False)
+    def unique_all(self: Backend, x: Tensor) -> UniqueAll:
         """The distinct values, ascending; where each first occurs; which one each element is; and how many
         there are of each. Every NaN is distinct."""
         size = math.prod(x.shape)
@@ -167,19 +188,19 @@ class Searching:
             self.diff(self._pad(starts, 0, 0, 1, size)),
         )
 
-    @op(exact=True, contract=_of_constant, returns=UniqueCounts)
-    def unique_counts(self: Backend, x: Tensor, /) -> UniqueCounts:
+    @movement(EXACT, contract=_of_constant, returns=UniqueCounts, differentiable=False)
+    def unique_counts(self: Backend, x: Tensor) -> UniqueCounts:
         """The values and counts of `unique_all`."""
         found = self.unique_all(x)
         return UniqueCounts(found.values, found.counts)
 
-    @op(exact=True, contract=_of_constant, returns=UniqueInverse)
-    def unique_inverse(self: Backend, x: Tensor, /) -> UniqueInverse:
+    @movement(EXACT, contract=_of_constant, returns=UniqueInverse, differentiable=False)
+    def unique_inverse(self: Backend, x: Tensor) -> UniqueInverse:
         """The values and inverse indices of `unique_all`."""
         found = self.unique_all(x)
         return UniqueInverse(found.values, found.inverse_indices)
 
-    @op(exact=True, contract=_of_constant)
-    def unique_values(self: Backend, x: Tensor, /) -> Tensor:
+    @movement(EXACT, contract=_of_constant, differentiable=False)
+    def unique_values(self: Backend, x: Tensor) -> Tensor:
         """The values of `unique_all`."""
         return self.unique_all(x).values

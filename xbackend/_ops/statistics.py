@@ -8,8 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from .._core import dtypes as _dtypes
 from .._core.arguments import as_tuple, integer, many_axes, one_axis, require
+from .._core.declare import (
+    ALGEBRAIC,
+    ANALYTIC,
+    EXACT,
+    PRIMITIVE,
+    SUMMING,
+    reduction,
+)
 from .._core.dtypes import FLOATING, INEXACT, LOGICAL, ORDERED
-from .._core.op import Axes, Kernel, Tensor, op
+from .._core.example import MATRIX, Example
+from .._core.op import Axes, Kernel, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -85,16 +94,46 @@ def _running(b: Backend, combine: Kernel, x: Tensor, axis: Any) -> Tensor:
     return x
 
 
+def _over_the_axes(b: Backend, reduced: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
+    return b.broadcast_to(b.reshape(reduced, reduced_shape(x, axes, True)), tuple(x.shape))
+
+
+def _extreme_gradient(
+    b: Backend, g: Tensor, y: Tensor, x: Tensor, axis: tuple[int, ...], keepdims: bool
+) -> Tensor:
+    chosen = b.logical_or(b.equal(x, _over_the_axes(b, y, x, axis)), b.isnan(x))
+    return b.where(
+        chosen, _over_the_axes(b, b.divide(g, b.sum(chosen, axis=axis, keepdims=keepdims)), x, axis), 0
+    )
+
+
+def _logsumexp_gradient(
+    b: Backend, g: Tensor, y: Tensor, x: Tensor, axis: tuple[int, ...], keepdims: bool
+) -> Tensor | None:
+    if 0 in x.shape:
+        return None
+    # exp(x − y) would lose the digits that rounding took from a large y.
+    weights = b.exp(b.subtract(x, b.max(b.stop_gradient(x), axis=axis, keepdims=True)))
+    return b.multiply(
+        _over_the_axes(b, g, x, axis), b.divide(weights, b.sum(weights, axis=axis, keepdims=True))
+    )
+
+
 class Statistics:
-    @op(composable=False, contract=_total)
+    @reduction(
+        SUMMING,
+        body=PRIMITIVE,
+        contract=_total,
+        gradient=lambda b, g, y, x, axis, dtype, keepdims: _over_the_axes(b, g, x, axis),
+    )
     def sum(
-        self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
+        self: Backend, x: Tensor, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
         """The sum over `axis`, or over everything. Integers and bools give int64."""
 
-    @op(contract=_total)
+    @reduction(ALGEBRAIC, contract=_total)
     def prod(
-        self: Backend, x: Tensor, /, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
+        self: Backend, x: Tensor, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
         """The product over `axis`, or over everything. Integers and bools give int64."""
         shape = reduced_shape(x, axis, keepdims)
@@ -105,55 +144,57 @@ class Statistics:
                 x = self.concat([pairs, self._slice(x, at, length - length % 2, None)], axis=at)
         return self.reshape(x, shape)
 
-    @op(INEXACT, contract=_reduction)
-    def mean(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(ALGEBRAIC, INEXACT, contract=_reduction)
+    def mean(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The mean over `axis`, or over everything; NaN for no elements."""
         return self.divide(self.sum(x, axis=axis, keepdims=keepdims), count_of(x, axis))
 
-    @op(FLOATING, contract=_spread)
+    @reduction(ALGEBRAIC, FLOATING, contract=_spread)
     def var(
-        self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+        self: Backend, x: Tensor, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
         """The variance, over n − `correction`; NaN where that isn't positive."""
         squares = self.square(self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
         return self.divide(self.sum(squares, axis=axis, keepdims=keepdims), count_of(x, axis) - correction)
 
-    @op(FLOATING, contract=_spread)
+    @reduction(ANALYTIC, FLOATING, contract=_spread)
     def std(
-        self: Backend, x: Tensor, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+        self: Backend, x: Tensor, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
         """The square root of `var`. Where that is 0, so is the gradient."""
         variance = self.var(x, axis=axis, correction=correction, keepdims=keepdims)
         flat = self.equal(variance, 0)
         return self.where(flat, 0, self.sqrt(self.where(flat, 1, variance)))
 
-    @op(ORDERED, composable=False, exact=True, contract=_extreme)
-    def max(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, ORDERED, body=PRIMITIVE, contract=_extreme, gradient=_extreme_gradient)
+    def max(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The largest element over `axis`, or over everything; NaN if there is one."""
 
-    @op(ORDERED, exact=True, contract=_extreme)
-    def min(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, ORDERED, contract=_extreme, gradient=_extreme_gradient)
+    def min(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """The smallest element over `axis`, or over everything; NaN if there is one."""
         reverse = self.negative if self.dtype(x) in _dtypes.FLOATS else self.bitwise_invert
         return reverse(self.max(reverse(x), axis=axis, keepdims=keepdims))
 
-    @op(LOGICAL, contract=_reduction)
-    def all(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, LOGICAL, contract=_reduction, differentiable=False)
+    def all(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """Whether every element over `axis` is nonzero."""
         return self.logical_not(self.any(self.logical_not(x), axis=axis, keepdims=keepdims))
 
-    @op(LOGICAL, contract=_reduction)
-    def any(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(EXACT, LOGICAL, contract=_reduction, differentiable=False)
+    def any(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """Whether some element over `axis` is nonzero."""
         return self.greater(self.sum(x, axis=axis, keepdims=keepdims), 0)
 
-    @op(LOGICAL, contract=lambda b, *args: b._cast(_reduction(b, *args), "int64"))
-    def count_nonzero(self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(
+        EXACT, LOGICAL, contract=lambda b, *args: b._cast(_reduction(b, *args), "int64"), differentiable=False
+    )
+    def count_nonzero(self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """How many elements over `axis` are nonzero."""
         return self.sum(x, axis=axis, keepdims=keepdims)
 
-    @op(FLOATING, contract=_reduction)
-    def logsumexp(self: Backend, x: Tensor, /, axis: Axes = None, keepdims: bool = False) -> Tensor:
+    @reduction(ANALYTIC, FLOATING, contract=_reduction, gradient=_logsumexp_gradient)
+    def logsumexp(self: Backend, x: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
         """log(sum(exp(x))) over `axis`, with no overflow on the way."""
         if 0 in x.shape:
             return self.log(self.sum(x, axis=axis, keepdims=keepdims))
@@ -162,11 +203,17 @@ class Statistics:
         out = self.add(self.log(self.sum(self.exp(self.subtract(x, peak)), axis=axis, keepdims=True)), peak)
         return self.reshape(out, reduced_shape(x, axis, keepdims))
 
-    @op(contract=_scan(0))
+    @reduction(
+        ALGEBRAIC,
+        contract=_scan(0),
+        gradient=lambda b, g, y, x, axis, *_: b.flip(
+            b.cumulative_sum(b.flip(g, axis=axis), axis=axis), axis=axis
+        ),
+        example=Example(MATRIX, axis=1, include_initial=True),
+    )
     def cumulative_sum(
         self: Backend,
         x: Tensor,
-        /,
         *,
         axis: int | None = None,
         dtype: str | None = None,
@@ -175,11 +222,10 @@ class Statistics:
         """The running sums along `axis`, after a 0 with `include_initial`."""
         return _running(self, self.add, x, axis)
 
-    @op(contract=_scan(1))
+    @reduction(ALGEBRAIC, contract=_scan(1), example=Example(MATRIX, axis=1))
     def cumulative_prod(
         self: Backend,
         x: Tensor,
-        /,
         *,
         axis: int | None = None,
         dtype: str | None = None,
@@ -188,11 +234,10 @@ class Statistics:
         """The running products along `axis`, after a 1 with `include_initial`."""
         return _running(self, self.multiply, x, axis)
 
-    @op(operands="x prepend append", contract=_diff)
+    @reduction(ALGEBRAIC, operands=("x", "prepend", "append"), contract=_diff)
     def diff(
         self: Backend,
         x: Tensor,
-        /,
         *,
         axis: int = -1,
         n: int = 1,

@@ -19,9 +19,12 @@ import safetensors
 import safetensors.numpy
 
 from .._core import dtypes as _dtypes
+from .._core.declare import (
+    utility,
+)
 from .._core.errors import Unsupported
 from .._core.nests import Nest
-from .._core.op import Tensor, op
+from .._core.op import Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -86,7 +89,7 @@ def _plain_tensor(file: Any, name: str) -> np.ndarray:
 
 
 class Storage:
-    @op(utility=True)
+    @utility(example=None)
     def save(self: Backend, path: str | os.PathLike[str], nest: Nest) -> None:
         """Write `nest` as a safetensors file that any backend loads. A failure leaves an older file whole."""
         target, arrays = Path(path).resolve(), dict[str, np.ndarray]()
@@ -103,7 +106,7 @@ class Storage:
         finally:
             partial.unlink(missing_ok=True)
 
-    @op(utility=True)
+    @utility(example=None)
     def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
         """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict."""
         if not Path(path).is_file():

@@ -10,9 +10,13 @@ import numpy as np
 from .._algorithms.optimizers import SGD, Hyperparameter, Muon, Optimizer
 from .._core import dtypes as _dtypes
 from .._core.arguments import require
+from .._core.declare import (
+    utility,
+)
 from .._core.errors import DTypeError
+from .._core.example import MATRIX, Example
 from .._core.nests import Nest, flatten, paths, tree_map, unflatten
-from .._core.op import Tensor, op
+from .._core.op import Tensor
 from .autodiff import checked_leaves, matching_leaves
 
 if TYPE_CHECKING:
@@ -78,7 +82,7 @@ def _update_parameter(
 
 
 class Training:
-    @op(utility=True)
+    @utility(Example(SGD(0.1), MATRIX, MATRIX))
     def optimizer_step(
         self: Backend,
         opt: Optimizer,
@@ -132,7 +136,7 @@ class Training:
         """
         return None
 
-    @op(utility=True)
+    @utility(Example({"x": MATRIX, "y": MATRIX}, 1.0))
     def clip_grad_norm(self: Backend, grads: Nest, max_norm: Hyperparameter) -> tuple[Nest, Tensor]:
         """`grads` scaled, as torch does, to a joint 2-norm of at most `max_norm`; and the norm before."""
         if not isinstance(max_norm, (int, float)) and getattr(max_norm, "ndim", None) != 0:

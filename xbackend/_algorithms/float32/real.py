@@ -49,10 +49,10 @@ class Real:
 
     # Given a Python number, frameworks multiply by a reciprocal, which rounds twice.
     def __truediv__(self, other: Operand) -> Real:
-        return self.call("_divided", self, self._as_tensor(other))
+        return self.call("_ieee_divide", self, self._as_tensor(other))
 
     def __rtruediv__(self, other: float) -> Real:
-        return self.call("_divided", self._as_tensor(other), self)
+        return self.call("_ieee_divide", self._as_tensor(other), self)
 
     def __rsub__(self, other: float) -> Real:
         return self.call("subtract", self._as_tensor(other), self)

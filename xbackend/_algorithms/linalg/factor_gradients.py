@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..._core.op import Tensor
-from ..._ops.linalg.norms import rescaling
-from ..._transforms.gradient_rule import rule
+from ..complex_parts import is_complex
 from .matrices import (
     adjoint,
     as_column,
@@ -15,10 +14,10 @@ from .matrices import (
     divide_by_real,
     from_lower,
     hermitian_part,
-    is_complex,
     product,
     split,
 )
+from .scaling import rescaling
 from .screening import has_pivots, identity_unless_sound, nan_unless_sound
 
 if TYPE_CHECKING:
@@ -59,8 +58,7 @@ def _leading_columns(b: Backend, basis: Tensor, cotangent: Tensor, rank: int) ->
     return span, b.subtract(direct, b.matmul(complement, b.matmul(adjoint(b, indirect), span)))
 
 
-@rule("qr")
-def _qr(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor, mode: str) -> Tensor:
+def qr(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor, mode: str) -> Tensor:
     (q, r), (grad_q, grad_r), (rows, columns) = out, cotangent, x.shape[-2:]
     # The leading columns of x fix Q. The last column of a real square Q is fixed by the others, so the
     # last pivot, which may be tiny or zero, need not be divided by.
@@ -91,8 +89,7 @@ def _tall_qr(b: Backend, q: Tensor, r: Tensor, grad_q: Tensor, grad_r: Tensor) -
     )
 
 
-@rule("svd")
-def _svd(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor, full: bool) -> Tensor:
+def svd(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor, full: bool) -> Tensor:
     values, (rows, columns) = out[1], x.shape[-2:]
     u, grad_u = _leading_columns(b, out[0], cotangent[0], min(rows, columns))
     v, grad_v = _leading_columns(b, adjoint(b, out[2]), adjoint(b, cotangent[2]), min(rows, columns))
@@ -116,28 +113,24 @@ def _svd(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: 
     return b.matmul(b.add(inner, outside(u, grad_u, left)) if rows > columns else inner, adjoint(b, v))
 
 
-@rule("svdvals")
-def _svdvals(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
+def svdvals(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     u, _, vh = b.svd(x, full_matrices=False)
     return b.matmul(b.multiply(u, as_row(b, cotangent)), vh)
 
 
-@rule("eigh")
-def _eigh(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor) -> Tensor:
+def eigh(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor) -> Tensor:
     values, vectors = out
     turn = _skew_part(b, b.matmul(adjoint(b, vectors), cotangent[1]))
     inner = b.multiply(turn, _reciprocal_gaps(b, _differences(b, values), values))
     return product(b, vectors, b.add(inner, diagonal_matrix(b, cotangent[0])), adjoint(b, vectors))
 
 
-@rule("eigvalsh")
-def _eigvalsh(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
+def eigvalsh(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     vectors = b.eigh(x)[1]
     return b.matmul(b.multiply(vectors, as_row(b, cotangent)), adjoint(b, vectors))
 
 
-@rule("cholesky")
-def _cholesky(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, upper: bool) -> Tensor:
+def cholesky(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, upper: bool) -> Tensor:
     factor = adjoint(b, out)
     inner = b.multiply(from_lower(b, b.matmul(factor, cotangent)), 0.5)
     halfway = b.solve_triangular(factor, inner, upper=True)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..._core.dtypes import COMPLEXES
 from ..._core.op import Tensor
+from ..complex_parts import is_complex
 
 if TYPE_CHECKING:
     from ..._backend import Backend
-
-
-def is_complex(b: Backend, x: Tensor) -> bool:
-    return b.dtype(x) in COMPLEXES
 
 
 def conjugate(b: Backend, x: Tensor) -> Tensor:
@@ -88,3 +84,10 @@ def split(b: Backend, x: Tensor, axis: int, at: int) -> tuple[Tensor, Tensor]:
 def rows_in_order(b: Backend, x: Tensor, order: Tensor) -> Tensor:
     """Row i of each result is row `order[..., i]` of `x`. `order` broadcasts against the stack."""
     return b._gather(x, b.broadcast_to(as_column(b, order), tuple(x.shape)), -2)
+
+
+def above_cutoff(b: Backend, values: Tensor, rtol: Any) -> Tensor:
+    """Which singular values exceed `rtol` times the largest."""
+    return b.greater(
+        values, b.multiply(b._slice(values, -1, 0, 1), as_column(b, rtol) if b.is_tensor(rtol) else rtol)
+    )

@@ -5,9 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..._core.op import Tensor
-from ..._ops.linalg.solvers import above_cutoff
-from ..._transforms.gradient_rule import rule
-from .matrices import adjoint, as_column, as_row, is_complex, per_matrix, product
+from ..complex_parts import is_complex
+from .matrices import above_cutoff, adjoint, as_column, as_row, per_matrix, product
 from .screening import identity_unless_sound, nan_unless_sound
 
 if TYPE_CHECKING:
@@ -17,29 +16,25 @@ if TYPE_CHECKING:
 _SOUND_PIVOT = 0.01
 
 
-@rule("solve")
-def _solve(b: Backend, cotangent: Tensor, out: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
+def solve(b: Backend, cotangent: Tensor, out: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     grad_right = b.solve(adjoint(b, x1), cotangent)
     return b.negative(b.matmul(grad_right, adjoint(b, out))), grad_right
 
 
-@rule("solve_triangular")
-def _solve_triangular(
+def solve_triangular(
     b: Backend, cotangent: Tensor, out: Tensor, triangle: Tensor, right: Tensor, upper: bool
 ) -> tuple[Tensor, Tensor]:
     grad_right = b.solve_triangular(adjoint(b, triangle), cotangent, upper=not upper)
     return (b.triu if upper else b.tril)(b.negative(b.matmul(grad_right, adjoint(b, out)))), grad_right
 
 
-@rule("inv")
-def _inv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
+def inv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     return b.negative(product(b, adjoint(b, out), cotangent, adjoint(b, out)))
 
 
-@rule("pinv")
-def _pinv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, rtol: Any) -> Tensor:
+def pinv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, rtol: Any) -> Tensor:
     if x.shape[-2] < x.shape[-1]:
-        return adjoint(b, _pinv(b, adjoint(b, cotangent), adjoint(b, out), adjoint(b, x), rtol))
+        return adjoint(b, pinv(b, adjoint(b, cotangent), adjoint(b, out), adjoint(b, x), rtol))
     # The derivative at constant rank, grouped so that no product is square in the longer side.
     inverse, grad = adjoint(b, out), adjoint(b, cotangent)
     within = b.matmul(inverse, b.matmul(cotangent, inverse))
@@ -62,8 +57,7 @@ def _truncation(b: Backend, grad: Tensor, x: Tensor, rtol: Any) -> Tensor:
     return product(b, u, b.multiply(weight, b.add(adjoint(b, inner), b.multiply(ratio, inner))), vh)
 
 
-@rule("slogdet")
-def _slogdet(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor) -> Tensor:
+def slogdet(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor) -> Tensor:
     """NaN for a singular matrix, where the logarithm has no derivative."""
     grad_sign, weight = cotangent
     if is_complex(b, x):
@@ -73,8 +67,7 @@ def _slogdet(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...],
     return nan_unless_sound(b, b.multiply(per_matrix(b, weight), inverse), regular)
 
 
-@rule("det")
-def _det(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
+def det(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     _, lower, upper = b._lu(b.stop_gradient(x))
     terms = b.sum(b.multiply(b.abs(lower), b.matrix_transpose(b.abs(upper))), axis=-1)
     regular = b.all(b.greater(b.abs(b.diagonal(upper)), b.multiply(terms, _SOUND_PIVOT)), axis=-1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..._core.op import Kernel, Rounding, ops_that_round, ops_where
 from .entries import Entries
 from .factorizations import Factorizations
 from .norms import Norms
@@ -12,8 +13,8 @@ from .solvers import Solvers
 if TYPE_CHECKING:
     from ..._backend import Backend
 
-# The ops that LAPACK computes and that have a gradient rule, as a layer names them.
-LAPACK_OPS = "qr svd svdvals eigh eigvalsh cholesky solve solve_triangular inv pinv det slogdet"
+# The ops that LAPACK computes and that have a gradient rule.
+LAPACK_OPS = ops_where(lambda op: op.gradient, ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION))
 
 
 class Linalg(Factorizations, Solvers, Norms, Entries):
@@ -24,27 +25,9 @@ class LinalgNamespace:
     """`b.linalg`: the backend's own methods, under the names that the standard's extension has."""
 
     def __init__(self, b: Backend) -> None:
-        self.cholesky = b.cholesky
-        self.cross = b.cross
-        self.det = b.det
-        self.diagonal = b.diagonal
-        self.eigh = b.eigh
-        self.eigvalsh = b.eigvalsh
-        self.inv = b.inv
-        self.matmul = b.matmul
-        self.matrix_norm = b.matrix_norm
-        self.matrix_power = b.matrix_power
-        self.matrix_rank = b.matrix_rank
-        self.matrix_transpose = b.matrix_transpose
-        self.outer = b.outer
-        self.pinv = b.pinv
-        self.qr = b.qr
-        self.slogdet = b.slogdet
-        self.solve = b.solve
-        self.solve_triangular = b.solve_triangular
-        self.svd = b.svd
-        self.svdvals = b.svdvals
-        self.tensordot = b.tensordot
-        self.trace = b.trace
-        self.vecdot = b.vecdot
-        self.vector_norm = b.vector_norm
+        for name in ops_where(lambda op: op.in_linalg):
+            setattr(self, name, getattr(b, name))
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Kernel: ...

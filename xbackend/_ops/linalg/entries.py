@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING
 from ..._algorithms.linalg.matrices import as_column
 from ..._algorithms.linalg.screening import is_empty, require_matrices
 from ..._core.arguments import broadcastable, integer, one_axis, require
+from ..._core.declare import (
+    ALGEBRAIC,
+    EXACT,
+    movement,
+    product,
+    reduction,
+)
 from ..._core.dtypes import NUMERIC
-from ..._core.op import Kernel, Tensor, op
+from ..._core.example import VECTOR, Example, Sample
+from ..._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -48,26 +56,26 @@ def _trace(b: Backend, run: Kernel, x: Tensor, offset: int, dtype: str | None) -
 
 
 class Entries:
-    @op(exact=True, contract=_diagonal)
-    def diagonal(self: Backend, x: Tensor, /, *, offset: int = 0) -> Tensor:
+    @movement(EXACT, contract=_diagonal)
+    def diagonal(self: Backend, x: Tensor, *, offset: int = 0) -> Tensor:
         """The diagonal of each matrix, or the one `offset` places above it."""
         rows, columns = x.shape[-2:]
         start, step = offset if offset >= 0 else -offset * columns, columns + 1
         stop = start + (_diagonal_length(x, offset) - 1) * step + 1
         return self._slice(self.reshape(x, (*x.shape[:-2], rows * columns)), -1, start, stop, step)
 
-    @op(exact=True, contract=_trace)
-    def trace(self: Backend, x: Tensor, /, *, offset: int = 0, dtype: str | None = None) -> Tensor:
+    @reduction(ALGEBRAIC, widens=False, contract=_trace)
+    def trace(self: Backend, x: Tensor, *, offset: int = 0, dtype: str | None = None) -> Tensor:
         """The `sum` of that `diagonal` of each matrix."""
         return self.sum(self.diagonal(x, offset=offset), axis=-1, dtype=dtype)
 
-    @op(NUMERIC, check=_outer)
-    def outer(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
+    @product(ALGEBRAIC, NUMERIC, check=_outer, example=Example(VECTOR, VECTOR))
+    def outer(self: Backend, x1: Tensor, x2: Tensor) -> Tensor:
         """The matrix of x1[i] × x2[j], for two vectors. Nothing is conjugated."""
         return self.multiply(as_column(self, x1), x2)
 
-    @op(NUMERIC, contract=_cross)
-    def cross(self: Backend, x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
+    @product(ALGEBRAIC, NUMERIC, contract=_cross, example=Example(Sample(4, 3), Sample(4, 3)))
+    def cross(self: Backend, x1: Tensor, x2: Tensor, *, axis: int = -1) -> Tensor:
         """The cross product of the 3-vectors along `axis`. The other axes broadcast."""
 
         def turned(x: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from ..._algorithms.linalg import elimination
+from ..._algorithms.linalg import elimination, factor_gradients
 from ..._algorithms.linalg.matrices import adjoint, real_part
 from ..._algorithms.linalg.screening import (
     INDEFINITE,
@@ -18,8 +18,14 @@ from ..._algorithms.linalg.screening import (
     require_square,
 )
 from ..._core.arguments import require
+from ..._core.declare import (
+    ELIMINATION,
+    ITERATION,
+    PRIMITIVE,
+    matrix,
+)
 from ..._core.dtypes import INEXACT
-from ..._core.op import Kernel, Tensor, op
+from ..._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -93,8 +99,8 @@ def _cholesky(b: Backend, run: Kernel, x: Tensor, upper: bool) -> Tensor:
 
 
 class Factorizations:
-    @op(INEXACT, contract=_qr, returns=QRResult)
-    def qr(self: Backend, x: Tensor, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    @matrix(ELIMINATION, INEXACT, contract=_qr, returns=QRResult, gradient=factor_gradients.qr)
+    def qr(self: Backend, x: Tensor, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
         """x = Q R. Q has min(M, N) orthonormal columns, or M if "complete"; R is upper triangular.
 
         The diagonal of R is real, and its signs may differ between backends.
@@ -102,8 +108,8 @@ class Factorizations:
         width = x.shape[-2] if mode == "complete" else min(x.shape[-2:])
         return QRResult(*elimination.householder_qr(self, x, width))
 
-    @op(INEXACT, contract=_svd, returns=SVDResult)
-    def svd(self: Backend, x: Tensor, /, *, full_matrices: bool = True) -> SVDResult:
+    @matrix(ITERATION, INEXACT, contract=_svd, returns=SVDResult, gradient=factor_gradients.svd)
+    def svd(self: Backend, x: Tensor, *, full_matrices: bool = True) -> SVDResult:
         """x = U diag(S) Vh, with S real and descending. U and Vh are square if `full_matrices`.
 
         The signs, or phases, of the vectors may differ between backends.
@@ -112,34 +118,35 @@ class Factorizations:
             return SVDResult(*elimination.svd_by_eigh(self, x))
         return SVDResult(*elimination.svd_by_qr(self, x, full_matrices))
 
-    @op(INEXACT, contract=_svdvals)
-    def svdvals(self: Backend, x: Tensor, /) -> Tensor:
+    @matrix(ITERATION, INEXACT, contract=_svdvals, gradient=factor_gradients.svdvals)
+    def svdvals(self: Backend, x: Tensor) -> Tensor:
         """The singular values, in descending order."""
         return self.svd(x, full_matrices=False)[1]
 
-    @op(INEXACT, composable=False, contract=_eigh, returns=EighResult)
-    def eigh(self: Backend, x: Tensor, /) -> EighResult:
+    @matrix(
+        ITERATION, INEXACT, body=PRIMITIVE, contract=_eigh, returns=EighResult, gradient=factor_gradients.eigh
+    )
+    def eigh(self: Backend, x: Tensor) -> EighResult:
         """The ascending eigenvalues of Hermitian matrices, and their eigenvectors as columns.
 
         Only the lower triangle is read. The gradient is Hermitian. The signs, or phases, of the vectors may
         differ between backends.
         """
-        raise NotImplementedError
 
-    @op(INEXACT, contract=_eigvalsh)
-    def eigvalsh(self: Backend, x: Tensor, /) -> Tensor:
+    @matrix(ITERATION, INEXACT, contract=_eigvalsh, gradient=factor_gradients.eigvalsh)
+    def eigvalsh(self: Backend, x: Tensor) -> Tensor:
         """The eigenvalues that `eigh` gives."""
         return self.eigh(x)[0]
 
-    @op(INEXACT, contract=_cholesky)
-    def cholesky(self: Backend, x: Tensor, /, *, upper: bool = False) -> Tensor:
+    @matrix(ELIMINATION, INEXACT, contract=_cholesky, gradient=factor_gradients.cholesky)
+    def cholesky(self: Backend, x: Tensor, *, upper: bool = False) -> Tensor:
         """The lower triangular L with x = L Lᴴ, or Lᴴ if `upper`. LinAlgError unless x is positive definite.
 
         Only the lower triangle is read. The gradient is Hermitian.
         """
         return elimination.cholesky_by_columns(self, x)
 
-    @op(INEXACT)
-    def _lu(self: Backend, x: Tensor, /) -> tuple[Tensor, Tensor, Tensor]:
+    @matrix(ELIMINATION, INEXACT, differentiable=False)
+    def _lu(self: Backend, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(order, L, U) with x[order] = L U, for finite square matrices, singular ones too."""
         return elimination.eliminate(self, x)

@@ -6,18 +6,22 @@ import math
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..._algorithms.linalg.matrices import divide_by_real, per_matrix, squared_size
+from ..._algorithms.linalg.scaling import rescaling
 from ..._algorithms.linalg.screening import constant, if_finite, is_empty, require_matrices
 from ..._core.arguments import many_axes, require
+from ..._core.declare import (
+    ANALYTIC,
+    matrix,
+    reduction,
+)
 from ..._core.dtypes import INEXACT
-from ..._core.op import Axes, Kernel, Tensor, op
+from ..._core.op import Axes, Kernel, Tensor
 
 if TYPE_CHECKING:
     from ..._backend import Backend
 
 _SPECTRAL = (2, -2, "nuc")
 _MATRIX_ORDERS = ("fro", 1, -1, math.inf, -math.inf, *_SPECTRAL)
-# A sum of powers whose largest term is within this many binary orders of 1 is safe in float32.
-_SAFE_EXPONENT = 64
 
 
 def _vector_norm(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool, ord: Any) -> Tensor:
@@ -41,20 +45,6 @@ def _matrix_norm(b: Backend, run: Kernel, x: Tensor, keepdims: bool, ord: Any) -
     return if_finite(b, lambda x: run(x, keepdims, ord), x) if ord in _SPECTRAL else run(x, keepdims, ord)
 
 
-def safe_range(ord: float) -> tuple[float, float]:
-    """The magnitudes whose `ord`-th powers can be summed without overflow, or loss to underflow."""
-    limit = 2.0 ** (_SAFE_EXPONENT / max(abs(ord), 1))
-    return 1 / limit, limit
-
-
-def rescaling(b: Backend, sizes: Tensor, ord: float) -> Tensor:
-    """The finite nonzero `sizes` outside the safe range, and 1 for the rest, which then stay exact."""
-    low, high = safe_range(ord)
-    small = b.logical_and(b.greater(sizes, 0), b.less(sizes, low))
-    large = b.logical_and(b.greater(sizes, high), b.less(sizes, math.inf))
-    return b.where(b.logical_or(small, large), sizes, 1)
-
-
 def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
     """(Σ|x|^ord)^(1/ord), with the axes kept. Its gradient is zero at a norm or an element of zero."""
     sizes = b.abs(b.stop_gradient(x))
@@ -73,9 +63,9 @@ def _power_norm(b: Backend, x: Tensor, axes: Axes, ord: float) -> Tensor:
 
 
 class Norms:
-    @op(INEXACT, contract=_vector_norm)
+    @reduction(ANALYTIC, INEXACT, contract=_vector_norm)
     def vector_norm(
-        self: Backend, x: Tensor, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
+        self: Backend, x: Tensor, *, axis: Axes = None, keepdims: bool = False, ord: float = 2
     ) -> Tensor:
         """(Σ|x|^ord)^(1/ord) over `axis`, without overflow on the way.
 
@@ -90,11 +80,10 @@ class Norms:
         norm = _power_norm(self, x, axis, ord)
         return norm if keepdims else self.squeeze(norm, many_axes(axis, x.ndim))
 
-    @op(INEXACT, contract=_matrix_norm)
+    @matrix(ANALYTIC, INEXACT, contract=_matrix_norm)
     def matrix_norm(
         self: Backend,
         x: Tensor,
-        /,
         *,
         keepdims: bool = False,
         ord: float | Literal["fro", "nuc"] | None = "fro",

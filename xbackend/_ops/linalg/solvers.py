@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..._algorithms.linalg import elimination
+from ..._algorithms.linalg import elimination, solver_gradients
 from ..._algorithms.linalg.matrices import (
+    above_cutoff,
     adjoint,
     as_column,
     as_row,
@@ -29,9 +30,16 @@ from ..._algorithms.linalg.screening import (
     require_square,
 )
 from ..._core.arguments import broadcast_shapes, integer, require
+from ..._core.declare import (
+    ANALYTIC,
+    ELIMINATION,
+    ITERATION,
+    matrix,
+)
 from ..._core.dtypes import FLOATS, HALVES, INEXACT, INTEGERS, REAL_OF
 from ..._core.errors import DTypeError
-from ..._core.op import Kernel, Tensor, op
+from ..._core.example import MATRIX, Example
+from ..._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
     from ..._backend import Backend
@@ -126,16 +134,9 @@ def _matrix_rank(b: Backend, run: Kernel, x: Tensor, rtol: Any) -> Tensor:
     return if_finite(b, lambda x: run(x, tolerance), b.stop_gradient(x))
 
 
-def above_cutoff(b: Backend, values: Tensor, rtol: Any) -> Tensor:
-    """Which singular values exceed `rtol` times the largest."""
-    return b.greater(
-        values, b.multiply(b._slice(values, -1, 0, 1), as_column(b, rtol) if b.is_tensor(rtol) else rtol)
-    )
-
-
 class Solvers:
-    @op(INEXACT, contract=_solve)
-    def solve(self: Backend, x1: Tensor, x2: Tensor, /) -> Tensor:
+    @matrix(ELIMINATION, INEXACT, contract=_solve, gradient=solver_gradients.solve)
+    def solve(self: Backend, x1: Tensor, x2: Tensor) -> Tensor:
         """X with x1 X = x2, where x2 is one vector (M,) or matrices (..., M, K). The stacks broadcast.
 
         A singular x1 is a LinAlgError.
@@ -144,18 +145,24 @@ class Solvers:
         halfway = self.solve_triangular(lower, rows_in_order(self, x2, order))
         return self.solve_triangular(upper, halfway, upper=True)
 
-    @op(INEXACT, "a b", contract=_solve_triangular)
+    @matrix(
+        ELIMINATION,
+        INEXACT,
+        operands=("a", "b"),
+        contract=_solve_triangular,
+        gradient=solver_gradients.solve_triangular,
+    )
     def solve_triangular(self: Backend, a: Tensor, b: Tensor, upper: bool = False) -> Tensor:
         """`solve` with the lower triangle of `a`, or the `upper` one. The rest of `a` is not read."""
         return elimination.substitute(self, a, b, upper)
 
-    @op(INEXACT, contract=_inv)
-    def inv(self: Backend, x: Tensor, /) -> Tensor:
+    @matrix(ELIMINATION, INEXACT, contract=_inv, gradient=solver_gradients.inv)
+    def inv(self: Backend, x: Tensor) -> Tensor:
         """The inverse of each matrix. A singular one is a LinAlgError."""
         return self.solve(x, identity_like(self, x))
 
-    @op(INEXACT, contract=_pinv)
-    def pinv(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
+    @matrix(ITERATION, INEXACT, operands=("x",), contract=_pinv, gradient=solver_gradients.pinv)
+    def pinv(self: Backend, x: Tensor, *, rtol: float | Tensor | None = None) -> Tensor:
         """The pseudo-inverse, with singular values of up to `rtol` times the largest taken as zero.
 
         `rtol` is a number or one for each matrix; by default max(M, N) × eps, float32's for 16-bit floats.
@@ -165,20 +172,20 @@ class Solvers:
         v = divide_by_real(self, adjoint(self, vh), self.where(kept, as_row(self, values), 1))
         return self.matmul(self.where(kept, v, 0), adjoint(self, u))
 
-    @op(INEXACT, contract=_matrix_rank)
-    def matrix_rank(self: Backend, x: Tensor, /, *, rtol: float | Tensor | None = None) -> Tensor:
+    @matrix(ITERATION, INEXACT, operands=("x",), contract=_matrix_rank, differentiable=False)
+    def matrix_rank(self: Backend, x: Tensor, *, rtol: float | Tensor | None = None) -> Tensor:
         """The number of singular values that `pinv` keeps, as int64."""
         return self.sum(above_cutoff(self, self.svdvals(x), rtol), axis=-1)
 
-    @op(INEXACT, contract=_det)
-    def det(self: Backend, x: Tensor, /) -> Tensor:
+    @matrix(ELIMINATION, INEXACT, contract=_det, gradient=solver_gradients.det)
+    def det(self: Backend, x: Tensor) -> Tensor:
         """The determinant of each matrix. It has a gradient at singular matrices too."""
         order, _, upper = self._lu(x)
         sign = elimination.parity(self, order, self.dtype(x))
         return self.multiply(sign, self.prod(self.diagonal(upper), axis=-1))
 
-    @op(INEXACT, contract=_slogdet, returns=SlogdetResult)
-    def slogdet(self: Backend, x: Tensor, /) -> SlogdetResult:
+    @matrix(ELIMINATION, INEXACT, contract=_slogdet, returns=SlogdetResult, gradient=solver_gradients.slogdet)
+    def slogdet(self: Backend, x: Tensor) -> SlogdetResult:
         """The sign (or phase) of each determinant, and the log of its size: 0 and −inf if it is zero."""
         order, _, upper = self._lu(x)
         pivots = self.diagonal(upper)
@@ -187,8 +194,8 @@ class Solvers:
         sign = self.multiply(elimination.parity(self, order, self.dtype(x)), phase)
         return SlogdetResult(sign, self.sum(self.log(sizes), axis=-1))
 
-    @op(INEXACT, contract=_matrix_power)
-    def matrix_power(self: Backend, x: Tensor, n: int, /) -> Tensor:
+    @matrix(ANALYTIC, INEXACT, contract=_matrix_power, example=Example(MATRIX, 3))
+    def matrix_power(self: Backend, x: Tensor, n: int) -> Tensor:
         """The product of `n` copies of each matrix, or of −`n` copies of its inverse."""
         if n == 0:
             # Selected from x, so that the framework's autograd finds a gradient of zero.

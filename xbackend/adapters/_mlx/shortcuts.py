@@ -6,12 +6,12 @@ import mlx.core as mx
 
 from ..._core.dtypes import INTEGERS
 from ..._core.layer import Layer
-from ..._core.op import Kernel, Op, Tensor
+from ..._core.op import Kernel, Op, Tensor, by_op
 from .._shared.shortcuts import in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
 # Each of these refuses the dtypes listed for it, and those outside its domain.
-_REFUSED = {"add": (), "multiply": (), "matmul": INTEGERS}
+_REFUSED = by_op({"add": (), "multiply": (), "matmul": INTEGERS})
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
@@ -28,7 +28,7 @@ def _in_one_dtype(native: Kernel, checked: Kernel) -> Kernel:
     """MLX takes other frameworks' tensors, and promotes 0-d operands its own way."""
     array = mx.array
 
-    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+    def call(x1: Tensor, x2: Tensor) -> Tensor:
         if type(x1) is array is type(x2) and x1.dtype == x2.dtype:
             try:
                 return native(x1, x2)

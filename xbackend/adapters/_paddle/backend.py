@@ -108,12 +108,6 @@ class PaddleBackend(Backend):
     def _is_transposed(self, x: Tensor) -> bool:
         return bool(x.strides[-2] == 1 and x.strides[-1] > 1)
 
-    def _divided(self, x: Tensor, y: Tensor) -> Tensor:
-        if x.shape != y.shape or 0 in x.shape:
-            return self.divide(x, y)
-        # Equal shapes go to MKL, which misrounds 0.3 % of float32 quotients.
-        return self.divide(x.reshape([1, -1]), y.reshape([-1])).reshape(x.shape)
-
     def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
         return paddle.matmul(x, y, transpose_y=True)
 

@@ -6,19 +6,21 @@ import paddle
 from paddle import _C_ops
 
 from ..._core.layer import Layer
-from ..._core.op import Kernel, Op, Tensor
+from ..._core.op import Kernel, Op, Tensor, by_op
 from .._shared.nesting import NESTING
 from .repairs.arrays import UNEQUAL_RANKS
 from .repairs.derivatives import SECOND_DERIVATIVES
 
 _FLOAT32 = paddle.float32
 # Paddle broadcasts a 0-d tensor ten times slower than it scales by a number. Adding −0.0 keeps a zero's sign.
-_ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = {
-    "add": (_C_ops.add, lambda x, number: _C_ops.scale(x, 1.0, number, True)),
-    "subtract": (_C_ops.subtract, lambda x, number: _C_ops.scale(x, 1.0, -number, True)),
-    "multiply": (_C_ops.multiply, lambda x, number: _C_ops.scale(x, number, -0.0, True)),
-    "divide": (_C_ops.divide, None),
-}
+_ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = by_op(
+    {
+        "add": (_C_ops.add, lambda x, number: _C_ops.scale(x, 1.0, number, True)),
+        "subtract": (_C_ops.subtract, lambda x, number: _C_ops.scale(x, 1.0, -number, True)),
+        "multiply": (_C_ops.multiply, lambda x, number: _C_ops.scale(x, number, -0.0, True)),
+        "divide": (_C_ops.divide, None),
+    }
+)
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
@@ -30,7 +32,7 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
 
 
 def _arithmetic(of_tensors: Kernel, with_number: Kernel | None, checked: Kernel) -> Kernel:
-    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+    def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
             if x1.dtype is _FLOAT32 and not NESTING.again:
                 if type(x2) is float and with_number:
@@ -47,7 +49,7 @@ def _arithmetic(of_tensors: Kernel, with_number: Kernel | None, checked: Kernel)
 def _product(checked: Kernel) -> Kernel:
     matmul = _C_ops.matmul
 
-    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+    def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
             if x1.dtype is _FLOAT32 is x2.dtype and not NESTING.again:
                 constant = x1.stop_gradient and x2.stop_gradient

@@ -3,24 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from ..._algorithms.linalg.matrices import divide_by_real
+from ..._algorithms.linalg.scaling import rescaling
 from ..._core.dtypes import BITS
-from ..._core.layer import Site, run_in_dtype
-from ..._core.nests import tree_leaves
+from ..._core.layer import Site
 from ..._core.op import Tensor
-from ..._ops.linalg.norms import rescaling
-
-
-def has_empty_operand(site: Site, *args: Any) -> bool:
-    return any(0 in x.shape for x in tree_leaves([args[at] for at in site.op.operands]))
-
-
-def argument(name: str, holds: Callable[[Any], Any]) -> Callable[..., bool]:
-    """The condition that `holds` is true of the argument called `name`."""
-    return lambda site, *args: bool(holds(args[site.op.parameters.index(name)]))
+from ..._core.replacements import run_in_dtype
 
 
 def may_mask_a_whole_row(

@@ -28,7 +28,7 @@ def takes_only_operands(op: Op) -> bool:
 def in_dtypes(op: Op, native: Kernel, dtypes: Set[Any], checked: Kernel) -> Kernel:
     """Calls `native` for operands of one of the framework's `dtypes`, which no other object has."""
 
-    def unary(x: Tensor, /) -> Tensor:
+    def unary(x: Tensor) -> Tensor:
         try:
             if x.dtype in dtypes:
                 return native(x)
@@ -36,13 +36,13 @@ def in_dtypes(op: Op, native: Kernel, dtypes: Set[Any], checked: Kernel) -> Kern
             pass
         return checked(x)
 
-    def binary(a: Tensor, b: Tensor) -> Tensor:
+    def binary(x1: Tensor, x2: Tensor) -> Tensor:
         try:
-            dtype = a.dtype
-            if dtype in dtypes and b.dtype == dtype:
-                return native(a, b)
+            dtype = x1.dtype
+            if dtype in dtypes and x2.dtype == dtype:
+                return native(x1, x2)
         except REFUSALS:
             pass
-        return checked(a, b)
+        return checked(x1, x2)
 
     return unary if len(op.parameters) == 1 else binary

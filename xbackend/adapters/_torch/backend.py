@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib.util
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,7 @@ from ..._core.op import Kernel, Op, Scalar, Tensor
 from . import autodiff, draws, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives
-from .repairs import REPAIRS, mps
-from .repairs.mps_host import HostRoute
+from .repairs import REPAIRS, mps, mps_host
 
 _NO_KERNEL = re.compile(
     "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support"
@@ -40,6 +39,7 @@ class TorchBackend(Backend):
     framework = "torch"
     version = str(torch.__version__)
     tensor_type = torch.Tensor
+    _host: Backend  # on MPS, where an op goes that has no kernel there
 
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         self._place = self._placement(device)
@@ -103,16 +103,13 @@ class TorchBackend(Backend):
         return natives(self)
 
     def repairs(self) -> Sequence[Layer]:
-        if self.device != "mps":
-            return REPAIRS
-        self._host_route = HostRoute(self)
-        return [*REPAIRS, *mps.mps_repairs(self._host_route)]
+        return [*REPAIRS, *mps.mps_repairs(self)] if self.device == "mps" else REPAIRS
 
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel
     ) -> Kernel | None:
         if self.device == "mps":
-            return None if self.mode == "raw" else self._host_route.shortcut(op, native, layers, checked)
+            return None if self.mode == "raw" else mps_host.shortcut(self, op, native, layers, checked)
         if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
             from .triton.matmul import shortcut
 
@@ -143,15 +140,21 @@ class TorchBackend(Backend):
                 raise
             return None
 
-    def _once(self, probe: Callable[[], bool]) -> Callable[[], bool]:
-        return torch.compiler.assume_constant_result(super()._once(probe))
+    def _constant(self, fn: Kernel) -> Kernel:
+        return torch.compiler.assume_constant_result(fn)
 
-    def _concrete(self, probe: Kernel) -> Kernel:
-        def run(*args: Any) -> Any:
-            with torch._C._DisableFuncTorch():
-                return probe(*args)
-
-        return torch.compiler.assume_constant_result(run)
+    @contextmanager
+    def _isolation(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(torch._C._DisableFuncTorch())
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.enable_grad())
+            stack.enter_context(self._full_precision())
+            stack.enter_context(super()._isolation())
+            if torch._C._autograd._saved_tensors_hooks_is_enabled():
+                # Activation checkpointing counts the tensors that are saved.
+                stack.enter_context(torch.autograd.graph.saved_tensors_hooks(torch.detach, lambda x: x))
+            yield
 
     def _full_precision(self) -> AbstractContextManager[Any]:
         kind = self._place.type

@@ -5,12 +5,13 @@ from __future__ import annotations
 import torch
 
 from ..._core.layer import Layer
-from ..._core.op import Kernel, Op, Tensor
+from ..._core.op import Kernel, Op, Tensor, by_op, op_names
 from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
 # These promote as the contract says, and refuse what it refuses, so they are called before any check.
-_PROMOTING = {"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub}
+_PROMOTING = by_op({"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub})
+_PRODUCTS = op_names("matmul", "bmm")
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
@@ -18,7 +19,7 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
         return None
     if op.name in _PROMOTING and not any(layers.values()):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
-    if op.name in ("matmul", "bmm") and not any(layers.values()):
+    if op.name in _PRODUCTS and not any(layers.values()):
         return _eager_only(_refusing_mixed_dtypes(native, checked), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
@@ -36,7 +37,7 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
     narrow = frozenset((torch.complex32, torch.float16, torch.bfloat16))
     is_tensor, keeps_numbers_wide = torch.is_tensor, native is torch.Tensor.mul
 
-    def call(x1: Tensor, x2: Tensor, /) -> Tensor:
+    def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
             out = native(x1, x2)
             if out.dtype is single or out.dtype not in narrow:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import mlx.core as mx
 
-from ...._core.op import Kernel
+from ...._core.op import Kernel, kernel_table, op_names
 from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
 from ..optimizers import native_step
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ..backend import MlxBackend
 
 # Ops that came to mlx.core after the oldest supported release.
-_RECENT = (
+_RECENT = op_names(
     "positive",
     "trunc",
     "logical_xor",
@@ -32,9 +32,11 @@ _RECENT = (
     "diff",
     "vecdot",
 )
+_ABSENT = [name for name in _RECENT if not hasattr(mx, name)]
+_ABSENT += [name for name in op_names("det", "slogdet") if not hasattr(mx.linalg, name)]
 
 
 def natives(b: MlxBackend) -> dict[str, Kernel]:
-    utility = {"jvp": forward_mode, "optimizer_step": per_parameter(native_step)}
-    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}
-    return {name: kernel for name, kernel in table.items() if name not in _RECENT or hasattr(mx, name)}
+    utilities = kernel_table({"jvp": forward_mode, "optimizer_step": per_parameter(native_step)})
+    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utilities}
+    return {name: kernel for name, kernel in table.items() if name not in _ABSENT}

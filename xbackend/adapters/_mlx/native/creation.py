@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:
@@ -22,24 +22,26 @@ def creation(b: MlxBackend) -> dict[str, Kernel]:
             mx.array(x) if dtype is None and not b.is_tensor(x) else type(b).asarray(b, x, dtype, copy=copy)
         )
 
-    return {
-        "full": lambda shape, fill_value, dtype: mx.full(shape, fill_value, of(dtype, None)),
-        "zeros": lambda shape, dtype: mx.zeros(shape, of(dtype)),
-        "ones": lambda shape, dtype: mx.ones(shape, of(dtype)),
-        "empty": lambda shape, dtype: mx.zeros(shape, of(dtype)),
-        "full_like": lambda x, fill_value, dtype: mx.full(x.shape, fill_value, of(dtype, x.dtype)),
-        "zeros_like": lambda x, dtype: mx.zeros_like(x).astype(of(dtype, x.dtype)),
-        "ones_like": lambda x, dtype: mx.ones_like(x).astype(of(dtype, x.dtype)),
-        "empty_like": lambda x, dtype: mx.zeros(x.shape, of(dtype, x.dtype)),
-        "arange": lambda start, stop, step, dtype: mx.arange(
-            *((0, start) if stop is None else (start, stop)), step, of(dtype, None)
-        ),
-        "linspace": lambda start, stop, num, dtype, endpoint: mx.linspace(
-            start, stop, num + (not endpoint), dtype=of(dtype)
-        )[:num],
-        "eye": lambda n_rows, n_cols, k, dtype: mx.eye(n_rows, n_cols, k, of(dtype)),
-        "asarray": asarray,
-        "from_dlpack": lambda x, copy: mx.from_dlpack(x),
-        "astype": lambda x, dtype, copy: x.astype(of(dtype)),
-        "_bitcast": lambda x, dtype: mx.view(mx.stop_gradient(x), DTYPES[dtype]),
-    }
+    return kernel_table(
+        {
+            "full": lambda shape, fill_value, dtype: mx.full(shape, fill_value, of(dtype, None)),
+            "zeros": lambda shape, dtype: mx.zeros(shape, of(dtype)),
+            "ones": lambda shape, dtype: mx.ones(shape, of(dtype)),
+            "empty": lambda shape, dtype: mx.zeros(shape, of(dtype)),
+            "full_like": lambda x, fill_value, dtype: mx.full(x.shape, fill_value, of(dtype, x.dtype)),
+            "zeros_like": lambda x, dtype: mx.zeros_like(x).astype(of(dtype, x.dtype)),
+            "ones_like": lambda x, dtype: mx.ones_like(x).astype(of(dtype, x.dtype)),
+            "empty_like": lambda x, dtype: mx.zeros(x.shape, of(dtype, x.dtype)),
+            "arange": lambda start, stop, step, dtype: mx.arange(
+                *((0, start) if stop is None else (start, stop)), step, of(dtype, None)
+            ),
+            "linspace": lambda start, stop, num, dtype, endpoint: mx.linspace(
+                start, stop, num + (not endpoint), dtype=of(dtype)
+            )[:num],
+            "eye": lambda n_rows, n_cols, k, dtype: mx.eye(n_rows, n_cols, k, of(dtype)),
+            "asarray": asarray,
+            "from_dlpack": lambda x, copy: mx.from_dlpack(x),
+            "astype": lambda x, dtype, copy: x.astype(of(dtype)),
+            "_bitcast": lambda x, dtype: mx.view(mx.stop_gradient(x), DTYPES[dtype]),
+        }
+    )

@@ -8,7 +8,7 @@ from typing import Any
 import mlx.core as mx
 
 from ...._core.errors import Unsupported
-from ...._core.op import Kernel
+from ...._core.op import kernel_table
 
 
 def _qr(x: Any, mode: str) -> Any:
@@ -48,24 +48,26 @@ def _vector_norm(x: Any, axis: Any, keepdims: bool, ord: float) -> Any:
     return mx.expand_dims(norm, axes) if keepdims else norm
 
 
-LINALG: dict[str, Kernel] = {
-    "qr": _qr,
-    "svd": _svd,
-    "svdvals": lambda x: mx.linalg.svd(x, compute_uv=False),
-    "eigh": lambda x: mx.linalg.eigh(x),
-    "eigvalsh": lambda x: mx.linalg.eigvalsh(x),
-    "cholesky": lambda x, upper: mx.linalg.cholesky(x, upper),
-    "_lu": _lu,
-    "solve": lambda a, b: mx.linalg.solve(a, b),
-    "solve_triangular": lambda a, b, upper: mx.linalg.solve_triangular(a, b, upper=upper),
-    "inv": lambda x: mx.linalg.inv(x),
-    "pinv": _pinv,
-    "vector_norm": _vector_norm,
-    "matrix_norm": lambda x, keepdims, ord: mx.linalg.norm(x, ord, (-2, -1), keepdims),
-    "diagonal": lambda x, offset: mx.diagonal(x, offset, -2, -1),
-    "trace": lambda x, offset, dtype: mx.trace(x, offset, -2, -1, dtype and getattr(mx, dtype)),
-    "outer": lambda x1, x2: mx.outer(x1, x2),
-    "cross": lambda x1, x2, axis: mx.linalg.cross(x1, x2, axis),
-}
-if hasattr(mx.linalg, "det"):
-    LINALG |= {"det": lambda x: mx.linalg.det(x), "slogdet": lambda x: mx.linalg.slogdet(x)}
+LINALG = kernel_table(
+    {
+        "qr": _qr,
+        "svd": _svd,
+        "svdvals": lambda x: mx.linalg.svd(x, compute_uv=False),
+        "eigh": lambda x: mx.linalg.eigh(x),
+        "eigvalsh": lambda x: mx.linalg.eigvalsh(x),
+        "cholesky": lambda x, upper: mx.linalg.cholesky(x, upper),
+        "_lu": _lu,
+        "solve": lambda a, b: mx.linalg.solve(a, b),
+        "solve_triangular": lambda a, b, upper: mx.linalg.solve_triangular(a, b, upper=upper),
+        "inv": lambda x: mx.linalg.inv(x),
+        "pinv": _pinv,
+        "vector_norm": _vector_norm,
+        "matrix_norm": lambda x, keepdims, ord: mx.linalg.norm(x, ord, (-2, -1), keepdims),
+        "diagonal": lambda x, offset: mx.diagonal(x, offset, -2, -1),
+        "trace": lambda x, offset, dtype: mx.trace(x, offset, -2, -1, dtype and getattr(mx, dtype)),
+        "outer": lambda x1, x2: mx.outer(x1, x2),
+        "cross": lambda x1, x2, axis: mx.linalg.cross(x1, x2, axis),
+        "det": lambda x: mx.linalg.det(x),
+        "slogdet": lambda x: mx.linalg.slogdet(x),
+    }
+)

@@ -8,7 +8,7 @@ import mlx.core as mx
 import mlx.nn
 
 from ...._core.errors import Unsupported
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Tensor, kernel_table
 
 
 def _conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
@@ -41,19 +41,23 @@ def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction
     return mlx.nn.losses.cross_entropy(logits, targets, reduction=reduction)
 
 
-NN: dict[str, Kernel] = {
-    "relu": lambda x: mx.maximum(x, 0),
-    "sigmoid": mx.sigmoid,
-    "silu": mlx.nn.silu,
-    "gelu": lambda x, approximate: mlx.nn.gelu_approx(x) if approximate else mlx.nn.gelu(x),
-    "softmax": mx.softmax,
-    "log_softmax": mlx.nn.log_softmax,
-    "linear": lambda x, weight, bias: mx.matmul(x, weight.T) if bias is None else mx.addmm(bias, x, weight.T),
-    "conv2d": _conv2d,
-    "rms_norm": mx.fast.rms_norm,
-    "layer_norm": mx.fast.layer_norm,
-    "embedding": lambda weight, ids: weight[mx.stop_gradient(ids)],
-    "rope": _rope,
-    "attention": _attention,
-    "cross_entropy": _cross_entropy,
-}
+NN = kernel_table(
+    {
+        "relu": lambda x: mx.maximum(x, 0),
+        "sigmoid": mx.sigmoid,
+        "silu": mlx.nn.silu,
+        "gelu": lambda x, approximate: mlx.nn.gelu_approx(x) if approximate else mlx.nn.gelu(x),
+        "softmax": mx.softmax,
+        "log_softmax": mlx.nn.log_softmax,
+        "linear": lambda x, weight, bias: (
+            mx.matmul(x, weight.T) if bias is None else mx.addmm(bias, x, weight.T)
+        ),
+        "conv2d": _conv2d,
+        "rms_norm": mx.fast.rms_norm,
+        "layer_norm": mx.fast.layer_norm,
+        "embedding": lambda weight, ids: weight[mx.stop_gradient(ids)],
+        "rope": _rope,
+        "attention": _attention,
+        "cross_entropy": _cross_entropy,
+    }
+)

@@ -8,7 +8,7 @@ import mlx.core as mx
 
 from ...._core.arguments import as_tuple
 from ...._core.errors import Unsupported
-from ...._core.op import Axes, Kernel, Tensor
+from ...._core.op import Axes, Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
 
@@ -38,28 +38,30 @@ def _diff(x: Tensor, axis: int, n: int, prepend: Tensor | None, append: Tensor |
     )
 
 
-REDUCTIONS: dict[str, Kernel] = {
-    "sum": lambda x, axis, dtype, keepdims: _accumulate(mx.sum, x, dtype, axis, keepdims),
-    "prod": lambda x, axis, dtype, keepdims: _accumulate(mx.prod, x, dtype, axis, keepdims),
-    "mean": mx.mean,
-    "var": lambda x, *options: _spread(mx.var, x, *options),
-    "std": lambda x, *options: _spread(mx.std, x, *options),
-    "max": mx.max,
-    "min": mx.min,
-    "all": mx.all,
-    "any": mx.any,
-    "count_nonzero": lambda x, axis, keepdims: mx.count_nonzero(x, axis=axis, keepdims=keepdims).astype(
-        mx.int64
-    ),
-    "logsumexp": mx.logsumexp,
-    "cumulative_sum": lambda x, *options: _scan(mx.cumsum, 0, x, *options),
-    "cumulative_prod": lambda x, *options: _scan(mx.cumprod, 1, x, *options),
-    "diff": _diff,
-    "matmul": mx.matmul,
-    "bmm": mx.matmul,
-    "tensordot": lambda x1, x2, axes: mx.tensordot(
-        x1, x2, axes if isinstance(axes, int) else [list(as_tuple(side)) for side in axes]
-    ),
-    "vecdot": lambda x1, x2, axis: mx.vecdot(x1, x2, axis=axis),
-    "einsum": lambda spec, arrays: mx.einsum(spec, *arrays),
-}
+REDUCTIONS = kernel_table(
+    {
+        "sum": lambda x, axis, dtype, keepdims: _accumulate(mx.sum, x, dtype, axis, keepdims),
+        "prod": lambda x, axis, dtype, keepdims: _accumulate(mx.prod, x, dtype, axis, keepdims),
+        "mean": mx.mean,
+        "var": lambda x, *options: _spread(mx.var, x, *options),
+        "std": lambda x, *options: _spread(mx.std, x, *options),
+        "max": mx.max,
+        "min": mx.min,
+        "all": mx.all,
+        "any": mx.any,
+        "count_nonzero": lambda x, axis, keepdims: mx.count_nonzero(x, axis=axis, keepdims=keepdims).astype(
+            mx.int64
+        ),
+        "logsumexp": mx.logsumexp,
+        "cumulative_sum": lambda x, *options: _scan(mx.cumsum, 0, x, *options),
+        "cumulative_prod": lambda x, *options: _scan(mx.cumprod, 1, x, *options),
+        "diff": _diff,
+        "matmul": mx.matmul,
+        "bmm": mx.matmul,
+        "tensordot": lambda x1, x2, axes: mx.tensordot(
+            x1, x2, axes if isinstance(axes, int) else [list(as_tuple(side)) for side in axes]
+        ),
+        "vecdot": lambda x1, x2, axis: mx.vecdot(x1, x2, axis=axis),
+        "einsum": lambda spec, arrays: mx.einsum(spec, *arrays),
+    }
+)

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 from ...._core.dtypes import HALVES, INEXACTS, INTEGERS
-from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
-from ...._rules import gradient_rule
-from ..._shared.remedies import argument, has_empty_operand
+from ...._core.replacements import (
+    argument,
+    composed,
+    has_empty_operand,
+    upcast,
+)
+from ...._transforms.gradient_rule import gradient_rule
 
 
 def _no_positions(site: Site, x: Tensor, axis: int, keepdims: bool) -> Tensor:
@@ -17,12 +22,12 @@ ARRAYS = [
     Repair(
         "repeat",
         composed,
-        when=argument("repeats", lambda repeats: not isinstance(repeats, int)),
+        when=argument("repeats", "is a tensor", lambda repeats: not isinstance(repeats, int)),
         fault="no count per element",
         case="repeat/correctness/float32/counts",
     ),
     Repair(
-        "argmax argmin",
+        ("argmax", "argmin"),
         _no_positions,
         when=has_empty_operand,
         fault="an empty batch is refused",
@@ -43,34 +48,34 @@ ARRAYS = [
         case="index_add/correctness/float32/last-axis-b=0",
     ),
     Repair(
-        "var std",
+        ("var", "std"),
         composed,
         fault="std's gradient is NaN for equal values, 16-bit squares overflow, and corrections are whole",
         case="std/gradient/float32/kink",
     ),
     Repair(
-        "prod cumulative_prod",
+        ("prod", "cumulative_prod"),
         composed,
         INEXACTS,
         fault="gradients are wrong at zeros, for complex factors and in 16 bits",
         case="cumulative_prod/gradient/complex64/last-axis",
     ),
     Repair(
-        "mean cumulative_sum index_add",
+        ("mean", "cumulative_sum", "index_add"),
         upcast,
         HALVES,
         fault="the sum is kept in 16 bits",
         case="cumulative_sum/correctness/bfloat16/long-n",
     ),
     Repair(
-        "take take_along_axis embedding",
+        ("take", "take_along_axis", "embedding"),
         gradient_rule,
         HALVES,
         fault="the gradient is summed in 16 bits",
         case="embedding/gradient/bfloat16/one-id-2048-times",
     ),
     Repair(
-        "matmul bmm tensordot einsum linear",
+        ("matmul", "bmm", "tensordot", "einsum", "linear"),
         composed,
         INTEGERS,
         fault="no integer kernel",

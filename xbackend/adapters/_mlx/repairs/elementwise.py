@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from ...._core.dtypes import COMPLEXES, FLOATS
-from ...._core.layer import Layer, Repair, composed
-from ...._rules import gradient_rule
+from ...._core.layer import Layer, Repair
+from ...._core.replacements import (
+    composed,
+)
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import keeps_zero, signed_like_divisor
 
 ELEMENTWISE = [
@@ -44,7 +47,7 @@ ELEMENTWISE = [
         case="sin/correctness/float32/signed-zeros",
     ),
     Repair(
-        "divide atan2 asinh acosh",
+        ("divide", "atan2", "asinh", "acosh"),
         gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",
@@ -68,14 +71,14 @@ ELEMENTWISE = [
         case="logaddexp/gradient/float32/large",
     ),
     Repair(
-        "log2 log10",
+        ("log2", "log10"),
         gradient_rule,
         ("float64",),
         fault="the gradient's constant is a float32",
         case="log2/gradient/float64/plain",
     ),
     Repair(
-        "sign abs",
+        ("sign", "abs"),
         gradient_rule,
         COMPLEXES,
         fault="the complex sign has the gradient 0",

@@ -8,10 +8,15 @@ from ...._algorithms.linalg import elimination
 from ...._algorithms.linalg.matrices import from_lower, split
 from ...._algorithms.linalg.screening import SINGULAR, has_pivots, if_sound
 from ...._core.dtypes import COMPLEXES, HALVES
-from ...._core.layer import Layer, Repair, Site, composed, takes_route, upcast
+from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Tensor
+from ...._core.replacements import (
+    argument,
+    composed,
+    upcast,
+)
 from ...._ops.linalg import LAPACK_OPS
-from ...._rules import gradient_rule
+from ...._transforms.gradient_rule import gradient_rule
 
 
 @takes_route("composed")
@@ -50,19 +55,19 @@ LINALG = [
     Repair(
         "qr",
         _padded_to_square,
-        when=lambda site, x, mode: mode == "complete",
+        when=argument("mode", "is 'complete'", lambda mode: mode == "complete"),
         fault="no complete form",
         case="qr/correctness/float32/complete-tall",
     ),
     Repair(
-        "svd svdvals",
+        ("svd", "svdvals"),
         composed,
         before="0.31.1",
         fault="no complex kernel, and repeated singular values corrupt memory",
         case="svd/correctness/complex64/tall",
     ),
     Repair(
-        "eigh eigvalsh",
+        ("eigh", "eigvalsh"),
         lambda site, x: site.inner(from_lower(site.b, x)),
         before="0.32.3",
         fault="reads the upper triangle",
@@ -84,7 +89,7 @@ LINALG = [
         case="outer/gradient/bfloat16/long-m",
     ),
     Repair(
-        "_lu inv",
+        ("_lu", "inv"),
         composed,
         before="0.32",
         fault="a singular matrix aborts the process",
@@ -106,21 +111,21 @@ LINALG = [
     ),
     Repair("pinv", composed, fault="no rtol", case="pinv/correctness/float32/rtol"),
     Repair(
-        "det slogdet",
+        ("det", "slogdet"),
         composed,
-        when=lambda site, x: x.shape[-1] <= 3,
+        when=argument("x", "is of order 3 or less", lambda x: x.shape[-1] <= 3),
         fault="up to order 3 a closed form is used, which overflows and cancels",
         case="slogdet/correctness/float32/overflowing-order-3",
     ),
     Repair(
-        "vector_norm matrix_norm",
+        ("vector_norm", "matrix_norm"),
         composed,
         fault="powers overflow, a complex input's norm may be complex, and the gradient at zero is NaN",
         case="vector_norm/correctness/float16/large",
     ),
     Repair("trace", composed, fault="no gradient for an empty diagonal", case="trace/gradient/float32/m=0"),
     Repair(
-        "qr cholesky _lu solve_triangular inv det slogdet",
+        ("qr", "cholesky", "_lu", "solve_triangular", "inv", "det", "slogdet"),
         composed,
         COMPLEXES,
         fault="no complex kernels",

@@ -9,7 +9,6 @@ import os
 import re
 import warnings
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
@@ -17,8 +16,8 @@ import numpy as np
 
 from ...._core.dtypes import FLOATS
 from ...._core.layer import Layer, Repair, Site, takes_route
-from ...._core.op import DECLARED, Tensor
-from ...._intercept.blocks import set_batch_invariant_mode
+from ...._core.op import Rounding, Tensor, ops_that_round, ops_where
+from ...._core.probe import Probe
 from ...._ops.linalg import LAPACK_OPS
 from ..._shared.missing_kernels import only_host_has_kernel
 from ..streams import is_float64, on
@@ -32,7 +31,7 @@ _EIGHT_BYTES = ("int64", "complex64")
 _TF32_VARIABLE = "MLX_ENABLE_TF32"
 
 
-@takes_route("host")
+@takes_route("host", calls_inner=True)
 def _on_cpu(site: Site, *args: Any) -> Any:
     with mx.stream(mx.cpu):
         return site.inner(*args)
@@ -57,18 +56,17 @@ def _missing_kernels(b: MlxBackend) -> Layer:
     """Metal's kernels are sparse in the 8-byte dtypes, and a missing one shows only at `mx.eval`."""
     natives = b._natives()
 
-    def is_missing(site: Site) -> bool:
+    def has_no_kernel(site: Site) -> bool:
         native = natives[site.op.name]
-        with set_batch_invariant_mode(False):
-            sides = (b, on(mx.gpu, native)), (b, on(mx.cpu, native))
-            return on(mx.cpu, only_host_has_kernel)(site.op, site.dtype, *sides, _gradient)
+        sides = (b, on(mx.gpu, native)), (b, on(mx.cpu, native))
+        return on(mx.cpu, only_host_has_kernel)(site.op, site.dtype, *sides, _gradient)
 
     return Repair(
-        " ".join(name for name in natives if not DECLARED[name].utility),
+        ops_where(lambda op: op.kind != "utility", natives),
         _on_cpu,
         _EIGHT_BYTES,
         _GPU,
-        probe=is_missing,
+        probe=has_no_kernel,
         fault="the op or its gradient has no Metal kernel, as the complex inverse hyperbolics",
         case="asinh/correctness/complex64/plain",
     )
@@ -105,18 +103,22 @@ _KNOWN_GAPS = [
 _FACTORIZATIONS = [
     Repair(ops, _on_cpu, dtypes, _GPU, fault="LAPACK runs on the CPU alone", case=case)
     for ops, dtypes, case in (
-        (f"{LAPACK_OPS} _lu matrix_rank", FLOATS, "qr/correctness/float32/tall"),
-        ("svd svdvals eigh eigvalsh pinv matrix_rank solve", _COMPLEX, "svd/correctness/complex64/tall"),
+        ((*LAPACK_OPS, "_lu", "matrix_rank"), FLOATS, "qr/correctness/float32/tall"),
+        ((*ops_that_round(Rounding.ITERATION), "solve"), _COMPLEX, "svd/correctness/complex64/tall"),
     )
 ]
 
 
+def _involves_float64(site: Site, *args: Any) -> bool:
+    return is_float64(args)
+
+
 def _float64() -> list[Layer]:
-    ops = [op for op in DECLARED.values() if not op.utility]
+    ops = ops_where(lambda op: op.kind != "utility")
     shared: dict[str, Any] = {"devices": _GPU, "fault": "no float64"}
     return [
         Repair(
-            " ".join(op.name for op in ops),
+            ops,
             _on_cpu,
             ("float64",),
             case="add/correctness/float64/plain",
@@ -124,20 +126,20 @@ def _float64() -> list[Layer]:
         ),
         # A result's dtype, or a tensor that isn't promoted, such as a mask.
         Repair(
-            " ".join(op.name for op in ops if len(op.parameters) > len(op.operands)),
+            ops_where(lambda op: len(op.parameters) > len(op.operands), ops),
             _on_cpu,
-            when=lambda site, *args: is_float64(args),
+            when=_involves_float64,
             case="astype/correctness/float32/to-float64",
             **shared,
         ),
     ]
 
 
-def _rounds_to_tf32() -> bool:
+@Probe
+def _rounds_to_tf32(b: MlxBackend) -> bool:
     """Whether the GPU's float32 product keeps only 10 bits of an operand's fraction."""
     operand = np.full((128, 128), 1 + 2.0**-14, np.float32)
-    with set_batch_invariant_mode(False):
-        product = mx.matmul(mx.array(operand), mx.array(np.eye(128, dtype=np.float32)), stream=mx.gpu)
+    product = mx.matmul(mx.array(operand), mx.array(np.eye(128, dtype=np.float32)), stream=mx.gpu)
     mx.eval(product)
     if np.array_equal(np.array(product), operand):
         return False
@@ -150,18 +152,21 @@ def _rounds_to_tf32() -> bool:
     return True
 
 
+def _uses_tf32(site: Site) -> bool:
+    return _rounds_to_tf32(site.b)
+
+
 def _tf32(b: MlxBackend) -> list[Layer]:
     """MLX reads its switch once, for the whole process, so that is for the user to set."""
     if os.environ.get(_TF32_VARIABLE, "0") != "0" or re.search(r"\bM[1-4]\b", b.hardware or ""):
         return []
-    rounds = cache(_rounds_to_tf32)
     return [
         Repair(
-            "matmul bmm linear tensordot einsum conv2d attention",
+            ("matmul", "bmm", "linear", "tensordot", "einsum", "conv2d", "attention"),
             _on_cpu,
             ("float32", *_COMPLEX),
             _GPU,
-            probe=lambda site: rounds(),
+            probe=_uses_tf32,
             fault="from the M5 on, float32 products round their operands to TF32",
             case="matmul/correctness/float32/tiles",
         )

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from ...._core.dtypes import HALVES
-from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
-from ..._shared.remedies import has_empty_operand, may_mask_a_whole_row
+from ...._core.replacements import (
+    composed,
+    has_empty_operand,
+    upcast,
+)
+from ..._shared.remedies import may_mask_a_whole_row
 
 
 def _identity_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
@@ -32,7 +37,7 @@ NN = [
         case="attention/correctness/float32/fully-masked-row",
     ),
     Repair(
-        "rms_norm layer_norm attention conv2d",
+        ("rms_norm", "layer_norm", "attention", "conv2d"),
         composed,
         ("float64",),
         fault="float64 is computed in float32",
@@ -45,7 +50,7 @@ NN = [
         case="gelu/correctness/float16/huge",
     ),
     Repair(
-        "softmax sigmoid silu",
+        ("softmax", "sigmoid", "silu"),
         upcast,
         HALVES,
         fault="exponentials and their sum are kept in 16 bits",

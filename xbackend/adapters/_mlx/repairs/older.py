@@ -10,24 +10,70 @@ import numpy as np
 
 from ...._core.arguments import with_length
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
-from ...._core.layer import Layer, Repair, Site, composed, upcast
-from ...._core.op import Tensor
-from ...._rules import gradient_rule
-from ..._shared.remedies import argument, has_empty_operand
+from ...._core.layer import Layer, Repair, Site
+from ...._core.op import Tensor, by_op
+from ...._core.replacements import (
+    argument,
+    composed,
+    has_empty_operand,
+    upcast,
+)
+from ...._transforms.gradient_rule import gradient_rule
 
 _HOLOMORPHIC = (
-    "square sqrt exp log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
+    "square",
+    "sqrt",
+    "exp",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
 )
 _BROADCASTING = (
-    "sum logsumexp add subtract multiply maximum minimum clip where broadcast_to meshgrid tile repeat "
-    "matmul bmm tensordot einsum linear log_softmax rms_norm layer_norm attention conv2d"
+    "sum",
+    "logsumexp",
+    "add",
+    "subtract",
+    "multiply",
+    "maximum",
+    "minimum",
+    "clip",
+    "where",
+    "broadcast_to",
+    "meshgrid",
+    "tile",
+    "repeat",
+    "matmul",
+    "bmm",
+    "tensordot",
+    "einsum",
+    "linear",
+    "log_softmax",
+    "rms_norm",
+    "layer_norm",
+    "attention",
+    "conv2d",
 )
-_IN_NUMPY: dict[str, Any] = {
-    "exp": np.exp,
-    "sin": np.sin,
-    "cos": np.cos,
-    "_erf": np.vectorize(math.erf, otypes=[float]),
-}
+_IN_NUMPY: dict[str, Any] = by_op(
+    {
+        "exp": np.exp,
+        "sin": np.sin,
+        "cos": np.cos,
+        "_erf": np.vectorize(math.erf, otypes=[float]),
+    }
+)
 
 
 def _by_numpy(site: Site, x: Tensor) -> Tensor:
@@ -65,7 +111,7 @@ def _nan_apart(site: Site, x: Tensor, axis: int, descending: bool, stable: bool)
 
 OLDER = [
     Repair(
-        "full full_like linspace",
+        ("full", "full_like", "linspace"),
         composed,
         ("float64",),
         before="0.32.5",
@@ -88,7 +134,7 @@ OLDER = [
         case="floor_divide/correctness/int32/plain",
     ),
     Repair(
-        "isinf isfinite",
+        ("isinf", "isfinite"),
         composed,
         COMPLEXES,
         before="0.32.5",
@@ -96,7 +142,7 @@ OLDER = [
         case="isinf/correctness/complex64/complex-special",
     ),
     Repair(
-        "exp sin cos _erf",
+        ("exp", "sin", "cos", "_erf"),
         _by_numpy,
         ("float64",),
         before="0.32.5",
@@ -104,7 +150,7 @@ OLDER = [
         case="exp/correctness/float64/plain",
     ),
     Repair(
-        "sin cos",
+        ("sin", "cos"),
         _by_numpy,
         ("bfloat16", "float32"),
         devices=("cpu",),
@@ -112,9 +158,9 @@ OLDER = [
         fault="large arguments aren't reduced",
         case="sin/correctness/float32/huge",
     ),
-    Layer("exp sin cos tan _erf", gradient_rule, FLOATS, before="0.32.5"),
+    Layer(("exp", "sin", "cos", "tan", "_erf"), gradient_rule, FLOATS, before="0.32.5"),
     Repair(
-        "logaddexp sigmoid silu gelu logsumexp softmax log_softmax rope",
+        ("logaddexp", "sigmoid", "silu", "gelu", "logsumexp", "softmax", "log_softmax", "rope"),
         composed,
         ("float64",),
         before="0.32.5",
@@ -122,16 +168,27 @@ OLDER = [
         case="sigmoid/correctness/float64/plain",
     ),
     Repair(
-        f"{_HOLOMORPHIC} pow conj",
+        (*_HOLOMORPHIC, "pow", "conj"),
         gradient_rule,
         COMPLEXES,
         before="0.32.5",
         fault="complex gradients aren't conjugated, and conj has none",
         case="exp/gradient/complex64/plain",
     ),
-    Layer("multiply divide reciprocal matmul real imag", gradient_rule, COMPLEXES, before="0.32.5"),
-    Layer("outer cross", composed, COMPLEXES, before="0.32.5"),
-    Layer("_slice", gradient_rule, INEXACTS, before="0.32.5", when=argument("step", lambda step: step > 1)),
+    Layer(
+        ("multiply", "divide", "reciprocal", "matmul", "real", "imag"),
+        gradient_rule,
+        COMPLEXES,
+        before="0.32.5",
+    ),
+    Layer(("outer", "cross"), composed, COMPLEXES, before="0.32.5"),
+    Layer(
+        "_slice",
+        gradient_rule,
+        INEXACTS,
+        before="0.32.5",
+        when=argument("step", "is over 1", lambda step: step > 1),
+    ),
     Repair(
         "take",
         _from_contiguous,
@@ -140,7 +197,7 @@ OLDER = [
         case="take/correctness/float32/rotated",
     ),
     Repair(
-        "take embedding",
+        ("take", "embedding"),
         _nothing_taken,
         before="0.31.1",
         when=has_empty_operand,
@@ -155,7 +212,7 @@ OLDER = [
         case="repeat/correctness/float32/none",
     ),
     Repair(
-        "max min",
+        ("max", "min"),
         _no_extremes,
         before="0.32.5",
         when=has_empty_operand,
@@ -163,7 +220,7 @@ OLDER = [
         case="max/correctness/float32/b=0",
     ),
     Repair(
-        "argmax argmin",
+        ("argmax", "argmin"),
         composed,
         FLOATS,
         before="0.32.5",
@@ -234,7 +291,7 @@ OLDER = [
         "rope",
         composed,
         before="0.31.1",
-        when=argument("offset", lambda offset: not isinstance(offset, int)),
+        when=argument("offset", "is a tensor", lambda offset: not isinstance(offset, int)),
         fault="no offset per row",
         case="rope/correctness/float32/offset-for-each",
     ),

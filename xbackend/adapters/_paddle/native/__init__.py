@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...._core.op import Kernel
+from ...._core.op import Kernel, kernel_table
 from ..._shared.native_optimizer import per_parameter
 from ..optimizers import native_step
 from .arrays import ARRAYS
@@ -20,5 +20,5 @@ if TYPE_CHECKING:
 
 def natives(b: PaddleBackend) -> dict[str, Kernel]:
     # Paddle has no forward mode: its own jvp is two vjps, as ours is.
-    utility = {"optimizer_step": per_parameter(native_step)}
-    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}
+    utilities = kernel_table({"optimizer_step": per_parameter(native_step)})
+    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utilities}

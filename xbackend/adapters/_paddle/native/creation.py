@@ -9,7 +9,7 @@ import paddle
 from ...._core.arguments import as_tuple
 from ...._core.dtypes import scalar_dtype
 from ...._core.errors import Unsupported
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:
@@ -30,22 +30,24 @@ def _linspace(start: float, stop: float, num: int, dtype: str | None, endpoint: 
     )
 
 
-_ON_DEFAULT_DEVICE: dict[str, Kernel] = {
-    "full": lambda shape, fill_value, dtype: paddle.full(
-        as_tuple(shape), fill_value, dtype or scalar_dtype(fill_value)
-    ),
-    "zeros": lambda shape, dtype: paddle.zeros(as_tuple(shape), dtype),
-    "ones": lambda shape, dtype: paddle.ones(as_tuple(shape), dtype),
-    "empty": lambda shape, dtype: paddle.empty(as_tuple(shape), dtype),
-    "full_like": paddle.full_like,
-    "zeros_like": paddle.zeros_like,
-    "ones_like": paddle.ones_like,
-    "empty_like": paddle.empty_like,
-    "arange": paddle.arange,
-    "linspace": _linspace,
-    "eye": _eye,
-    "from_dlpack": lambda x, copy: paddle.from_dlpack(x),
-}
+_ON_DEFAULT_DEVICE = kernel_table(
+    {
+        "full": lambda shape, fill_value, dtype: paddle.full(
+            as_tuple(shape), fill_value, dtype or scalar_dtype(fill_value)
+        ),
+        "zeros": lambda shape, dtype: paddle.zeros(as_tuple(shape), dtype),
+        "ones": lambda shape, dtype: paddle.ones(as_tuple(shape), dtype),
+        "empty": lambda shape, dtype: paddle.empty(as_tuple(shape), dtype),
+        "full_like": paddle.full_like,
+        "zeros_like": paddle.zeros_like,
+        "ones_like": paddle.ones_like,
+        "empty_like": paddle.empty_like,
+        "arange": paddle.arange,
+        "linspace": _linspace,
+        "eye": _eye,
+        "from_dlpack": lambda x, copy: paddle.from_dlpack(x),
+    }
+)
 
 
 def creation(b: PaddleBackend) -> dict[str, Kernel]:
@@ -58,11 +60,13 @@ def creation(b: PaddleBackend) -> dict[str, Kernel]:
             paddle.to_tensor(x, place=b._place) if infers_dtype else type(b).asarray(b, x, dtype, copy=copy)
         )
 
-    return {
-        **{name: on_device(make) for name, make in _ON_DEFAULT_DEVICE.items()},
-        "asarray": asarray,
-        "astype": lambda x, dtype, copy: paddle.cast(x, DTYPES[dtype]),
-        "_bitcast": lambda x, dtype: (
-            x.detach().reshape([-1]).contiguous().view(DTYPES[dtype]).reshape(x.shape)
-        ),
-    }
+    return kernel_table(
+        {
+            **{name: on_device(make) for name, make in _ON_DEFAULT_DEVICE.items()},
+            "asarray": asarray,
+            "astype": lambda x, dtype, copy: paddle.cast(x, DTYPES[dtype]),
+            "_bitcast": lambda x, dtype: (
+                x.detach().reshape([-1]).contiguous().view(DTYPES[dtype]).reshape(x.shape)
+            ),
+        }
+    )

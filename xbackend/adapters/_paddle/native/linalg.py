@@ -6,7 +6,7 @@ from typing import Any
 
 import paddle
 
-from ...._core.op import Kernel
+from ...._core.op import Kernel, kernel_table
 from .reductions import reduce
 
 
@@ -32,28 +32,32 @@ def _rcond(rtol: Any) -> dict[str, Any]:
     return {} if rtol is None else {"rcond": rtol.unsqueeze(-1) if paddle.is_tensor(rtol) else rtol}
 
 
-LINALG: dict[str, Kernel] = {
-    "qr": lambda x, mode: paddle.linalg.qr(x, mode),
-    "svd": lambda x, full_matrices: paddle.linalg.svd(x, full_matrices),
-    "svdvals": lambda x: paddle.linalg.svdvals(x),
-    "eigh": lambda x: paddle.linalg.eigh(x),
-    "eigvalsh": lambda x: paddle.linalg.eigvalsh(x),
-    "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
-    "_lu": _lu,
-    "solve": lambda a, b: _solve_with(paddle.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solve_with(
-        lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b
-    ),
-    "inv": lambda x: paddle.linalg.inv(x),
-    "pinv": lambda x, rtol: paddle.linalg.pinv(x, **_rcond(rtol)),
-    "matrix_rank": lambda x, rtol: paddle.linalg.matrix_rank(x, rtol=rtol).astype("int64"),
-    "det": lambda x: paddle.linalg.det(x),
-    "slogdet": _slogdet,
-    "matrix_power": lambda x, n: paddle.linalg.matrix_power(x, n),
-    "vector_norm": lambda x, axis, keepdims, ord: reduce(paddle.linalg.vector_norm, x, axis, keepdims, p=ord),
-    "matrix_norm": lambda x, keepdims, ord: paddle.linalg.matrix_norm(x, ord, [-2, -1], keepdims),
-    "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
-    "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),
-    "outer": lambda x1, x2: paddle.outer(x1, x2),
-    "cross": lambda x1, x2, axis: paddle.cross(*paddle.broadcast_tensors([x1, x2]), axis=axis),
-}
+LINALG = kernel_table(
+    {
+        "qr": lambda x, mode: paddle.linalg.qr(x, mode),
+        "svd": lambda x, full_matrices: paddle.linalg.svd(x, full_matrices),
+        "svdvals": lambda x: paddle.linalg.svdvals(x),
+        "eigh": lambda x: paddle.linalg.eigh(x),
+        "eigvalsh": lambda x: paddle.linalg.eigvalsh(x),
+        "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
+        "_lu": _lu,
+        "solve": lambda a, b: _solve_with(paddle.linalg.solve, a, b),
+        "solve_triangular": lambda a, b, upper: _solve_with(
+            lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b
+        ),
+        "inv": lambda x: paddle.linalg.inv(x),
+        "pinv": lambda x, rtol: paddle.linalg.pinv(x, **_rcond(rtol)),
+        "matrix_rank": lambda x, rtol: paddle.linalg.matrix_rank(x, rtol=rtol).astype("int64"),
+        "det": lambda x: paddle.linalg.det(x),
+        "slogdet": _slogdet,
+        "matrix_power": lambda x, n: paddle.linalg.matrix_power(x, n),
+        "vector_norm": lambda x, axis, keepdims, ord: reduce(
+            paddle.linalg.vector_norm, x, axis, keepdims, p=ord
+        ),
+        "matrix_norm": lambda x, keepdims, ord: paddle.linalg.matrix_norm(x, ord, [-2, -1], keepdims),
+        "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
+        "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),
+        "outer": lambda x1, x2: paddle.outer(x1, x2),
+        "cross": lambda x1, x2, axis: paddle.cross(*paddle.broadcast_tensors([x1, x2]), axis=axis),
+    }
+)

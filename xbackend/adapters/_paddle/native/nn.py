@@ -5,7 +5,7 @@ from __future__ import annotations
 import paddle
 from paddle.nn import functional
 
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Tensor, kernel_table
 
 
 def _attention(
@@ -37,19 +37,21 @@ def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction
     return loss.reshape(targets.shape) if reduction == "none" else loss
 
 
-NN: dict[str, Kernel] = {
-    "relu": functional.relu,
-    "sigmoid": functional.sigmoid,
-    "silu": functional.silu,
-    "gelu": functional.gelu,
-    "softmax": functional.softmax,
-    "log_softmax": functional.log_softmax,
-    "linear": _linear,
-    "conv2d": functional.conv2d,
-    "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(
-        x, x.shape[-1:], weight=weight, bias=bias, epsilon=eps
-    ),
-    "embedding": lambda weight, ids: functional.embedding(ids, weight),
-    "attention": _attention,
-    "cross_entropy": _cross_entropy,
-}
+NN = kernel_table(
+    {
+        "relu": functional.relu,
+        "sigmoid": functional.sigmoid,
+        "silu": functional.silu,
+        "gelu": functional.gelu,
+        "softmax": functional.softmax,
+        "log_softmax": functional.log_softmax,
+        "linear": _linear,
+        "conv2d": functional.conv2d,
+        "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(
+            x, x.shape[-1:], weight=weight, bias=bias, epsilon=eps
+        ),
+        "embedding": lambda weight, ids: functional.embedding(ids, weight),
+        "attention": _attention,
+        "cross_entropy": _cross_entropy,
+    }
+)

@@ -8,7 +8,7 @@ import paddle
 
 from ...._core.arguments import as_tuple
 from ...._core.errors import Unsupported
-from ...._core.op import Axes, Kernel, Tensor
+from ...._core.op import Axes, Kernel, Tensor, kernel_table
 
 
 def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) -> Tensor:
@@ -33,26 +33,28 @@ def _scan(
     return paddle.concat([paddle.full([*x.shape[:at], 1, *x.shape[at + 1 :]], initial, out.dtype), out], at)
 
 
-REDUCTIONS: dict[str, Kernel] = {
-    "sum": lambda x, axis, dtype, keepdims: reduce(paddle.sum, x, axis, keepdims, dtype=dtype),
-    "prod": lambda x, axis, dtype, keepdims: reduce(paddle.prod, x, axis, keepdims, dtype=dtype),
-    "mean": lambda x, axis, keepdims: reduce(paddle.mean, x, axis, keepdims),
-    "var": lambda x, *options: _spread(paddle.var, x, *options),
-    "std": lambda x, *options: _spread(paddle.std, x, *options),
-    "max": lambda x, axis, keepdims: reduce(paddle.amax, x, axis, keepdims),
-    "min": lambda x, axis, keepdims: reduce(paddle.amin, x, axis, keepdims),
-    "all": lambda x, axis, keepdims: reduce(paddle.all, x, axis, keepdims),
-    "any": lambda x, axis, keepdims: reduce(paddle.any, x, axis, keepdims),
-    "count_nonzero": lambda x, axis, keepdims: reduce(paddle.count_nonzero, x, axis, keepdims),
-    "logsumexp": lambda x, axis, keepdims: reduce(paddle.logsumexp, x, axis, keepdims),
-    "cumulative_sum": lambda x, *options: _scan(paddle.cumsum, 0, x, *options),
-    "cumulative_prod": lambda x, *options: _scan(paddle.cumprod, 1, x, *options),
-    "diff": lambda x, axis, n, prepend, append: paddle.diff(x, n, axis, prepend, append),
-    "matmul": paddle.matmul,
-    "bmm": paddle.bmm,
-    "tensordot": lambda x1, x2, axes: paddle.tensordot(
-        x1, x2, axes if isinstance(axes, int) else [list(as_tuple(side)) for side in axes]
-    ),
-    "vecdot": lambda x1, x2, axis: paddle.linalg.vecdot(x1, x2, axis),
-    "einsum": lambda spec, arrays: paddle.einsum(spec, *arrays),
-}
+REDUCTIONS = kernel_table(
+    {
+        "sum": lambda x, axis, dtype, keepdims: reduce(paddle.sum, x, axis, keepdims, dtype=dtype),
+        "prod": lambda x, axis, dtype, keepdims: reduce(paddle.prod, x, axis, keepdims, dtype=dtype),
+        "mean": lambda x, axis, keepdims: reduce(paddle.mean, x, axis, keepdims),
+        "var": lambda x, *options: _spread(paddle.var, x, *options),
+        "std": lambda x, *options: _spread(paddle.std, x, *options),
+        "max": lambda x, axis, keepdims: reduce(paddle.amax, x, axis, keepdims),
+        "min": lambda x, axis, keepdims: reduce(paddle.amin, x, axis, keepdims),
+        "all": lambda x, axis, keepdims: reduce(paddle.all, x, axis, keepdims),
+        "any": lambda x, axis, keepdims: reduce(paddle.any, x, axis, keepdims),
+        "count_nonzero": lambda x, axis, keepdims: reduce(paddle.count_nonzero, x, axis, keepdims),
+        "logsumexp": lambda x, axis, keepdims: reduce(paddle.logsumexp, x, axis, keepdims),
+        "cumulative_sum": lambda x, *options: _scan(paddle.cumsum, 0, x, *options),
+        "cumulative_prod": lambda x, *options: _scan(paddle.cumprod, 1, x, *options),
+        "diff": lambda x, axis, n, prepend, append: paddle.diff(x, n, axis, prepend, append),
+        "matmul": paddle.matmul,
+        "bmm": paddle.bmm,
+        "tensordot": lambda x1, x2, axes: paddle.tensordot(
+            x1, x2, axes if isinstance(axes, int) else [list(as_tuple(side)) for side in axes]
+        ),
+        "vecdot": lambda x1, x2, axis: paddle.linalg.vecdot(x1, x2, axis),
+        "einsum": lambda spec, arrays: paddle.einsum(spec, *arrays),
+    }
+)

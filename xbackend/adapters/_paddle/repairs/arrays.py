@@ -5,10 +5,16 @@ from __future__ import annotations
 import math
 
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
-from ...._core.layer import Layer, Repair, Site, by_parts, composed
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._rules import gradient_rule
-from ..._shared.remedies import has_empty_operand
+from ...._core.replacements import (
+    argument,
+    by_parts,
+    composed,
+    has_empty_operand,
+    is_tracked,
+)
+from ...._transforms.gradient_rule import gradient_rule
 
 
 def _ranks_differ(site: Site, x1: Tensor, x2: Tensor) -> bool:
@@ -35,10 +41,11 @@ UNEQUAL_RANKS = Repair(
 )
 ARRAYS = [
     # Paddle's gradient is right, but takes time quadratic in the length.
-    Layer("cumulative_prod", composed, INEXACTS, when=lambda site, x, *_: site.b._is_tracked(x)),
-    Layer("_slice", _sliced_at_rank_3, when=lambda site, x, *_: x.ndim > 6),  # Paddle's limit
+    Layer("cumulative_prod", composed, INEXACTS, when=is_tracked),
+    # Paddle's limit.
+    Layer("_slice", _sliced_at_rank_3, when=argument("x", "has over 6 axes", lambda x: x.ndim > 6)),
     Repair(
-        "meshgrid broadcast_arrays",
+        ("meshgrid", "broadcast_arrays"),
         composed,
         fault="the gradient of one operand alone crashes",
         case="meshgrid/gradient/float32/only-input-0",
@@ -57,14 +64,18 @@ ARRAYS = [
         case="slice_update/correctness/float32/nothing",
     ),
     Repair(
-        "take_along_axis index_add",
+        ("take_along_axis", "index_add"),
         by_parts,
         COMPLEXES,
         fault="no complex kernel",
         case="index_add/correctness/complex64/first-axis",
     ),
     Repair(
-        "argmax argmin", composed, FLOATS, fault="NaN is passed over", case="argmax/correctness/float32/nan"
+        ("argmax", "argmin"),
+        composed,
+        FLOATS,
+        fault="NaN is passed over",
+        case="argmax/correctness/float32/nan",
     ),
     Repair(
         "top_k",
@@ -80,13 +91,13 @@ ARRAYS = [
         case="searchsorted/correctness/float32/infinite",
     ),
     Repair(
-        "unique_values unique_counts",
+        ("unique_values", "unique_counts"),
         composed,
         fault="NaN is miscounted, and empty and complex tensors are refused",
         case="unique_counts/correctness/float32/nan",
     ),
     Repair(
-        "max min",
+        ("max", "min"),
         gradient_rule,
         FLOATS,
         fault="over several axes the gradient is leftover memory",
@@ -100,7 +111,7 @@ ARRAYS = [
         case="prod/gradient/float32/zeros",
     ),
     Repair(
-        "var std",
+        ("var", "std"),
         composed,
         fault="the correction is 0 or 1, and std's gradient is NaN for equal values",
         case="std/gradient/float32/kink",
@@ -113,7 +124,7 @@ ARRAYS = [
     ),
     UNEQUAL_RANKS,
     Repair(
-        "matmul linear tensordot",
+        ("matmul", "linear", "tensordot"),
         composed,
         INTEGERS,
         fault="integer products don't wrap",

@@ -5,28 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 from ...._core.dtypes import HALVES, INEXACTS
-from ...._core.layer import Layer, Repair, Site, composed, upcast
-from ...._core.op import DECLARED, Tensor
-from ...._rules import RULES, gradient_rule
+from ...._core.layer import Layer, Repair, Site
+from ...._core.op import Tensor, ops_where
+from ...._core.replacements import (
+    composed,
+    upcast,
+)
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.nesting import differentiated_again
 from ..autodiff import SCRATCH
 
-# Their results have no gradient.
-_CONSTANT_FAMILIES = ("logic", "random")
-_CONSTANT = ("stop_gradient", "argmax", "argmin", "nonzero", "searchsorted", "count_nonzero", "_lu")
-
 
 def _twice_differentiable(site: Site, *args: Any) -> Any:
-    return (gradient_rule if site.op.name in RULES else composed)(site, *args)
+    return (gradient_rule if site.op.gradient else composed)(site, *args)
 
 
 SECOND_DERIVATIVES = Repair(
-    " ".join(
-        name
-        for name, op in DECLARED.items()
-        if name in RULES
-        or (op.operands and op.composable and op.family not in _CONSTANT_FAMILIES and name not in _CONSTANT)
-    ),
+    ops_where(lambda op: op.gradient or (op.differentiable and op.operands and op.body_dtypes)),
     _twice_differentiable,
     dtypes=INEXACTS,
     when=differentiated_again,

@@ -1,21 +1,34 @@
 """The dtypes for which Paddle has no kernel."""
 
 from ...._core.dtypes import BOOL, HALVES
-from ...._core.layer import Repair, upcast
-from ...._core.op import DECLARED
+from ...._core.layer import Repair
+from ...._core.op import op_names, ops_where
+from ...._core.replacements import (
+    upcast,
+)
 
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
-_AS_THEY_ARE = ("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
-_ON_VALUES = " ".join(
-    name
-    for name, op in DECLARED.items()
-    if op.operands and name not in _AS_THEY_ARE and not name.endswith("_like")
-)
+_AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
+_ON_VALUES = ops_where(lambda op: op.operands and op.kind != "creation" and op.name not in _AS_THEY_ARE)
 
 DTYPES = [
     Repair(
-        "max min argmax argmin sort argsort top_k unique_values unique_counts "
-        "take_along_axis embedding maximum minimum searchsorted",
+        (
+            "max",
+            "min",
+            "argmax",
+            "argmin",
+            "sort",
+            "argsort",
+            "top_k",
+            "unique_values",
+            "unique_counts",
+            "take_along_axis",
+            "embedding",
+            "maximum",
+            "minimum",
+            "searchsorted",
+        ),
         upcast,
         BOOL,
         fault="no bool kernel",

@@ -5,10 +5,14 @@ from __future__ import annotations
 import math
 
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
-from ...._core.layer import Layer, Repair, Site, composed
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._rules import gradient_rule
-from ..._shared.remedies import argument, in_float64, signed_like_divisor
+from ...._core.replacements import (
+    argument,
+    composed,
+)
+from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.remedies import in_float64, signed_like_divisor
 
 
 def _exactly_equal(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
@@ -41,7 +45,7 @@ ELEMENTWISE = [
         _underflowing,
         ("bfloat16", "float32", "float64"),
         devices=("cpu",),
-        when=argument("dtype", lambda dtype: dtype == "float16"),
+        when=argument("dtype", "is float16", lambda dtype: dtype == "float16"),
         fault="values near 1e-25 become float16s as large as 1e-4",
         case="astype/correctness/float32/to-float16-underflow",
     ),
@@ -63,7 +67,7 @@ ELEMENTWISE = [
         case="exp/correctness/complex128/plain",
     ),
     Repair(
-        "expm1 log1p",
+        ("expm1", "log1p"),
         composed,
         COMPLEXES,
         fault="the complex forms cancel near 0",
@@ -72,17 +76,17 @@ ELEMENTWISE = [
     Repair(
         "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
     ),
-    Layer("exp expm1 log1p", gradient_rule, COMPLEXES),
+    Layer(("exp", "expm1", "log1p"), gradient_rule, COMPLEXES),
     Repair(
-        "full full_like",
+        ("full", "full_like"),
         composed,
         ("int64",),
-        when=argument("fill_value", lambda value: abs(value) > 2**53),
+        when=argument("fill_value", "is beyond 2⁵³", lambda value: abs(value) > 2**53),
         fault="the value passes through a float",
         case="full_like/correctness/int64/large-integer",
     ),
     Repair(
-        "arange linspace",
+        ("arange", "linspace"),
         composed,
         fault="the step is added up in the result's dtype, and some dtypes have no kernel",
         case="arange/correctness/float32/tenths",
@@ -137,7 +141,7 @@ ELEMENTWISE = [
         case="sqrt/correctness/float32/inf",
     ),
     Repair(
-        "hypot logaddexp",
+        ("hypot", "logaddexp"),
         composed,
         fault="infinite operands give NaN, and hypot's squares overflow",
         case="hypot/correctness/float32/huge",
@@ -149,7 +153,7 @@ ELEMENTWISE = [
         "nextafter", composed, HALVES, fault="no 16-bit kernel", case="nextafter/correctness/float16/plain"
     ),
     Repair(
-        "atan2 asinh acosh",
+        ("atan2", "asinh", "acosh"),
         gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from ...._algorithms.linalg.scaling import safe_range
 from ...._core.dtypes import COMPLEXES, HALVES
-from ...._core.layer import Repair, Site, composed, upcast
+from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
+from ...._core.replacements import (
+    composed,
+    upcast,
+)
 from ...._ops.linalg import LAPACK_OPS
-from ...._ops.linalg.norms import safe_range
-from ...._rules import gradient_rule
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import with_columns_scaled
 
 
@@ -48,7 +52,7 @@ LINALG = [
         case="slogdet/correctness/float32/large",
     ),
     Repair(
-        "vector_norm matrix_norm",
+        ("vector_norm", "matrix_norm"),
         composed,
         fault="powers overflow, complex elements are squared, and gradients are wrong near zero and at ties",
         case="matrix_norm/correctness/complex64/frobenius",
@@ -67,20 +71,20 @@ LINALG = [
         case="cross/gradient/float32/only-input-0",
     ),
     Repair(
-        "outer trace",
+        ("outer", "trace"),
         composed,
         fault="no kernels for 16-bit floats and narrow integers, and integer traces aren't int64",
         case="trace/correctness/bfloat16/plain",
     ),
     Repair(
-        "cholesky solve svdvals",
+        ("cholesky", "solve", "svdvals"),
         composed,
         COMPLEXES,
         fault="no complex kernels",
         case="solve/correctness/complex64/plain",
     ),
     Repair(
-        "svd _lu matrix_rank",
+        ("svd", "_lu", "matrix_rank"),
         composed,
         COMPLEXES,
         before="3.1",
@@ -88,25 +92,25 @@ LINALG = [
         case="svd/correctness/complex64/tall",
     ),
     Repair(
-        "eigh eigvalsh",
+        ("eigh", "eigvalsh"),
         gradient_rule,
         fault="every matrix of a stack gets the first one's cotangent of eigenvalues",
         case="eigvalsh/gradient/float32/plain",
     ),
     Repair(
-        "qr solve solve_triangular",
+        ("qr", "solve", "solve_triangular"),
         gradient_rule,
         fault="a gradient with an unused result or a constant operand is wrong, or a segmentation fault",
         case="qr/gradient/float32/only-result-0",
     ),
     Repair(
-        "det slogdet",
+        ("det", "slogdet"),
         gradient_rule,
         fault="the gradient is lost where a determinant is small, and slogdet's complex one is wrong",
         case="det/gradient/float32/singular",
     ),
     Repair(
-        "svd svdvals pinv",
+        ("svd", "svdvals", "pinv"),
         gradient_rule,
         fault="no gradient for complex matrices, nor for a stack of one",
         case="svd/gradient/complex64/tall",
@@ -119,7 +123,7 @@ LINALG = [
         case="cholesky/gradient/complex64/plain",
     ),
     Repair(
-        f"{LAPACK_OPS} matrix_rank",
+        (*LAPACK_OPS, "matrix_rank"),
         upcast,
         HALVES,
         fault="no 16-bit kernels",

@@ -7,10 +7,13 @@ from typing import Any
 import paddle
 from paddle import _C_ops
 
-from ...._core.layer import Layer, Repair, Site, composed, takes_route
+from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Tensor
+from ...._core.replacements import (
+    composed,
+)
 from ...._ops.nn import reduced_losses
-from ...._rules import gradient_rule
+from ...._transforms.gradient_rule import gradient_rule
 
 
 def _may_be_clipped(site: Site, x: Tensor, *_: Any) -> bool:
@@ -54,6 +57,10 @@ def _with_all_gradients(
     return site.inner(x, *[None if part is None else part + zero for part in (weight, bias)], eps)
 
 
+def _input_is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
+    return site.b._is_tracked(x)
+
+
 def _may_overflow(site: Site, x: Tensor, approximate: bool) -> bool:
     return site.b.device != "cpu" or not (0 in x.shape or x.numpy().max() < site.b.finfo(x).max / 2)
 
@@ -86,7 +93,7 @@ NN = [
         case="cross_entropy/correctness/float32/mean-over-kept-rows",
     ),
     Repair(
-        "softmax log_softmax cross_entropy",
+        ("softmax", "log_softmax", "cross_entropy"),
         composed,
         when=_may_be_clipped,
         fault="a gap below the largest value is clipped at 64",
@@ -102,7 +109,7 @@ NN = [
         "layer_norm",
         _with_all_gradients,
         ("float32",),
-        when=lambda site, x, *_: site.b._is_tracked(x),
+        when=_input_is_tracked,
         fault="the gradient of x is wrong where that of the weight isn't wanted",
         case="layer_norm/gradient/float32/only-input-0",
     ),

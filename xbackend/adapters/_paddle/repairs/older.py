@@ -7,24 +7,31 @@ from typing import Any
 import numpy as np
 
 from ...._core.dtypes import COMPLEXES, FLOATS, NUMPY, SIGNED
-from ...._core.layer import Layer, Repair, Site, by_parts, composed
+from ...._core.layer import Layer, Repair, Site
 from ...._core.nests import tree_map
-from ...._core.op import Tensor
-from ...._rules import gradient_rule
-from ..._shared.remedies import argument, has_empty_operand
+from ...._core.op import Tensor, by_op
+from ...._core.replacements import (
+    argument,
+    by_parts,
+    composed,
+    has_empty_operand,
+)
+from ...._transforms.gradient_rule import gradient_rule
 
 _FIXED = "3.3.1"
 # NumPy's forms of the ops that misshape an empty result, over canonical arguments.
-_IN_NUMPY: dict[str, Any] = {
-    "sum": lambda x, axis, dtype, keepdims: np.sum(x, axis, keepdims=keepdims),
-    "prod": lambda x, axis, dtype, keepdims: np.prod(x, axis, keepdims=keepdims),
-    "max": lambda x, axis, keepdims: np.max(x, axis, keepdims=keepdims),
-    "min": lambda x, axis, keepdims: np.min(x, axis, keepdims=keepdims),
-    "concat": np.concatenate,
-    "take": lambda x, ids, axis: np.take(x, ids, axis),
-    "matmul": np.matmul,
-    "tile": np.tile,
-}
+_IN_NUMPY: dict[str, Any] = by_op(
+    {
+        "sum": lambda x, axis, dtype, keepdims: np.sum(x, axis, keepdims=keepdims),
+        "prod": lambda x, axis, dtype, keepdims: np.prod(x, axis, keepdims=keepdims),
+        "max": lambda x, axis, keepdims: np.max(x, axis, keepdims=keepdims),
+        "min": lambda x, axis, keepdims: np.min(x, axis, keepdims=keepdims),
+        "concat": np.concatenate,
+        "take": lambda x, ids, axis: np.take(x, ids, axis),
+        "matmul": np.matmul,
+        "tile": np.tile,
+    }
+)
 
 
 def _by_numpy(site: Site, *args: Any) -> Tensor:
@@ -45,20 +52,20 @@ def _keeping_the_sign(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
 
 
 OLDER = [
-    Layer("full_like zeros_like ones_like", composed, ("int8",), before=_FIXED),
-    Layer("take", _by_numpy, before=_FIXED, when=argument("indices", lambda ids: 0 in ids.shape)),
+    Layer(("full_like", "zeros_like", "ones_like"), composed, ("int8",), before=_FIXED),
+    Layer("take", _by_numpy, before=_FIXED, when=argument("indices", "is empty", lambda ids: 0 in ids.shape)),
     Repair(
         "astype",
         _rounded_by_numpy,
         FLOATS,
         before=_FIXED,
         devices=("cpu",),
-        when=argument("dtype", lambda dtype: dtype == "float16"),
+        when=argument("dtype", "is float16", lambda dtype: dtype == "float16"),
         fault="float16 is truncated, not rounded",
         case="astype/correctness/float32/to-float16",
     ),
     Repair(
-        "full full_like",
+        ("full", "full_like"),
         composed,
         ("float16",),
         before=_FIXED,
@@ -66,7 +73,7 @@ OLDER = [
         case="full/correctness/float16/fine",
     ),
     Repair(
-        "maximum minimum",
+        ("maximum", "minimum"),
         composed,
         FLOATS,
         before=_FIXED,
@@ -104,7 +111,7 @@ OLDER = [
         case="pow/gradient/float32/zero-to-0",
     ),
     Repair(
-        "where cumulative_sum",
+        ("where", "cumulative_sum"),
         by_parts,
         COMPLEXES,
         before=_FIXED,
@@ -120,20 +127,20 @@ OLDER = [
         case="nonzero/correctness/complex64/plain",
     ),
     Repair(
-        " ".join(_IN_NUMPY),
+        tuple(_IN_NUMPY),
         _by_numpy,
         before=_FIXED,
         when=has_empty_operand,
         fault="empty operands are refused, or give the wrong shape",
         case="matmul/correctness/float32/n=0",
     ),
-    Layer("mean linear tensordot conv2d", composed, before=_FIXED, when=has_empty_operand),
+    Layer(("mean", "linear", "tensordot", "conv2d"), composed, before=_FIXED, when=has_empty_operand),
     Layer("index_add", lambda site, x, *_: x, before=_FIXED, when=has_empty_operand),
     Repair(
         "tile",
         _by_numpy,
         before=_FIXED,
-        when=argument("repetitions", lambda counts: 0 in counts),
+        when=argument("repetitions", "has a 0", lambda counts: 0 in counts),
         fault="0 repetitions are refused",
         case="tile/correctness/float32/none",
     ),

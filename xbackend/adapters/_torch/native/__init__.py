@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...._core.op import Kernel
+from ...._core.op import Kernel, kernel_table
 from ..._shared.native_optimizer import per_parameter
 from ..autodiff import forward_mode
 from ..optimizers import native_step
@@ -20,5 +20,5 @@ if TYPE_CHECKING:
 
 
 def natives(b: TorchBackend) -> dict[str, Kernel]:
-    utility = {"jvp": forward_mode, "optimizer_step": per_parameter(native_step)}
-    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utility}
+    utilities = kernel_table({"jvp": forward_mode, "optimizer_step": per_parameter(native_step)})
+    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utilities}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 
 from ...._core.arguments import as_tuple
-from ...._core.op import Axes, Kernel, Shape, Tensor
+from ...._core.op import Axes, Shape, Tensor, kernel_table
 
 
 def _roll(x: Tensor, shift: Shape, axis: Axes) -> Tensor:
@@ -27,49 +27,51 @@ def _slice_update(x: Tensor, update: Tensor, start: int, axis: int, donate: bool
     return x
 
 
-ARRAYS: dict[str, Kernel] = {
-    "reshape": lambda x, shape, copy: torch.reshape(x.clone() if copy else x, as_tuple(shape)),
-    "permute_dims": torch.permute,
-    "matrix_transpose": lambda x: x.transpose(-2, -1),
-    "moveaxis": torch.movedim,
-    "broadcast_to": torch.broadcast_to,
-    "broadcast_arrays": lambda arrays: list(torch.broadcast_tensors(*arrays)),
-    "concat": lambda arrays, axis: (
-        torch.cat([x.flatten() for x in arrays]) if axis is None else torch.cat(arrays, axis)
-    ),
-    "stack": torch.stack,
-    "unstack": torch.unbind,
-    "expand_dims": torch.unsqueeze,
-    "squeeze": torch.squeeze,
-    "flip": lambda x, axis: torch.flip(x, tuple(range(x.ndim)) if axis is None else as_tuple(axis)),
-    "roll": _roll,
-    "repeat": torch.repeat_interleave,
-    "tile": torch.tile,
-    "tril": torch.tril,
-    "triu": torch.triu,
-    "meshgrid": lambda arrays, indexing: list(torch.meshgrid(*arrays, indexing=indexing)),
-    "stop_gradient": torch.detach,
-    "where": torch.where,
-    "take": lambda x, indices, axis: x[(slice(None),) * ((axis or 0) % x.ndim) + (indices.long(),)],
-    "take_along_axis": lambda x, indices, axis: torch.take_along_dim(
-        x, _from_end(indices, x.shape[axis]), axis
-    ),
-    "index_add": lambda x, ids, values, axis: torch.index_add(x, axis, ids, values),
-    "slice_update": _slice_update,
-    "argmax": lambda x, axis, keepdims: torch.argmax(x, axis, keepdims),
-    "argmin": lambda x, axis, keepdims: torch.argmin(x, axis, keepdims),
-    "argsort": lambda x, axis, descending, stable: torch.argsort(
-        x, dim=axis, descending=descending, stable=stable
-    ),
-    "sort": lambda x, axis, descending, stable: (
-        torch.sort(x, dim=axis, descending=descending, stable=stable).values
-    ),
-    "top_k": torch.topk,
-    "nonzero": lambda x: torch.nonzero(x, as_tuple=True),
-    "searchsorted": lambda x1, x2, side, sorter: torch.searchsorted(
-        x1.contiguous(), x2.contiguous(), side=side, sorter=sorter
-    ),
-    "unique_values": torch.unique,
-    "unique_counts": lambda x: torch.unique(x, return_counts=True),
-    "unique_inverse": lambda x: torch.unique(x, return_inverse=True),
-}
+ARRAYS = kernel_table(
+    {
+        "reshape": lambda x, shape, copy: torch.reshape(x.clone() if copy else x, as_tuple(shape)),
+        "permute_dims": torch.permute,
+        "matrix_transpose": lambda x: x.transpose(-2, -1),
+        "moveaxis": torch.movedim,
+        "broadcast_to": torch.broadcast_to,
+        "broadcast_arrays": lambda arrays: list(torch.broadcast_tensors(*arrays)),
+        "concat": lambda arrays, axis: (
+            torch.cat([x.flatten() for x in arrays]) if axis is None else torch.cat(arrays, axis)
+        ),
+        "stack": torch.stack,
+        "unstack": torch.unbind,
+        "expand_dims": torch.unsqueeze,
+        "squeeze": torch.squeeze,
+        "flip": lambda x, axis: torch.flip(x, tuple(range(x.ndim)) if axis is None else as_tuple(axis)),
+        "roll": _roll,
+        "repeat": torch.repeat_interleave,
+        "tile": torch.tile,
+        "tril": torch.tril,
+        "triu": torch.triu,
+        "meshgrid": lambda arrays, indexing: list(torch.meshgrid(*arrays, indexing=indexing)),
+        "stop_gradient": torch.detach,
+        "where": torch.where,
+        "take": lambda x, indices, axis: x[(slice(None),) * ((axis or 0) % x.ndim) + (indices.long(),)],
+        "take_along_axis": lambda x, indices, axis: torch.take_along_dim(
+            x, _from_end(indices, x.shape[axis]), axis
+        ),
+        "index_add": lambda x, ids, values, axis: torch.index_add(x, axis, ids, values),
+        "slice_update": _slice_update,
+        "argmax": lambda x, axis, keepdims: torch.argmax(x, axis, keepdims),
+        "argmin": lambda x, axis, keepdims: torch.argmin(x, axis, keepdims),
+        "argsort": lambda x, axis, descending, stable: torch.argsort(
+            x, dim=axis, descending=descending, stable=stable
+        ),
+        "sort": lambda x, axis, descending, stable: (
+            torch.sort(x, dim=axis, descending=descending, stable=stable).values
+        ),
+        "top_k": torch.topk,
+        "nonzero": lambda x: torch.nonzero(x, as_tuple=True),
+        "searchsorted": lambda x1, x2, side, sorter: torch.searchsorted(
+            x1.contiguous(), x2.contiguous(), side=side, sorter=sorter
+        ),
+        "unique_values": torch.unique,
+        "unique_counts": lambda x: torch.unique(x, return_counts=True),
+        "unique_inverse": lambda x: torch.unique(x, return_inverse=True),
+    }
+)

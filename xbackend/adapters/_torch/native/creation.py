@@ -8,7 +8,7 @@ import torch
 
 from ...._core.arguments import as_tuple
 from ...._core.errors import Unsupported
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
 if TYPE_CHECKING:
@@ -33,22 +33,24 @@ def creation(b: TorchBackend) -> dict[str, Kernel]:
             raise Unsupported("torch takes no NumPy bfloat16")
         return torch.tensor(x, device=b._place)
 
-    return {
-        "full": lambda shape, fill_value, dtype: torch.full(as_tuple(shape), fill_value, **on(dtype)),
-        "zeros": lambda shape, dtype: torch.zeros(as_tuple(shape), **on(dtype)),
-        "ones": lambda shape, dtype: torch.ones(as_tuple(shape), **on(dtype)),
-        "empty": lambda shape, dtype: torch.empty(as_tuple(shape), **on(dtype)),
-        "full_like": lambda x, fill_value, dtype: torch.full_like(x, fill_value, **on(dtype)),
-        "zeros_like": lambda x, dtype: torch.zeros_like(x, **on(dtype)),
-        "ones_like": lambda x, dtype: torch.ones_like(x, **on(dtype)),
-        "empty_like": lambda x, dtype: torch.empty_like(x, **on(dtype)),
-        "arange": lambda start, stop, step, dtype: torch.arange(
-            *((0, start) if stop is None else (start, stop)), step, **on(dtype)
-        ),
-        "linspace": linspace,
-        "eye": eye,
-        "asarray": asarray,
-        "from_dlpack": lambda x, copy: torch.from_dlpack(x).to(b._place),
-        "astype": lambda x, dtype, copy: x.to(DTYPES[dtype], copy=copy),
-        "_bitcast": lambda x, dtype: x.detach().view(DTYPES[dtype]),
-    }
+    return kernel_table(
+        {
+            "full": lambda shape, fill_value, dtype: torch.full(as_tuple(shape), fill_value, **on(dtype)),
+            "zeros": lambda shape, dtype: torch.zeros(as_tuple(shape), **on(dtype)),
+            "ones": lambda shape, dtype: torch.ones(as_tuple(shape), **on(dtype)),
+            "empty": lambda shape, dtype: torch.empty(as_tuple(shape), **on(dtype)),
+            "full_like": lambda x, fill_value, dtype: torch.full_like(x, fill_value, **on(dtype)),
+            "zeros_like": lambda x, dtype: torch.zeros_like(x, **on(dtype)),
+            "ones_like": lambda x, dtype: torch.ones_like(x, **on(dtype)),
+            "empty_like": lambda x, dtype: torch.empty_like(x, **on(dtype)),
+            "arange": lambda start, stop, step, dtype: torch.arange(
+                *((0, start) if stop is None else (start, stop)), step, **on(dtype)
+            ),
+            "linspace": linspace,
+            "eye": eye,
+            "asarray": asarray,
+            "from_dlpack": lambda x, copy: torch.from_dlpack(x).to(b._place),
+            "astype": lambda x, dtype, copy: x.to(DTYPES[dtype], copy=copy),
+            "_bitcast": lambda x, dtype: x.detach().view(DTYPES[dtype]),
+        }
+    )

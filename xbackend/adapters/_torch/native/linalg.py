@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from ...._core.op import Kernel
+from ...._core.op import Kernel, kernel_table
 from .reductions import reduce
 
 
@@ -22,32 +22,34 @@ def _lu(x: Any) -> tuple[Any, Any, Any]:
     return permutation.real.argmax(-2), lower, upper
 
 
-LINALG: dict[str, Kernel] = {
-    "qr": lambda x, mode: torch.linalg.qr(x, mode),
-    "svd": lambda x, full_matrices: torch.linalg.svd(x, full_matrices),
-    "svdvals": lambda x: torch.linalg.svdvals(x),
-    "eigh": lambda x: torch.linalg.eigh(x),
-    "eigvalsh": lambda x: torch.linalg.eigvalsh(x),
-    "cholesky": lambda x, upper: torch.linalg.cholesky(x, upper=upper),
-    "_lu": _lu,
-    "solve": lambda a, b: _solve_with(torch.linalg.solve, a, b),
-    "solve_triangular": lambda a, b, upper: _solve_with(
-        lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b
-    ),
-    "inv": lambda x: torch.linalg.inv(x),
-    "pinv": lambda x, rtol: torch.linalg.pinv(x, rtol=rtol),
-    "matrix_rank": lambda x, rtol: torch.linalg.matrix_rank(x, rtol=rtol),
-    "det": lambda x: torch.linalg.det(x),
-    "slogdet": lambda x: torch.linalg.slogdet(x),
-    "matrix_power": lambda x, n: torch.linalg.matrix_power(x, n),
-    "vector_norm": lambda x, axis, keepdims, ord: reduce(
-        torch.linalg.vector_norm, x, axis, keepdims, ord=ord
-    ),
-    "matrix_norm": lambda x, keepdims, ord: torch.linalg.matrix_norm(x, ord, keepdim=keepdims),
-    "diagonal": lambda x, offset: torch.diagonal(x, offset, -2, -1),
-    "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(
-        -1, dtype=dtype and getattr(torch, dtype)
-    ),
-    "outer": lambda x1, x2: torch.outer(x1, x2),
-    "cross": lambda x1, x2, axis: torch.linalg.cross(*torch.broadcast_tensors(x1, x2), dim=axis),
-}
+LINALG = kernel_table(
+    {
+        "qr": lambda x, mode: torch.linalg.qr(x, mode),
+        "svd": lambda x, full_matrices: torch.linalg.svd(x, full_matrices),
+        "svdvals": lambda x: torch.linalg.svdvals(x),
+        "eigh": lambda x: torch.linalg.eigh(x),
+        "eigvalsh": lambda x: torch.linalg.eigvalsh(x),
+        "cholesky": lambda x, upper: torch.linalg.cholesky(x, upper=upper),
+        "_lu": _lu,
+        "solve": lambda a, b: _solve_with(torch.linalg.solve, a, b),
+        "solve_triangular": lambda a, b, upper: _solve_with(
+            lambda a, b: torch.linalg.solve_triangular(a, b, upper=upper), a, b
+        ),
+        "inv": lambda x: torch.linalg.inv(x),
+        "pinv": lambda x, rtol: torch.linalg.pinv(x, rtol=rtol),
+        "matrix_rank": lambda x, rtol: torch.linalg.matrix_rank(x, rtol=rtol),
+        "det": lambda x: torch.linalg.det(x),
+        "slogdet": lambda x: torch.linalg.slogdet(x),
+        "matrix_power": lambda x, n: torch.linalg.matrix_power(x, n),
+        "vector_norm": lambda x, axis, keepdims, ord: reduce(
+            torch.linalg.vector_norm, x, axis, keepdims, ord=ord
+        ),
+        "matrix_norm": lambda x, keepdims, ord: torch.linalg.matrix_norm(x, ord, keepdim=keepdims),
+        "diagonal": lambda x, offset: torch.diagonal(x, offset, -2, -1),
+        "trace": lambda x, offset, dtype: torch.diagonal(x, offset, -2, -1).sum(
+            -1, dtype=dtype and getattr(torch, dtype)
+        ),
+        "outer": lambda x1, x2: torch.outer(x1, x2),
+        "cross": lambda x1, x2, axis: torch.linalg.cross(*torch.broadcast_tensors(x1, x2), dim=axis),
+    }
+)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch.nn import functional
 
-from ...._core.op import Kernel, Tensor
+from ...._core.op import Tensor, kernel_table
 
 
 def _attention(
@@ -30,18 +30,20 @@ def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction
     return loss.reshape(targets.shape) if reduction == "none" else loss
 
 
-NN: dict[str, Kernel] = {
-    "relu": torch.relu,
-    "sigmoid": torch.sigmoid,
-    "silu": functional.silu,
-    "gelu": lambda x, approximate: functional.gelu(x, approximate="tanh" if approximate else "none"),
-    "softmax": torch.softmax,
-    "log_softmax": torch.log_softmax,
-    "linear": functional.linear,
-    "conv2d": functional.conv2d,
-    "rms_norm": lambda x, weight, eps: functional.rms_norm(x, x.shape[-1:], weight, eps),
-    "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(x, x.shape[-1:], weight, bias, eps),
-    "embedding": lambda weight, ids: functional.embedding(ids, weight),
-    "attention": _attention,
-    "cross_entropy": _cross_entropy,
-}
+NN = kernel_table(
+    {
+        "relu": torch.relu,
+        "sigmoid": torch.sigmoid,
+        "silu": functional.silu,
+        "gelu": lambda x, approximate: functional.gelu(x, approximate="tanh" if approximate else "none"),
+        "softmax": torch.softmax,
+        "log_softmax": torch.log_softmax,
+        "linear": functional.linear,
+        "conv2d": functional.conv2d,
+        "rms_norm": lambda x, weight, eps: functional.rms_norm(x, x.shape[-1:], weight, eps),
+        "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(x, x.shape[-1:], weight, bias, eps),
+        "embedding": lambda weight, ids: functional.embedding(ids, weight),
+        "attention": _attention,
+        "cross_entropy": _cross_entropy,
+    }
+)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ...._core.arguments import many_axes
-from ...._core.op import Axes, Kernel, Tensor
+from ...._core.op import Axes, Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
 
@@ -45,26 +45,32 @@ def _count_nonzero(x: Tensor, dim: Axes, keepdim: bool = False) -> Tensor:
     )
 
 
-REDUCTIONS: dict[str, Kernel] = {
-    "sum": lambda x, axis, dtype, keepdims: reduce(
-        torch.sum, x, axis, keepdims, dtype=DTYPES.get(dtype or "")
-    ),
-    "prod": _prod,
-    "mean": lambda x, axis, keepdims: reduce(torch.mean, x, axis, keepdims),
-    "var": lambda x, axis, correction, keepdims: reduce(torch.var, x, axis, keepdims, correction=correction),
-    "std": lambda x, axis, correction, keepdims: reduce(torch.std, x, axis, keepdims, correction=correction),
-    "max": lambda x, axis, keepdims: reduce(torch.amax, x, axis, keepdims),
-    "min": lambda x, axis, keepdims: reduce(torch.amin, x, axis, keepdims),
-    "all": lambda x, axis, keepdims: reduce(torch.all, x, axis, keepdims).bool(),
-    "any": lambda x, axis, keepdims: reduce(torch.any, x, axis, keepdims).bool(),
-    "count_nonzero": lambda x, axis, keepdims: reduce(_count_nonzero, x, axis, keepdims),
-    "logsumexp": lambda x, axis, keepdims: reduce(torch.logsumexp, x, axis, keepdims),
-    "cumulative_sum": lambda x, *options: _scan(torch.cumsum, 0, x, *options),
-    "cumulative_prod": lambda x, *options: _scan(torch.cumprod, 1, x, *options),
-    "diff": lambda x, axis, n, prepend, append: torch.diff(x, n, axis, prepend, append),
-    "matmul": torch.matmul,
-    "bmm": torch.bmm,
-    "tensordot": lambda x1, x2, axes: torch.tensordot(x1, x2, axes),
-    "vecdot": lambda x1, x2, axis: torch.linalg.vecdot(x1, x2, dim=axis),
-    "einsum": lambda spec, arrays: torch.einsum(spec, *arrays),
-}
+REDUCTIONS = kernel_table(
+    {
+        "sum": lambda x, axis, dtype, keepdims: reduce(
+            torch.sum, x, axis, keepdims, dtype=DTYPES.get(dtype or "")
+        ),
+        "prod": _prod,
+        "mean": lambda x, axis, keepdims: reduce(torch.mean, x, axis, keepdims),
+        "var": lambda x, axis, correction, keepdims: reduce(
+            torch.var, x, axis, keepdims, correction=correction
+        ),
+        "std": lambda x, axis, correction, keepdims: reduce(
+            torch.std, x, axis, keepdims, correction=correction
+        ),
+        "max": lambda x, axis, keepdims: reduce(torch.amax, x, axis, keepdims),
+        "min": lambda x, axis, keepdims: reduce(torch.amin, x, axis, keepdims),
+        "all": lambda x, axis, keepdims: reduce(torch.all, x, axis, keepdims).bool(),
+        "any": lambda x, axis, keepdims: reduce(torch.any, x, axis, keepdims).bool(),
+        "count_nonzero": lambda x, axis, keepdims: reduce(_count_nonzero, x, axis, keepdims),
+        "logsumexp": lambda x, axis, keepdims: reduce(torch.logsumexp, x, axis, keepdims),
+        "cumulative_sum": lambda x, *options: _scan(torch.cumsum, 0, x, *options),
+        "cumulative_prod": lambda x, *options: _scan(torch.cumprod, 1, x, *options),
+        "diff": lambda x, axis, n, prepend, append: torch.diff(x, n, axis, prepend, append),
+        "matmul": torch.matmul,
+        "bmm": torch.bmm,
+        "tensordot": lambda x1, x2, axes: torch.tensordot(x1, x2, axes),
+        "vecdot": lambda x1, x2, axis: torch.linalg.vecdot(x1, x2, dim=axis),
+        "einsum": lambda spec, arrays: torch.einsum(spec, *arrays),
+    }
+)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from ...._core.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
-from ...._core.layer import Layer, Repair, composed, upcast
-from ...._rules import gradient_rule
+from ...._core.layer import Layer, Repair
+from ...._core.replacements import (
+    composed,
+    upcast,
+)
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.nesting import differentiated_again
 
 ARRAYS = [
@@ -18,16 +22,18 @@ ARRAYS = [
     ),
     Layer("embedding", composed, COMPLEXES),  # torch's is for real weights, and has no complex gradient
     Repair(
-        "matmul bmm linear tensordot",
+        ("matmul", "bmm", "linear", "tensordot"),
         composed,
         INTEGERS,
         devices=("cuda",),
         fault="no integer kernel",
         case="matmul/correctness/int32/batched",
     ),
-    Repair("argmax argmin", upcast, BOOL, fault="no bool kernel", case="argmax/correctness/bool/last-axis"),
     Repair(
-        "take embedding",
+        ("argmax", "argmin"), upcast, BOOL, fault="no bool kernel", case="argmax/correctness/bool/last-axis"
+    ),
+    Repair(
+        ("take", "embedding"),
         gradient_rule,
         HALVES,
         fault="the gradient is summed in 16 bits",
@@ -47,7 +53,7 @@ ARRAYS = [
         case="top_k/correctness/float32/three-of-ties",
     ),
     Repair(
-        "unique_values unique_counts unique_inverse",
+        ("unique_values", "unique_counts", "unique_inverse"),
         composed,
         COMPLEXES,
         fault="no complex kernel",
@@ -63,7 +69,7 @@ ARRAYS = [
         when=differentiated_again,
     ),
     Repair(
-        "vecdot einsum",
+        ("vecdot", "einsum"),
         composed,
         INTEGERS,
         fault="integers are refused, or summed to int64",

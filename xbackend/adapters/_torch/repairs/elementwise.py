@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES
-from ...._core.layer import Layer, Repair, composed, upcast
-from ...._rules import gradient_rule
+from ...._core.layer import Layer, Repair
+from ...._core.replacements import (
+    composed,
+    upcast,
+)
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
 
@@ -33,7 +37,7 @@ ELEMENTWISE = [
     Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
     Repair("round", composed, COMPLEXES, fault="no complex kernel", case="round/correctness/complex64/plain"),
     Repair(
-        "sinh cosh",
+        ("sinh", "cosh"),
         hyperbolic_in_halves,
         _WIDE,
         devices=("cpu",),
@@ -42,10 +46,10 @@ ELEMENTWISE = [
         varies_by_machine=True,
     ),
     # The stand-ins above are written for their values alone.
-    Layer("remainder sinh cosh", gradient_rule, _WIDE),
+    Layer(("remainder", "sinh", "cosh"), gradient_rule, _WIDE),
     Layer("remainder", upcast, HALVES),
     Repair(
-        "atan2 asinh acosh",
+        ("atan2", "asinh", "acosh"),
         gradient_rule,
         FLOATS,
         fault="the gradient squares its operands, which overflows",
@@ -66,7 +70,7 @@ ELEMENTWISE = [
         when=differentiated_again,
     ),
     Layer(
-        "pow silu",
+        ("pow", "silu"),
         gradient_rule,
         FLOATS,
         when=differentiated_again,

@@ -7,21 +7,28 @@ from typing import Any
 
 import torch
 
+from ...._algorithms.linalg.scaling import safe_range
 from ...._algorithms.linalg.screening import nan_unless_sound
 from ...._core.dtypes import COMPLEXES, HALVES
-from ...._core.layer import Layer, Repair, Site, composed, upcast
-from ...._core.op import Kernel, Tensor
+from ...._core.layer import Layer, Repair, Site
+from ...._core.op import Tensor, kernel_table
+from ...._core.replacements import (
+    composed,
+    is_tracked,
+    upcast,
+)
 from ...._ops.linalg import LAPACK_OPS
-from ...._ops.linalg.norms import safe_range
-from ...._rules import gradient_rule
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
-_WITH_STATUS: dict[str, Kernel] = {
-    "cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=upper),
-    "inv": lambda x: torch.linalg.inv_ex(x),
-    "solve": lambda a, b: torch.linalg.solve_ex(a, b),
-}
+_WITH_STATUS = kernel_table(
+    {
+        "cholesky": lambda x, upper: torch.linalg.cholesky_ex(x, upper=upper),
+        "inv": lambda x: torch.linalg.inv_ex(x),
+        "solve": lambda a, b: torch.linalg.solve_ex(a, b),
+    }
+)
 
 
 def _nan_on_failure(site: Site, *args: Any) -> Tensor:
@@ -29,8 +36,8 @@ def _nan_on_failure(site: Site, *args: Any) -> Tensor:
     return nan_unless_sound(site.b, out, status == 0)
 
 
-def _is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
-    return x.requires_grad
+def _is_compiling(site: Site, *_: Any) -> bool:
+    return torch.compiler.is_compiling()
 
 
 def _redone_if_nan(site: Site, x: Tensor, mode: str) -> Any:
@@ -54,7 +61,7 @@ def _redone_if_extreme(site: Site, *args: Any) -> Tensor:
 
 LINALG = [
     # Not a fault: torch's own error is the contract's, except in compiled code.
-    Layer("cholesky inv solve", _nan_on_failure, _WIDE, when=lambda *_: torch.compiler.is_compiling()),
+    Layer(("cholesky", "inv", "solve"), _nan_on_failure, _WIDE, when=_is_compiling),
     Repair(
         "qr",
         _redone_if_nan,
@@ -76,7 +83,7 @@ LINALG = [
         "det",
         gradient_rule,
         _WIDE,
-        when=_is_tracked,
+        when=is_tracked,
         fault="the gradient at a singular matrix is zero",
         case="det/gradient/float32/singular",
     ),
@@ -84,7 +91,7 @@ LINALG = [
         "cholesky",
         gradient_rule,
         COMPLEXES,
-        when=_is_tracked,
+        when=is_tracked,
         fault="the gradient is not Hermitian",
         case="cholesky/gradient/complex64/plain",
     ),
@@ -92,15 +99,15 @@ LINALG = [
         "qr",
         gradient_rule,
         _WIDE,
-        when=_is_tracked,
+        when=is_tracked,
         fault="no gradient for the complete form of a tall matrix",
         case="qr/gradient/float32/complete-r-only",
     ),
     Repair(
-        "eigh svd",
+        ("eigh", "svd"),
         gradient_rule,
         _WIDE,
-        when=_is_tracked,
+        when=is_tracked,
         fault="the gradient is NaN where any value repeats, even if the loss has a derivative",
         case="eigh/gradient/float32/repeated-values",
     ),
@@ -108,12 +115,12 @@ LINALG = [
         "pinv",
         gradient_rule,
         _WIDE,
-        when=_is_tracked,
+        when=is_tracked,
         fault="the gradient takes the singular values under the cutoff for zeros",
         case="pinv/gradient/float32/rtol",
     ),
     Repair(
-        "vector_norm matrix_norm",
+        ("vector_norm", "matrix_norm"),
         _redone_if_extreme,
         devices=("cpu",),
         when=_takes_powers,
@@ -121,7 +128,7 @@ LINALG = [
         case="vector_norm/correctness/float32/huge",
     ),
     Repair(
-        "vector_norm matrix_norm",
+        ("vector_norm", "matrix_norm"),
         composed,
         devices=("cuda", "mps"),
         when=_takes_powers,
@@ -129,7 +136,7 @@ LINALG = [
         case="vector_norm/correctness/float32/huge",
     ),
     Repair(
-        f"{LAPACK_OPS} matrix_rank matrix_norm matrix_power",
+        (*LAPACK_OPS, "matrix_rank", "matrix_norm", "matrix_power"),
         upcast,
         HALVES,
         fault="no 16-bit kernels",

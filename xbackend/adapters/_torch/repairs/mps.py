@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import re
-from functools import cache, reduce
+from functools import reduce
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +17,19 @@ import torch
 
 from ...._core.dtypes import HALVES, INTEGERS
 from ...._core.errors import Unsupported
-from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.layer import Layer, Repair, Site
 from ...._core.nests import tree_leaves
 from ...._core.op import Tensor
+from ...._core.probe import Probe
+from ...._core.replacements import (
+    argument,
+    composed,
+    upcast,
+)
 from ...._modes.products import complex_product
 from ...._ops.linalg import LAPACK_OPS
-from ...._rules import gradient_rule
-from ..._shared.remedies import argument
-from .mps_host import MPS, HostRoute, undisturbed
+from ...._transforms.gradient_rule import gradient_rule
+from .mps_host import MPS, host_layers, on_host
 
 if TYPE_CHECKING:
     from ..backend import TorchBackend
@@ -41,12 +46,12 @@ def chip() -> str | None:
     return name() if name and torch.backends.mps.is_available() else None
 
 
-def mps_repairs(route: HostRoute) -> list[Layer]:
-    """The layers for `route`'s backend, which go over those that every device gets."""
-    later_chip = re.search(r"\bM([3-9]|\d\d)\b", route.b.hardware or "")
+def mps_repairs(b: TorchBackend) -> list[Layer]:
+    """The layers for `b`, which go over those that every device gets."""
+    later_chip = re.search(r"\bM([3-9]|\d\d)\b", b.hardware or "")
     return [
         *_ON_THE_DEVICE,
-        *route.layers,
+        *host_layers(b),
         Repair(
             "linear",
             composed,
@@ -57,15 +62,14 @@ def mps_repairs(route: HostRoute) -> list[Layer]:
         ),
         Repair(
             "cholesky",
-            route.run,
+            on_host,
             _COMPLEX,
             MPS,
-            route="host",
             fault="the complex factor is wrong",
             case="cholesky/correctness/complex64/plain",
         ),
         *([] if later_chip else _LONG_PRODUCTS),
-        *_conjugates(route),
+        *_CONJUGATES,
     ]
 
 
@@ -76,7 +80,7 @@ def _with_dense_operands(site: Site, matrix: Tensor, right: Tensor, *options: An
 
 _ON_THE_DEVICE = [
     Repair(
-        "solve solve_triangular",
+        ("solve", "solve_triangular"),
         _with_dense_operands,
         ("float32", *_COMPLEX),
         MPS,
@@ -105,7 +109,7 @@ _ON_THE_DEVICE = [
         HALVES,
         MPS,
         before="2.13",
-        when=argument("causal", bool),
+        when=argument("causal", "is set", bool),
         fault="causal attention in 16 bits is wrong (pytorch#195910)",
         case="attention/correctness/bfloat16/transformer-multi-head",
     ),
@@ -117,6 +121,10 @@ def _in_stretches(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
         return upcast(site, x1, x2)
     pairs = zip(x1.split(_STRETCH, -1), x2.split(_STRETCH, -min(x2.ndim, 2)), strict=True)
     return reduce(torch.add, [site.inner(left.contiguous(), right.contiguous()) for left, right in pairs])
+
+
+def _has_long_sum(site: Site, x1: Tensor, x2: Tensor) -> bool:
+    return x1.shape[-1] >= _TOO_LONG
 
 
 def _has_long_gradient(site: Site, x1: Tensor, x2: Tensor) -> bool:
@@ -140,7 +148,7 @@ _LONG_PRODUCTS = [
         "matmul",
         _in_stretches,
         devices=MPS,
-        when=lambda site, x1, x2: x1.shape[-1] >= _TOO_LONG,
+        when=_has_long_sum,
         fault=_LONG_FAULT,
         case="matmul/correctness/float32/32768-terms",
     ),
@@ -153,7 +161,7 @@ _LONG_PRODUCTS = [
         case="matmul/gradient/float32/32768-rows",
     ),
     Repair(
-        "bmm linear tensordot vecdot einsum attention",
+        ("bmm", "linear", "tensordot", "vecdot", "einsum", "attention"),
         composed,
         devices=MPS,
         when=_may_be_long,
@@ -163,6 +171,7 @@ _LONG_PRODUCTS = [
 ]
 
 
+@Probe
 def _drops_conjugates(b: TorchBackend) -> bool:
     """Whether any product kernel ignores a view's conjugate bit. The fix in 2.11 is said to be incomplete."""
 
@@ -179,40 +188,45 @@ def _drops_conjugates(b: TorchBackend) -> bool:
                 raise
             return False
 
-    with undisturbed(b):
-        zero = b.from_host(np.zeros(1, np.complex64))
-        products = [
-            (torch.bmm, (2, 16, 16), (2, 16, 1)),
-            (torch.bmm, (2, 16, 16), (2, 16, 16)),
-            (torch.mm, (16, 16), (16, 16)),
-            (lambda left, right: torch.addmm(zero, left, right), (16, 16), (16, 16)),
-            (torch.mv, (16, 16), (16,)),
-            (torch.dot, (16,), (16,)),
-        ]
-        return any(
-            is_wrong(kernel, *pair)
-            for kernel, left, right in products
-            for pair in product(operands(*left), operands(*right))
-        )
+    zero = b.from_host(np.zeros(1, np.complex64))
+    products = [
+        (torch.bmm, (2, 16, 16), (2, 16, 1)),
+        (torch.bmm, (2, 16, 16), (2, 16, 16)),
+        (torch.mm, (16, 16), (16, 16)),
+        (lambda left, right: torch.addmm(zero, left, right), (16, 16), (16, 16)),
+        (torch.mv, (16, 16), (16,)),
+        (torch.dot, (16,), (16,)),
+    ]
+    return any(
+        is_wrong(kernel, *pair)
+        for kernel, left, right in products
+        for pair in product(operands(*left), operands(*right))
+    )
 
 
-def _conjugates(route: HostRoute) -> list[Layer]:
-    """Resolving the operands' bits isn't enough, since torch's backward pass makes such views of its own."""
-    drops = cache(lambda: _drops_conjugates(route.b))
-    shared: dict[str, Any] = {
-        "dtypes": _COMPLEX,
-        "devices": MPS,
-        "probe": lambda site: drops(),
-        "fault": "the product kernels ignore the conjugate bit (pytorch#177474)",
-    }
-    return [
-        Repair("matmul", complex_product, case="matmul/correctness/complex64/conjugated", **shared),
-        Repair(
-            "bmm linear tensordot vecdot einsum matrix_power matrix_norm",
+def _ignores_conjugate_bit(site: Site) -> bool:
+    return _drops_conjugates(site.b)
+
+
+# Resolving the operands' bits isn't enough, since torch's backward pass makes such views of its own.
+_CONJUGATES = [
+    Repair(
+        ops,
+        replacement,
+        _COMPLEX,
+        MPS,
+        probe=_ignores_conjugate_bit,
+        fault="the product kernels ignore the conjugate bit (pytorch#177474)",
+        case=case,
+    )
+    for ops, replacement, case in (
+        ("matmul", complex_product, "matmul/correctness/complex64/conjugated"),
+        (
+            ("bmm", "linear", "tensordot", "vecdot", "einsum", "matrix_power", "matrix_norm"),
             composed,
-            case="bmm/gradient/complex64/squared-length-4x64",
-            **shared,
+            "bmm/gradient/complex64/squared-length-4x64",
         ),
         # torch's gradients of these multiply by adjoints.
-        Repair(LAPACK_OPS, route.run, route="host", case="pinv/correctness/complex64/tall", **shared),
-    ]
+        (LAPACK_OPS, on_host, "pinv/correctness/complex64/tall"),
+    )
+]

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from ...._core.dtypes import HALVES
-from ...._core.layer import Layer, Repair, Site, composed, upcast
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
+from ...._core.replacements import (
+    argument,
+    composed,
+    upcast,
+)
 from ..._shared.nesting import differentiated_again
-from ..._shared.remedies import argument
 
 
 def _mean_of_kept_rows(
@@ -27,21 +31,21 @@ NN = [
     Repair(
         "cross_entropy",
         _mean_of_kept_rows,
-        when=argument("reduction", lambda how: how == "mean"),
+        when=argument("reduction", "is 'mean'", lambda how: how == "mean"),
         fault="the mean of no rows is NaN",
         case="cross_entropy/correctness/float32/all-ignored",
     ),
     # The sum on the way to that mean could overflow in float16.
     Layer("cross_entropy", upcast, HALVES),
     Repair(
-        "attention layer_norm",
+        ("attention", "layer_norm"),
         composed,
         when=differentiated_again,
         fault="the fused kernels' higher derivatives are missing or wrong",
         case="layer_norm/gradient/float32/jvp-of-jvp",
     ),
     Repair(
-        "layer_norm conv2d",
+        ("layer_norm", "conv2d"),
         upcast,
         HALVES,
         devices=("cpu",),
