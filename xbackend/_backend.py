@@ -14,7 +14,7 @@ from ._core.layer import Route
 from ._core.op import DECLARED, Kernel, known_op
 from ._core.probe import Probe
 from ._core.stack import Stack
-from ._intercept.blocks import set_batch_invariant_mode
+from ._intercept.blocks import suspended
 from ._modes import MODES
 from ._ops.arithmetic import Arithmetic
 from ._ops.attention import Attention
@@ -128,7 +128,7 @@ class Backend(
         )
 
     def _isolation(self) -> AbstractContextManager[Any]:
-        return set_batch_invariant_mode(False)
+        return suspended()
 
     def _backend_of(self, x: Any) -> Backend | None:
         """The backend of any framework's tensor; None for anything else."""
