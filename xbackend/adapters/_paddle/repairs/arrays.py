@@ -42,6 +42,7 @@ UNEQUAL_RANKS = Repair(
 ARRAYS = [
     # Paddle's gradient is right, but takes time quadratic in the length.
     Layer("cumulative_prod", composed, INEXACTS, when=is_tracked),
+    Layer("embedding", composed, INTEGERS),  # Paddle's is for floating weights
     # Paddle's limit.
     Layer("_slice", _sliced_at_rank_3, when=argument("x", "has over 6 axes", lambda x: x.ndim > 6)),
     Repair(

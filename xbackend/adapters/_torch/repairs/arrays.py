@@ -12,6 +12,9 @@ from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.nesting import differentiated_again
 
 ARRAYS = [
+    # torch has no kernels for these, and the suite no case.
+    Layer("arange", composed, COMPLEXES),
+    Layer("searchsorted", upcast, BOOL),
     Repair(
         "index_add",
         upcast,
