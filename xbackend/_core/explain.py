@@ -11,7 +11,7 @@ from .layer import Route
 from .op import DECLARED, Op
 from .probe import Probe
 from .replacements import upcast, wider
-from .stack import describe, hides_what_is_below
+from .stack import Stack, describe, hides_what_is_below
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -21,7 +21,11 @@ def route_of(b: Backend, op: Op, dtype: str) -> Route:
     working = _working_dtype(op, dtype)
     if working not in b.dtypes or working not in op.domain.dtypes:
         return "missing"
-    return "missing" if _lacking(b, op, working) else b._stacks[op.name][working].route()
+    stack = b._stacks[op.name][working]
+    if _lacking(b, op, working):
+        return "missing"
+    # A contract may answer with no kernel, as that of `real` does for a real tensor.
+    return "composed" if _has_nothing(b, stack) else stack.route()
 
 
 def explanation(b: Backend, op: Op, dtype: str) -> str:
@@ -42,7 +46,7 @@ def _entries(b: Backend, op: Op, dtype: str) -> Iterator[list[str]]:
         yield [f"the contract, which promotes and checks the arguments{conversion}", f"file: {file}.py"]
     yield from _stack_entries(b, op, working)
     if reason := _lacking(b, op, working):
-        yield [f"a refusal: {reason}"]
+        yield [f"what is lacking: {reason}"]
 
 
 def _stack_entries(b: Backend, op: Op, dtype: str) -> Iterator[list[str]]:
@@ -65,9 +69,14 @@ def _lacking(b: Backend, op: Op, dtype: str) -> str | None:
     """Why `op` can't run, where a backend leaves out something that it is composed of."""
     if b._is_complete or op.example is None:
         return None
-    route = b._stacks[op.name][dtype].route()
+    stack = b._stacks[op.name][dtype]
+    route = stack.route()
     is_ours = route in ("composed", "upcast") or (op.kind == "utility" and route != "custom")
-    return _refusal_of_example(b, op.name, dtype) if is_ours else None
+    return _refusal_of_example(b, op.name, dtype) if is_ours or _has_nothing(b, stack) else None
+
+
+def _has_nothing(b: Backend, stack: Stack) -> bool:
+    return b.mode != "raw" and stack.bottom_route == "missing" and not stack.steps
 
 
 @Probe
