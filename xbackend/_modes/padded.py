@@ -35,6 +35,10 @@ _CHUNKS = (384, 256, 192, 128, 64)
 _MULTIPLES = tuple(itertools.product((1, 2, 4, 16, TILE), (1, 2, 16, TILE)))
 # A small product is tried again until this many different sums have been seen.
 _SAMPLES = 64
+# A BLAS may add in another order for a single element, such as the first of a row that isn't aligned, and
+# a short sum often has the same bits in both orders. So it is tried again until it has had this many terms.
+_TERMS = 384
+_MOST_REPEATS = 32
 
 
 class Block(NamedTuple):
@@ -73,24 +77,28 @@ class PaddedProduct:
         rows, depth = shape[-2:]
         # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.
         plain_tests = _SAMPLES // (min(rows, TILE) * min(columns, TILE)) or depth > self._chunk()
+        cancelling_tests = min(-(-_TERMS // depth), _MOST_REPEATS)
+        tests = [(number, number < cancelling_tests) for number in range(cancelling_tests + plain_tests)]
         operands = cache(partial(self._test_operands, shape, columns, transposed))
 
-        def passes(way: Way, number: int) -> bool:
-            left, right, expected = operands(number)
+        def passes(way: Way, number: int, cancelling: bool) -> bool:
+            left, right, expected = operands(number, cancelling)
             return bool((self.b.to_host(self._multiply_by(left, right, transposed, way)) == expected).all())
 
         for way in self._ways(rows, depth, columns, transposed):
-            if all(passes(way, number) for number in range(1 + plain_tests)):
+            if all(passes(way, *test) for test in tests):
                 return way
         return None
 
     def _test_operands(
-        self, shape: tuple[int, ...], columns: int, transposed: bool, number: int
+        self, shape: tuple[int, ...], columns: int, transposed: bool, number: int, cancelling: bool
     ) -> tuple[Tensor, Tensor, np.ndarray]:
-        """Operands that repeat a known tile, and the reference for them. Those of the first trial cancel."""
+        """Operands that repeat a known tile, from another place for each `number`, and their reference."""
         (*batch, rows, depth), chunk = shape, self._chunk()
-        blocks = [self._block(min(chunk, depth - start), number == 0) for start in range(0, depth, chunk)]
-        row_ids, column_ids = ((np.arange(length) + number * length) % TILE for length in (rows, columns))
+        blocks = [self._block(min(chunk, depth - start), cancelling) for start in range(0, depth, chunk)]
+        row_ids, column_ids = (
+            (np.arange(length) + number * (length | 1)) % TILE for length in (rows, columns)
+        )
 
         def operand(lines: list[np.ndarray], axis: int) -> Tensor:
             joined = np.concatenate(lines, axis)
