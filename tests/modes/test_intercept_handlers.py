@@ -234,7 +234,7 @@ def test_paddle_in_place_calls_change_their_tensor():
 
 
 def named_ops():
-    """Each op that the source names in a `Call` or a `step`, with its number of arguments if that shows."""
+    """Each op that the source names in a `OpCall` or a `step`, with its number of arguments if that shows."""
     root = Path(xb.__file__).parent
     for path in [*root.glob("_intercept/*.py"), *root.glob("adapters/*/intercept/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):

@@ -16,7 +16,7 @@ def unchanged(result: Any) -> Any:
     return result
 
 
-class Call(NamedTuple):
+class OpCall(NamedTuple):
     """A framework's call that is one of the library's ops, with `args` in canonical form.
 
     The two functions convert a result's layout or dtype, from the op's to the framework's and back.
@@ -41,7 +41,7 @@ class Inexpressible(NamedTuple):
 
 
 # None leaves the call to the framework: it has no op, or it is a mistake that the framework will name.
-Translation: TypeAlias = Call | Steps | Inexpressible | None
+Translation: TypeAlias = OpCall | Steps | Inexpressible | None
 # Takes a backend, for reshaping and casting, and then the arguments of the framework's call.
 Translator: TypeAlias = Callable[..., Translation]
 
@@ -79,7 +79,7 @@ def offer(
     `original` runs the framework's call. `deliver` returns a handler's result as that call would, such as
     in its `out`.
     """
-    if isinstance(translation, Call):
+    if isinstance(translation, OpCall):
         op, args, to_framework, from_framework = translation
         native = NotImplemented
 
@@ -101,7 +101,7 @@ def offer(
 def _step(handler: Handler, b: Backend, op: str, *args: Any) -> Any:
     """The framework has no call for one step, so the backend computes a step that the handler declines."""
     compute = partial(checked_kernel(b, op), *args)
-    result = offer(handler, b, Call(op, args), compute)
+    result = offer(handler, b, OpCall(op, args), compute)
     return compute() if result is NotImplemented else result
 
 

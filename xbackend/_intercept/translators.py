@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.op import Kernel, Tensor
-from .calls import Call, Steps
+from .calls import OpCall, Steps
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -62,26 +62,26 @@ def axes_of(x: Tensor, axis: AxisList) -> tuple[int, ...] | None:
     return axes if axes and x.ndim else None
 
 
-def reduction(op: str, x: Tensor, axis: AxisList, keepdims: bool) -> Call:
+def reduction(op: str, x: Tensor, axis: AxisList, keepdims: bool) -> OpCall:
     dtype = (None,) if op in ("sum", "prod") else ()
-    return Call(op, (x, axes_of(x, axis), *dtype, keepdims))
+    return OpCall(op, (x, axes_of(x, axis), *dtype, keepdims))
 
 
-def spread(op: str, x: Tensor, axis: AxisList, correction: float, keepdims: bool) -> Call:
-    return Call(op, (x, axes_of(x, axis), correction, keepdims))
+def spread(op: str, x: Tensor, axis: AxisList, correction: float, keepdims: bool) -> OpCall:
+    return OpCall(op, (x, axes_of(x, axis), correction, keepdims))
 
 
-def cumulative_sum(x: Tensor, axis: int) -> Call | None:
-    return Call("cumulative_sum", (x, axis, None, False)) if x.ndim else None
+def cumulative_sum(x: Tensor, axis: int) -> OpCall | None:
+    return OpCall("cumulative_sum", (x, axis, None, False)) if x.ndim else None
 
 
-def norm(op: str, b: Backend, x: Tensor, axes: int, *scales: Tensor | None, eps: float) -> Call:
+def norm(op: str, b: Backend, x: Tensor, axes: int, *scales: Tensor | None, eps: float) -> OpCall:
     """`layer_norm` or `rms_norm` over the last `axes` axes, keeping the dtype of `x`."""
     shape = tuple(x.shape)
     lead = shape[: len(shape) - axes]
     rows = (*lead, math.prod(shape[len(lead) :]))
     flat = (scale if scale is None else b.reshape(scale, (-1,)) for scale in scales)
-    return Call(
+    return OpCall(
         op,
         (b.reshape(x, rows), *flat, eps),
         lambda out: b.astype(b.reshape(out, shape), b.dtype(x)),

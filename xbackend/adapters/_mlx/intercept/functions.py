@@ -8,12 +8,12 @@ import mlx.core as mx
 
 from ...._backend import Backend
 from ...._intercept import translators as shared
-from ...._intercept.calls import Call, Steps, Translation, Translator, declared, for_ops
+from ...._intercept.calls import OpCall, Steps, Translation, Translator, declared, for_ops
 from ...._intercept.translators import AxisList, is_integral
 
 
 def _matmul(b: Backend, x: Any, y: Any) -> Translation:
-    return Call("matmul", (x, y)) if isinstance(y, mx.array) else None
+    return OpCall("matmul", (x, y)) if isinstance(y, mx.array) else None
 
 
 def _in_place(translator: Translator) -> Translator:
@@ -26,7 +26,7 @@ def _in_place(translator: Translator) -> Translator:
 
         # The op gets a handle apart from the target's, which keeps the old value.
         call = translator(b, mx.array(target), other)
-        return call._replace(to_framework=assign) if isinstance(call, Call) else None
+        return call._replace(to_framework=assign) if isinstance(call, OpCall) else None
 
     return translate
 
@@ -35,16 +35,16 @@ def _addmm(
     b: Backend, base: mx.array, x: mx.array, y: mx.array, alpha: float = 1.0, beta: float = 1.0
 ) -> Translation:
     if alpha == beta == 1 and shared.is_linear_layer(x, y, base):
-        return Call("linear", (x, y.T, base))
+        return OpCall("linear", (x, y.T, base))
     return Steps(lambda step: shared.add_product(step, base, step("matmul", x, y), beta, alpha))
 
 
 def _einsum(b: Backend, subscripts: str, *operands: mx.array) -> Translation:
-    return Call("einsum", (subscripts, operands))
+    return OpCall("einsum", (subscripts, operands))
 
 
 def _tensordot(b: Backend, x: mx.array, y: mx.array, axes: Any = 2) -> Translation:
-    return Call("tensordot", (x, y, axes))
+    return OpCall("tensordot", (x, y, axes))
 
 
 def _inner(b: Backend, x: mx.array, y: mx.array) -> Translation:
@@ -52,12 +52,12 @@ def _inner(b: Backend, x: mx.array, y: mx.array) -> Translation:
 
 
 def _unary(op: str, b: Backend, x: mx.array) -> Translation:
-    return Call(op, (x,))
+    return OpCall(op, (x,))
 
 
 def _power(b: Backend, base: Any, exponent: Any) -> Translation:
     known = all(isinstance(x, mx.array | Number) for x in (base, exponent))
-    return Call("pow", (base, exponent)) if known else None
+    return OpCall("pow", (base, exponent)) if known else None
 
 
 def _power_in_place(b: Backend, base: mx.array, exponent: Any) -> Translation:
@@ -69,7 +69,7 @@ def _power_in_place(b: Backend, base: mx.array, exponent: Any) -> Translation:
 
 
 def _arctan2(b: Backend, y: Any, x: Any) -> Translation:
-    return Call("atan2", (y, x))
+    return OpCall("atan2", (y, x))
 
 
 def _floating(x: mx.array) -> mx.array:
@@ -119,13 +119,13 @@ def _cumsum(
     terms = along_last(x if dtype is None else x.astype(dtype))
     if not inclusive:
         terms = mx.concatenate([mx.zeros_like(terms[..., :1]), terms[..., :-1]], axis=-1)
-    return Call("cumulative_sum", (terms, -1, None, False), along_axis, along_last)
+    return OpCall("cumulative_sum", (terms, -1, None, False), along_axis, along_last)
 
 
 def _softmax(b: Backend, x: mx.array, axis: AxisList = None, precise: bool = False) -> Translation:
     axes = range(x.ndim) if axis is None else [axis] if isinstance(axis, int) else axis
     if len(axes) < 2:
-        return Call("softmax", (x, axes[0])) if axes else None
+        return OpCall("softmax", (x, axes[0])) if axes else None
     joined = sorted(each % x.ndim for each in axes)
     order = [each for each in range(x.ndim) if each not in joined] + joined
 
@@ -136,7 +136,7 @@ def _softmax(b: Backend, x: mx.array, axis: AxisList = None, precise: bool = Fal
         moved = weights.reshape([x.shape[each] for each in order])
         return moved.transpose([order.index(each) for each in range(x.ndim)])
 
-    return Call("softmax", (join(x), -1), split, join)
+    return OpCall("softmax", (join(x), -1), split, join)
 
 
 def _numpy_name(op: str) -> str:

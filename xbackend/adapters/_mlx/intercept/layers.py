@@ -5,7 +5,7 @@ from typing import Any
 import mlx.core as mx
 
 from ...._backend import Backend
-from ...._intercept.calls import Call, Inexpressible, Translation, Translator
+from ...._intercept.calls import Inexpressible, OpCall, Translation, Translator
 
 
 def _channels_first(x: mx.array) -> mx.array:
@@ -24,9 +24,9 @@ def _conv2d(
     padding: Any = 0,
     dilation: Any = 1,
     groups: int = 1,
-) -> Call:
+) -> OpCall:
     operands = _channels_first(x), _channels_first(weight)
-    return Call(
+    return OpCall(
         "conv2d", (*operands, None, stride, padding, dilation, groups), _channels_last, _channels_first
     )
 
@@ -39,19 +39,21 @@ def _conv1d(
     padding: int = 0,
     dilation: int = 1,
     groups: int = 1,
-) -> Call:
+) -> OpCall:
     return _conv2d(b, x[:, None], weight[:, None], (1, stride), (0, padding), (1, dilation), groups)._replace(
         to_framework=lambda out: _channels_last(out)[:, 0],
         from_framework=lambda out: _channels_first(out[:, None]),
     )
 
 
-def _rms_norm(b: Backend, x: mx.array, weight: mx.array | None, eps: float) -> Call:
-    return Call("rms_norm", (x, weight, eps))
+def _rms_norm(b: Backend, x: mx.array, weight: mx.array | None, eps: float) -> OpCall:
+    return OpCall("rms_norm", (x, weight, eps))
 
 
-def _layer_norm(b: Backend, x: mx.array, weight: mx.array | None, bias: mx.array | None, eps: float) -> Call:
-    return Call("layer_norm", (x, weight, bias, eps))
+def _layer_norm(
+    b: Backend, x: mx.array, weight: mx.array | None, bias: mx.array | None, eps: float
+) -> OpCall:
+    return OpCall("layer_norm", (x, weight, bias, eps))
 
 
 def _attention(
@@ -60,8 +62,8 @@ def _attention(
     if options.get("sinks") is not None or options.get("window_size", -1) != -1:
         return Inexpressible("attention with sinks or window_size; a mask gives a window")
     if isinstance(mask, str):
-        return Call("attention", (q, k, v, None, True, scale)) if mask == "causal" else None
-    return Call("attention", (q, k, v, mask, False, scale))
+        return OpCall("attention", (q, k, v, None, True, scale)) if mask == "causal" else None
+    return OpCall("attention", (q, k, v, mask, False, scale))
 
 
 CONVOLUTIONS: dict[str, Translator] = {"conv1d": _conv1d, "conv2d": _conv2d}

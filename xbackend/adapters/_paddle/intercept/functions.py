@@ -7,7 +7,7 @@ import paddle
 
 from ...._backend import Backend
 from ...._intercept import translators as shared
-from ...._intercept.calls import Call, Inexpressible, Steps, Translation, Translator, declared, for_ops
+from ...._intercept.calls import Inexpressible, OpCall, Steps, Translation, Translator, declared, for_ops
 from ...._intercept.translators import AxisList, is_integral
 
 
@@ -18,7 +18,7 @@ def _transposed_if(b: Backend, transpose: bool, x: Any) -> Any:
 def _matmul(
     b: Backend, x: Any, y: Any, transpose_x: bool = False, transpose_y: bool = False, name: Any = None
 ) -> Translation:
-    return Call("matmul", (_transposed_if(b, transpose_x, x), _transposed_if(b, transpose_y, y)))
+    return OpCall("matmul", (_transposed_if(b, transpose_x, x), _transposed_if(b, transpose_y, y)))
 
 
 def _matmul_operator(b: Backend, x: Any, y: Any) -> Translation:
@@ -26,12 +26,12 @@ def _matmul_operator(b: Backend, x: Any, y: Any) -> Translation:
 
 
 def _bmm(b: Backend, x: Any, y: Any, name: Any = None) -> Translation:
-    return Call("bmm", (x, y))
+    return OpCall("bmm", (x, y))
 
 
 def _dot(b: Backend, x: Any, y: Any, name: Any = None) -> Translation:
     # `vecdot` conjugates its first operand, and Paddle's `dot` doesn't.
-    return Call("vecdot", (b.conj(x) if x.is_complex() else x, y, -1))
+    return OpCall("vecdot", (b.conj(x) if x.is_complex() else x, y, -1))
 
 
 def _linear(b: Backend, x: Any, weight: Any, bias: Any, transposed: bool = False) -> Translation:
@@ -40,7 +40,7 @@ def _linear(b: Backend, x: Any, weight: Any, bias: Any, transposed: bool = False
     matrix = _transposed_if(b, transposed, weight)
     if shared.is_linear_layer(x, matrix, bias):
         rows = weight if transposed else paddle._C_ops.transpose(weight, [1, 0])
-        return Call("linear", (x, rows, bias if bias.dtype == x.dtype else bias.astype(x.dtype)))
+        return OpCall("linear", (x, rows, bias if bias.dtype == x.dtype else bias.astype(x.dtype)))
 
     def formula(step: Any) -> Any:
         product = step("matmul", x, matrix)
@@ -54,11 +54,11 @@ def _addmm(b: Backend, base: Any, x: Any, y: Any, beta: float, alpha: float) -> 
 
 
 def _einsum(b: Backend, operands: list[Any], equation: str) -> Translation:
-    return Call("einsum", (equation, tuple(operands)), lambda out: (out, None, None), lambda outs: outs[0])
+    return OpCall("einsum", (equation, tuple(operands)), lambda out: (out, None, None), lambda outs: outs[0])
 
 
 def _unary(op: str, b: Backend, x: Any, name: Any = None) -> Translation:
-    return Call(op, (x,))
+    return OpCall(op, (x,))
 
 
 def _rsqrt(b: Backend, x: Any, name: Any = None) -> Translation:
@@ -66,18 +66,18 @@ def _rsqrt(b: Backend, x: Any, name: Any = None) -> Translation:
 
 
 def _gelu(b: Backend, x: Any, approximate: bool | str = False, name: Any = None) -> Translation:
-    return Call("gelu", (x, approximate in (True, "tanh")))
+    return OpCall("gelu", (x, approximate in (True, "tanh")))
 
 
 def _pow(b: Backend, x: Any, y: Any) -> Translation:
     # Paddle promotes an integer tensor in a way that the library doesn't.
     floating = [not is_integral(each) for each in (x, y) if isinstance(each, paddle.Tensor)]
     known = all(isinstance(each, int | float | paddle.Tensor) for each in (x, y))
-    return Call("pow", (x, y)) if known and floating[0] else None
+    return OpCall("pow", (x, y)) if known and floating[0] else None
 
 
 def _atan2(b: Backend, y: Any, x: Any) -> Translation:
-    return None if is_integral(y) or is_integral(x) else Call("atan2", (y, x))
+    return None if is_integral(y) or is_integral(x) else OpCall("atan2", (y, x))
 
 
 def _reduction(
@@ -115,7 +115,7 @@ def _cumsum(b: Backend, x: Any, axis: Any, flatten: bool, exclusive: bool, rever
 
 
 def _softmax(op: str, b: Backend, x: Any, axis: int) -> Translation:
-    return Call(op, (x, axis)) if x.ndim else None
+    return OpCall(op, (x, axis)) if x.ndim else None
 
 
 FUNCTIONS: dict[str, Translator] = {

@@ -6,7 +6,7 @@ import paddle
 
 from ...._backend import Backend
 from ...._intercept import translators as shared
-from ...._intercept.calls import Call, Translation, Translator
+from ...._intercept.calls import OpCall, Translation, Translator
 
 
 def _conv2d(
@@ -20,7 +20,7 @@ def _conv2d(
     groups: int,
     layout: str,
     bias: Any = None,
-) -> Call:
+) -> OpCall:
     def channels_first(image: Any) -> Any:
         return image if layout == "NCHW" else b.permute_dims(image, (0, 3, 1, 2))
 
@@ -41,7 +41,7 @@ def _conv2d(
         )
         x, padding = wide.astype(x.dtype), (0, 0)
     args = x, weight, bias, tuple(stride), tuple(padding), tuple(dilation), groups
-    return Call("conv2d", args, in_layout, channels_first)
+    return OpCall("conv2d", args, in_layout, channels_first)
 
 
 def _depthwise_conv2d(
@@ -56,15 +56,15 @@ def _depthwise_conv2d(
     layout: str,
     *tuning: Any,  # `conv1d` passes some in a build for CUDA
     bias: Any = None,
-) -> Call:
+) -> OpCall:
     return _conv2d(b, x, weight, stride, padding, algorithm, dilation, groups, layout, bias)
 
 
-def _depthwise_conv2d_bias(b: Backend, x: Any, weight: Any, bias: Any, *settings: Any) -> Call:
+def _depthwise_conv2d_bias(b: Backend, x: Any, weight: Any, bias: Any, *settings: Any) -> OpCall:
     return _depthwise_conv2d(b, x, weight, *settings, bias=bias)
 
 
-def _layer_norm(b: Backend, x: Any, weight: Any, bias: Any, eps: float, first_axis: int) -> Call:
+def _layer_norm(b: Backend, x: Any, weight: Any, bias: Any, eps: float, first_axis: int) -> OpCall:
     return shared.norm("layer_norm", b, x, x.ndim - first_axis, weight, bias, eps=eps)
 
 
@@ -106,7 +106,7 @@ def _attention(
         return None
     q, k, v = map(heads_first, (query, key, value))
     args = shared.top_left_attention_args(b, q, k, v, attn_mask, is_causal, scale)
-    return Call("attention", args, like_query, heads_first)
+    return OpCall("attention", args, like_query, heads_first)
 
 
 LAYERS: dict[str, Translator] = {

@@ -9,9 +9,9 @@ import paddle
 
 from ...._backend import Backend
 from ...._intercept.calls import (
-    Call,
     Handler,
     Inexpressible,
+    OpCall,
     Steps,
     Translation,
     Translator,
@@ -71,7 +71,7 @@ def _in_place(translator: Translator) -> Translator:
 
         # The op's gradient may need the value that is about to be overwritten.
         copy = translator(b, target.clone(), *args, **kwargs)
-        if isinstance(copy, Call):
+        if isinstance(copy, OpCall):
             return copy._replace(to_framework=lambda result: store(copy.to_framework(result)))
         return Steps(lambda step: store(copy.formula(step))) if isinstance(copy, Steps) else copy
 

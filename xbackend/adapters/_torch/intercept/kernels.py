@@ -9,7 +9,7 @@ from torch import Tensor
 from ...._backend import Backend
 from ...._core.op import Kernel
 from ...._intercept import translators as shared
-from ...._intercept.calls import Call, Steps, Translation, Translator, declared, for_ops
+from ...._intercept.calls import OpCall, Steps, Translation, Translator, declared, for_ops
 from ...._intercept.translators import AxisList, is_integral
 
 
@@ -20,11 +20,13 @@ def laid_out_like(x: Any, result: Tensor) -> Tensor:
     return torch.empty_like(x, dtype=result.dtype).copy_(result)
 
 
-def _product(ranks: tuple[int, int], b: Backend, x: Tensor, y: Tensor, out_dtype: Any = None) -> Call | None:
+def _product(
+    ranks: tuple[int, int], b: Backend, x: Tensor, y: Tensor, out_dtype: Any = None
+) -> OpCall | None:
     # The library would promote and broadcast operands that torch has an error for.
     if (x.ndim, y.ndim) != ranks or x.dtype != y.dtype or x.shape[:-2] != y.shape[:-2]:
         return None
-    return Call("matmul", (x, y) if out_dtype is None else (x.to(out_dtype), y.to(out_dtype)))
+    return OpCall("matmul", (x, y) if out_dtype is None else (x.to(out_dtype), y.to(out_dtype)))
 
 
 def _added_product(
@@ -34,7 +36,7 @@ def _added_product(
         return None
     x, y = call.args
     if alpha == beta == 1 and shared.is_linear_layer(x, y, base):
-        return Call("linear", (x, y.t(), base.to(x.dtype)))
+        return OpCall("linear", (x, y.t(), base.to(x.dtype)))
 
     def formula(step: Kernel) -> Tensor:
         product = step("matmul", x, y)
@@ -56,12 +58,12 @@ def _floating(x: Tensor) -> Tensor:
 
 
 def _unary(op: str, b: Backend, x: Tensor) -> Translation:
-    return Call(op, (_floating(x),))
+    return OpCall(op, (_floating(x),))
 
 
 def _gelu(b: Backend, x: Tensor, approximate: str = "none") -> Translation:
     known = approximate in ("none", "tanh") and not is_integral(x)
-    return Call("gelu", (x, approximate == "tanh")) if known else None
+    return OpCall("gelu", (x, approximate == "tanh")) if known else None
 
 
 def _binary(op: str, b: Backend, x: Any, y: Any) -> Translation:
@@ -71,7 +73,7 @@ def _binary(op: str, b: Backend, x: Any, y: Any) -> Translation:
     if isinstance(x, Tensor) and isinstance(y, Tensor):
         device = y.device if x.is_cpu else x.device
         x, y = x.to(device), y.to(device)
-    return Call(op, (x, y))
+    return OpCall(op, (x, y))
 
 
 def _is_complex(x: Any, y: Any, out: Any = None, **options: Any) -> bool:
@@ -97,7 +99,7 @@ def _reduction(
 
 def _spread(
     op: str, b: Backend, x: Tensor, dim: AxisList = None, correction: Any = None, keepdim: bool = False
-) -> Call | None:
+) -> OpCall | None:
     if is_integral(x):
         return None
     return shared.spread(op, x, dim, 1 if correction is None else correction, keepdim)
@@ -116,7 +118,7 @@ def _vector_norm(
 ) -> Translation:
     if is_integral(x):
         return None
-    return Call("vector_norm", (x.to(dtype or x.dtype), shared.axes_of(x, dim), keepdim, order))
+    return OpCall("vector_norm", (x.to(dtype or x.dtype), shared.axes_of(x, dim), keepdim, order))
 
 
 def _norm(b: Backend, x: Tensor, p: float | None = None, *args: Any, **kwargs: Any) -> Translation:
@@ -130,7 +132,7 @@ def _cumsum(b: Backend, x: Tensor, dim: int, dtype: Any = None) -> Translation:
 def _softmax(op: str, b: Backend, x: Tensor, dim: int, half_to_float: bool) -> Translation:
     if is_integral(x) or x.ndim == 0:
         return None
-    return Call(op, (x.float() if half_to_float else x, dim))
+    return OpCall(op, (x.float() if half_to_float else x, dim))
 
 
 def _group_norm(
@@ -177,7 +179,7 @@ ELEMENTWISE: dict[str, Translator] = {
     "mul": partial(_binary, declared("multiply")),
     "div": partial(_binary, declared("divide")),
     "rsqrt": lambda b, x: shared.rsqrt(b, _floating(x)),
-    "exp2": lambda b, x: Call("pow", (2.0, _floating(x))),
+    "exp2": lambda b, x: OpCall("pow", (2.0, _floating(x))),
     "erf": partial(_unary, declared("_erf")),
     "gelu": _gelu,
 }

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...._backend import Backend
 from ...._intercept import translators as shared
-from ...._intercept.calls import Call, Translation, Translator
+from ...._intercept.calls import OpCall, Translation, Translator
 
 
 def _attention(
@@ -35,7 +35,7 @@ def _attention(
     if mask is not None and len(batch) > 1:
         mask = mask[(None,) * (rank - mask.ndim)].expand(*batch, -1, -1, -1).flatten(0, -4)
     q, k, v = (x.expand(*batch, -1, -1, -1).flatten(0, -4) for x in (q, k, v))
-    return Call(
+    return OpCall(
         "attention",
         shared.top_left_attention_args(b, q, k, v, mask, is_causal, scale),
         lambda out: out.to(q.dtype).reshape((*batch, *out.shape[1:])[-rank:]),
@@ -58,13 +58,13 @@ def _layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
     cudnn_enable: bool = True,
-) -> Call:
+) -> OpCall:
     return shared.norm("layer_norm", b, input, _normed_axes(input, normalized_shape), weight, bias, eps=eps)
 
 
 def _rms_norm(
     b: Backend, input: Tensor, normalized_shape: Any, weight: Tensor | None = None, eps: float | None = None
-) -> Call:
+) -> OpCall:
     eps = torch.finfo(torch.promote_types(input.dtype, torch.float32)).eps if eps is None else eps
     return shared.norm("rms_norm", b, input, _normed_axes(input, normalized_shape), weight, eps=eps)
 
@@ -83,7 +83,7 @@ def _convolution(axes: int) -> Translator:
         padding: Any = 0,
         dilation: Any = 1,
         groups: int = 1,
-    ) -> Call:
+    ) -> OpCall:
         def as_images(x: Tensor) -> Tensor:
             x = x if batched else x[None]
             return x.unsqueeze(2) if axes == 1 else x
@@ -99,7 +99,7 @@ def _convolution(axes: int) -> Translator:
             x = F.pad(x, [side for total in totals[::-1] for side in (total // 2, math.ceil(total / 2))])
         padding = lengths(0 if isinstance(padding, str) else padding, 0)
         args = x, weight, bias, lengths(stride, 1), padding, dilation, groups
-        return Call("conv2d", args, like_input, as_images)
+        return OpCall("conv2d", args, like_input, as_images)
 
     return translate
 
