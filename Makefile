@@ -10,8 +10,9 @@ BIN = .venv/bin
 .PHONY: matrix test
 
 matrix: $(BIN)/tox
-	$(BIN)/tox -e torch-mps,mlx,paddle-cpu -- $(ARGS)
-	@echo "The matrix is in results/matrix.md and results/index.html."
+	$(BIN)/tox -e torch-mps,mlx,paddle-cpu -- $(ARGS); status=$$?; \
+	[ ! -f results/matrix.md ] || echo "The matrix is in results/matrix.md and results/index.html."; \
+	exit $$status
 
 test: .venv/.dev-installed
 	$(BIN)/ruff check
@@ -20,7 +21,10 @@ test: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
 
 $(BIN)/tox:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("xbackend needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -c '$(SUPPORTED)' || { \
+		echo "make needs Python 3.11, 3.12 or 3.13, since Paddle has no wheel for 3.14; $(PYTHON) is $$($(PYTHON) -V)."; \
+		echo "Install one (on a Mac: brew install python@3.13), or name it: make PYTHON=/path/to/python3.13"; \
+		exit 1; } >&2
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet 'tox>=4.22'
 
