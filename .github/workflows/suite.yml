@@ -19,7 +19,7 @@ concurrency:
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 
 jobs:
-  # Hosted Macs may have no usable GPU. They then run on the CPU, and their result files say so.
+  # A hosted Mac's GPU is a virtual one, so they run on the CPU, and their result files say so.
   hosted:
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
@@ -41,7 +41,7 @@ jobs:
         run: brew install gcc
       - run: python -m pip install tox
       - run: tox -e ${{ matrix.env }} -- --profile full --shard ${{ matrix.shard }}/2
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-${{ matrix.os }}-${{ matrix.env }}-${{ matrix.shard }}
@@ -60,7 +60,7 @@ jobs:
         with:
           persist-credentials: false
       - run: make matrix ARGS="--profile full"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: results-self-hosted-mac
@@ -80,12 +80,12 @@ jobs:
         with:
           python-version: "3.12"
       - run: python -m pip install '.[suite]'
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: results-*
           path: results
       - run: xbackend matrix results community-results --out site
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -102,4 +102,4 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -45,7 +45,7 @@ jobs:
             fi
           done
           echo "There is no earlier run to compare with." | tee -a "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: newest-${{ matrix.framework }}
