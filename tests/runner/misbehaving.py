@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import xbackend as xb
+from xbackend.repairs import Repair
 from xbackend_suites import Case
 
 damaged = False
@@ -97,13 +98,29 @@ _matrix[3, 4] = np.inf
 svd_of_inf = Case("svd", [_matrix], raises="LinAlgError")
 
 
+def _with_probes(b):
+    """`b`, with a probe for each of three ops that ends, hangs or raises."""
+    mischief = {"sin": segfault, "cos": spin, "tan": tell_secrets}
+
+    class Probing(type(b)):
+        def repairs(self):
+            return [
+                Repair(op, print, probe=lambda _, op=op: mischief[op](), fault="-", route="host")
+                for op in mischief
+            ]
+
+    return Probing()
+
+
 def __getattr__(name):
     """Backends are made on demand, so that listing the cases imports no framework."""
-    if name not in ("wrong_abs", "simulated"):
+    if name not in ("wrong_abs", "simulated", "bad_probes"):
         raise AttributeError(name)
     b = xb.get_backend("mlx-cpu")
     if name == "wrong_abs":
         return b.with_ops(name="mine", abs=b.negative)
+    if name == "bad_probes":
+        return _with_probes(b)
     pretender = b.with_ops(name="mlx-gpu")
     pretender.simulated = True
     return pretender

@@ -100,3 +100,18 @@ def test_a_stopped_run_leaves_its_results_and_no_process(tmp_path, stop):
     if stop != signal.SIGKILL:
         assert code == 1
         assert "stopped after 1 of 3 cases" in output
+
+
+def test_a_probe_that_dies_or_raises_is_recorded_against_its_case(tmp_path):
+    wanted = [
+        word for op in ("sin", "cos", "tan", "exp") for word in ("--case", f"{op}/correctness/float32/plain")
+    ]
+    code, output = xbackend(tmp_path, "run", "-b", "misbehaving:bad_probes", *wanted, "--timeout", 2)
+    *lines, end = read_lines(result_file(tmp_path))[1:]
+    assert (code, end["type"], "Traceback" in output) == (1, "end", False), output
+    assert {line["op"]: (line["status"], line["adapter_status"], line["route"]) for line in lines} == {
+        "sin": ("pass", "crash", None),
+        "cos": ("pass", "timeout", None),
+        "tan": ("pass", "error", None),
+        "exp": ("pass", "pass", "native"),
+    }

@@ -11,6 +11,7 @@ import xbackend as xb
 from .._cases.version import SUITE_VERSION
 from .._results import plain
 from .._runner import machine
+from .._runner.backends import is_simulated
 from .._runner.in_worker import try_computing
 from .._runner.worker import NoAnswer, Worker
 from . import display
@@ -62,10 +63,17 @@ def _examine(name: str) -> tuple[bool, str]:
     try:
         backend = xb.get_backend(name)
         try_computing(backend)
-        backend.synchronize(backend.qr(backend.asarray([[2.0, 1.0], [1.0, 3.0]])))  # loads LAPACK
+        _try_lapack(backend)
     except Exception as error:
         return False, _explain(error)
-    return True, f"{backend.framework} {backend.version} on {backend.hardware or machine.processor()}"
+    found = f"{backend.framework} {backend.version} on {backend.hardware or machine.processor()}"
+    return True, found + "; not a real device, so its results can't be published" * is_simulated(backend)
+
+
+def _try_lapack(backend: xb.Backend) -> None:
+    # Not `qr`, which Paddle computes without LAPACK. A plug-in may have no linear algebra.
+    if backend.route("svdvals", "float32") != "missing":
+        backend.synchronize(backend.svdvals(backend.asarray([[2.0, 1.0], [1.0, 3.0]])))
 
 
 def _explain(error: Exception) -> str:

@@ -1,7 +1,7 @@
 """What a run asks of its workers. These functions run in the worker process, beside the framework."""
 
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from .._model.names import import_object
 from .._model.vocabulary import Route, Status
 from .._results.format import json_number
 from . import machine
-from .backends import load_backend, recorded_name
+from .backends import is_simulated, load_backend, recorded_name
 
 
 @dataclass(frozen=True)
@@ -57,14 +57,15 @@ def describe_backend() -> dict[str, Any]:
         "device": backend.device,
         "mode": backend.mode,
         "chip": backend.hardware or machine.processor(),
-        "simulated": backend.simulated,
+        "simulated": is_simulated(backend),
     }
 
 
 def route(op: str, dtype: str) -> Route | None:
+    """None for a whole model or a user's function, and where a probe raises: the case then shows that."""
     try:
-        return cast(Route, _session.backend.route(op, dtype))
-    except (ValueError, TypeError):  # a case about a whole model, or a user's own function
+        return _session.backend.route(op, dtype)
+    except Exception:
         return None
 
 

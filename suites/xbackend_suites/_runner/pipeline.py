@@ -90,16 +90,24 @@ class Pipeline:
             yield _line(call, self._run_raw(call, adapter_result), adapter_result)
 
     def _run_adapter(self, calls: list[Call], ahead: "queue.Queue[_AdapterResult | Exception]") -> None:
-        route = functools.cache(functools.partial(self._adapter.call, in_worker.route))
+        route = functools.cache(self._route)
         try:
             for call in calls:
-                self._start(self._adapter)
                 how = route(call.op, call.dtype)
+                self._start(self._adapter)
                 packed = pack(call)
                 verdict = self._judge(self._adapter, packed, self._limit)
                 ahead.put(_AdapterResult(verdict, how, self._adapter.last_call_seconds, packed))
         except Exception as error:
             ahead.put(error)
+
+    def _route(self, op: str, dtype: str) -> Route | None:
+        """Asking runs the op's probes. One that ends the worker will again, in the case that needs it."""
+        self._start(self._adapter)
+        try:
+            return self._adapter.call(in_worker.route, op, dtype, limit=self._limit)
+        except NoAnswer:
+            return None
 
     def _run_raw(self, call: Call, adapter: _AdapterResult) -> Verdict:
         # A GPU may first have to compile a kernel that the adapter didn't use.

@@ -181,6 +181,9 @@ class _Child:
         return 0.0
 
     def _is_sleeping(self) -> bool:
+        # On macOS psutil calls every process running, so one that makes no progress counts as blocked.
+        if psutil.MACOS:
+            return True
         with contextlib.suppress(psutil.Error):
             return self._process.status() not in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
         return True
