@@ -69,6 +69,19 @@ def _without_singular_values(name):
     return call
 
 
+def _aborting(function, aborts):
+    def call(*args, **kwargs):
+        if side_of(args[0]) == "device" and aborts(*args):
+            raise Abort(f"{function.__name__}: a failed assertion in Apple's library")
+        return function(*args, **kwargs)
+
+    return call
+
+
+def _linear_aborts(x, weight, bias):
+    return weight.shape[1] == 0 or (weight.dtype == torch.bfloat16 and not weight.is_contiguous())
+
+
 class MpsRules(TorchDispatchMode):
     """`lacks` names more kernels to leave out, and `mended` the kernels that behave as the CPU's do."""
 
@@ -132,6 +145,8 @@ class MpsRules(TorchDispatchMode):
             raise RuntimeError(FLOAT32_ONLY[name])
         if name == "addmm" and not (tensors[0].is_floating_point() or tensors[0].is_complex()):
             raise RuntimeError("MPS device does not support linear for non-float inputs")
+        if name == "convolution_backward" and tensors[0].dtype == torch.float16:
+            raise Abort(f"{name}: a failed assertion in Apple's library")
         if name not in CONVERSIONS and torch.Tag.pointwise in func.tags:
             # torch's backward formulas mix real with complex, and masks with anything, and MPS takes those.
             widths = {x.dtype.to_real() for x in tensors if x.is_floating_point() or x.is_complex()}
@@ -201,6 +216,14 @@ class SimulatedMps(TorchBackend):
 
     def repairs(self):
         return with_cpu_repairs(super().repairs())
+
+    def _natives(self):
+        # A dispatch mode sees neither `linear`, which MPS has a kernel for, nor softmax's copy of a view.
+        natives = super()._natives()
+        return natives | {
+            "linear": _aborting(natives["linear"], _linear_aborts),
+            "softmax": _aborting(natives["softmax"], lambda x, axis: not x.is_contiguous()),
+        }
 
     def _move(self, x, place):
         return _Move.apply(x, "device" if place == DEVICE else "host")

@@ -159,6 +159,31 @@ def test_an_op_is_probed_whatever_its_parameters_are_called(op, kernel):
         assert simulated_mps().route(op, "float32") == "host"
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Convolution is supported only for Floating types",
+        "softmax only supported for floating types",
+        "frac_out_mps is only implemented for floating types",
+        "Undefined type ComplexFloat",
+        "Not implemented for long on MPS",
+        "MPS supports tensors with dimensions <= 16, but got 17.",
+    ],
+)
+def test_the_wheels_words_for_a_refusal_send_the_call_to_the_host(rules, message):
+    def refuse(x):
+        raise RuntimeError(message)
+
+    class Refusing(SimulatedMps):
+        def _natives(self):
+            return super()._natives() | {"tanh": refuse}
+
+    b = Refusing()
+    assert (b.route("tanh", "float32"), b.to_numpy(b.tanh(b.zeros(())))) == ("host", 0)
+    with pytest.raises(xb.Unsupported):
+        b.raw.tanh(b.zeros(()))
+
+
 def test_the_private_lu_goes_to_the_host(mps):
     x = mps.normal((4, 4), seed=0, dtype="complex64")
     order, lower, upper = map(mps.to_numpy, mps._lu(x))
@@ -258,7 +283,7 @@ def test_the_layers_compile_as_one_graph():
     # The compiler stands aside under a dispatch mode, so this has the layers without the rules.
     class Compilable(SimulatedMps):
         _placement = staticmethod(lambda device: torch.device("cpu"))
-        _move = TorchBackend._move
+        _move, _natives = TorchBackend._move, TorchBackend._natives
 
     def loss(b, x):
         z = b.astype(b.add(b.matmul(x, b.matrix_transpose(x)), b.eye(3)), "complex64")

@@ -106,6 +106,12 @@ _GRADIENT_OF_TAKE = register("take/gradient-of-sum", replace(OPS["take"], call=_
 def _process_enders() -> Iterator[Call]:
     # A framework that hangs costs a whole time limit, so these stay out of the quick profile.
     refused: dict[str, Any] = {"raises": "LinAlgError", "profile": "full"}
+    yield Call(
+        "linear",
+        [Input((3, 4)), Input((5, 4), view="transposed")],
+        name="transposed-weight",
+        dtype="bfloat16",
+    )
     yield Call("svd", [Input((3, 3), with_entries(normal, [1, INF]))], name="small-with-inf", **refused)
     yield Call("inv", [np.array([[1.0, 2.0], [2.0, 4.0]])], name="singular", **refused)
     yield Call("inv", [np.zeros((3, 3))], name="singular-again", declared_as=_INV_REPEATEDLY, **refused)

@@ -27,6 +27,9 @@ _NO_KERNEL = re.compile(
     "|supports float32 only|only supports|Only float is supported|non-float"
     "|Failed to create function state object"
     "|Expected a floating point or complex|Low precision dtypes"
+    # MPS's words, as its macOS wheel has them.
+    "|(supported only|only supported|only implemented) for ([Ff]loating types|float32)|Undefined type "
+    "|Not implemented for long on MPS|(MPS supports tensors with dimensions|Only up to 16-dim tensors)"
 )
 # Only `+raw` hands torch such operands. Elsewhere these messages come from the user's own calls.
 _NO_KERNEL_FOR_DTYPES = re.compile(

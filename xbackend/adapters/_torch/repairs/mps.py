@@ -29,6 +29,7 @@ from ...._core.replacements import (
 from ...._modes.products import complex_product
 from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
+from .mps_aborts import ABORTS
 from .mps_host import MPS, host_layers, on_host
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def mps_repairs(b: TorchBackend) -> list[Layer]:
     later_chip = re.search(r"\bM([3-9]|\d\d)\b", b.hardware or "")
     return [
         *_ON_THE_DEVICE,
+        *ABORTS,
         *host_layers(b),
         Repair(
             "linear",

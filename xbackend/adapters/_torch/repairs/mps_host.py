@@ -14,7 +14,7 @@ from ...._core.dtypes import HALVES
 from ...._core.errors import Unsupported
 from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.nests import tree_map
-from ...._core.op import DECLARED, Kernel, Op, Rounding, Tensor, by_op, ops_where
+from ...._core.op import DECLARED, Kernel, Op, Rounding, Tensor, by_op, op_names, ops_that_round, ops_where
 from ...._core.probe import Probe
 from ...._registry import get_backend
 from ..._shared.missing_kernels import only_host_has_kernel
@@ -28,6 +28,8 @@ MPS = ("mps",)
 _CPU = torch.device("cpu")
 # Where torch has no SVD for the device, these go to the CPU by themselves, and only svdvals says so.
 _TRIED_AS = by_op(dict.fromkeys(("svd", "pinv"), DECLARED["svdvals"]))
+# These run in float32, or their gradient does; conv2d's may abort the process in 16 bits.
+_TRIED_IN_FLOAT32 = (*ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION), *op_names("conv2d"))
 
 
 def host_layers(b: TorchBackend) -> list[Layer]:
@@ -101,10 +103,9 @@ def _has_no_kernel(site: Site) -> bool:
 
 @Probe
 def _needs_host(b: TorchBackend, name: str, dtype: str) -> bool:
-    op = DECLARED[name]
-    if dtype in HALVES and op.is_public and op.rounding in (Rounding.ELIMINATION, Rounding.ITERATION):
+    if dtype in HALVES and name in _TRIED_IN_FLOAT32:
         return _needs_host(b, name, "float32")
-    op = _TRIED_AS.get(name, op)
+    op = _TRIED_AS.get(name, DECLARED[name])
     device, host = ((side, side._natives()[op.name]) for side in (b, b._host))
     return only_host_has_kernel(op, dtype, device, host, _gradient)
 
