@@ -62,8 +62,20 @@ class Metal:
         self.default, self.calls = mx.gpu, Counter()
         self.tf32, self.lacks = False, ()
         self.stand_ins, self._broken, self._differentiating = {}, [], 0
+        self._pending, self._real_stream = {}, mx.stream
 
-    def wrapped(self, name, fn):
+    def on_the_real_cpu(self, fn):
+        """On a Mac the real default is a GPU, which must get nothing, whatever the mock's device is."""
+
+        def call(*args, **kwargs):
+            with self._real_stream(mx.cpu):
+                return fn(*args, **kwargs)
+
+        return call
+
+    def wrapped(self, name, real):
+        fn = self.on_the_real_cpu(real)
+
         def call(*args, **kwargs):
             device = kwargs.pop("stream", None) or self.default
             self.calls["gpu" if device == mx.gpu else "cpu", name] += 1
@@ -75,9 +87,10 @@ class Metal:
             out = fn(*args, **kwargs)
             if (gap := self._gap_at_eval(name, args)) is not None:
                 self._broken.append(gap)
+            self._pending[id(out)] = out
             return out
 
-        self.stand_ins[id(fn)] = call
+        self.stand_ins[id(real)] = call
         return call
 
     def _refuse(self, name, values):
@@ -115,10 +128,12 @@ class Metal:
 
     def evaluating(self, real):
         def evaluate(*arrays):
-            broken, self._broken = self._broken, []
+            broken, self._broken, pending, self._pending = self._broken, [], self._pending, {}
+            if _has(arrays, mx.float64) and any(id(x) in pending for x in _leaves(arrays)):
+                raise ValueError("float64 is not supported on the GPU")
             if broken:
                 raise RuntimeError(broken[0])
-            return real(*arrays)
+            return self.on_the_real_cpu(real)(*arrays)
 
         return evaluate
 
@@ -128,7 +143,7 @@ class Metal:
                 self._refuse("copy", primals)
             self._differentiating += 1
             try:
-                return real(fn, primals, seeds)
+                return self.on_the_real_cpu(real)(fn, primals, seeds)
             finally:
                 self._differentiating -= 1
 

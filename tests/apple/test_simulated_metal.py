@@ -1,6 +1,8 @@
 """The MLX adapter on a mocked Mac."""
 
 import os
+from contextlib import contextmanager
+from unittest import mock
 
 import mlx.core as mx
 import numpy as np
@@ -62,8 +64,7 @@ def test_mlx_cpu_never_uses_the_default_gpu(metal, mode):
     b = metal.backend("cpu", mode)
     for one in sample():
         evaluate(b, one)
-    # The suite slices its inputs with MLX's own operator, which follows the default.
-    assert ran_on(metal, "gpu") <= {"__getitem__"}
+    assert ran_on(metal, "gpu") == set()
     assert len(ran_on(metal, "cpu")) > 30
 
 
@@ -141,15 +142,15 @@ def test_products_stay_on_the_gpu_where_tf32_is_off_or_asked_for(metal, monkeypa
     assert metal.backend("gpu", hardware="Apple M5").route("matmul", "float32") == "native"
 
 
-def test_a_gpu_that_cannot_compute_is_unavailable(metal, monkeypatch):
+def test_a_gpu_that_cannot_compute_is_unavailable(metal):
     def broken(*args, **kwargs):
         raise RuntimeError("[metal::Device] Unable to build metal library")
 
     assert MlxBackend.find_device(None) == "gpu"
-    monkeypatch.setattr(mx, "ones", broken)
-    assert MlxBackend.find_device(None) == "cpu"
-    with pytest.raises(xb.BackendUnavailable, match=r"Unable to build.*mlx-cpu"):
-        MlxBackend.find_device("gpu")
+    with mock.patch.object(mx, "ones", broken):
+        assert MlxBackend.find_device(None) == "cpu"
+        with pytest.raises(xb.BackendUnavailable, match=r"Unable to build.*mlx-cpu"):
+            MlxBackend.find_device("gpu")
 
 
 def test_nothing_is_added_where_there_is_no_gpu(monkeypatch):
@@ -165,3 +166,42 @@ def test_a_first_use_inside_mlxs_own_transforms(metal, gpu):
     np.testing.assert_allclose(gpu.to_numpy(grad), np.conj((1 + (0.5 + 0.25j) ** 2) ** -0.5), rtol=1e-5)
     np.testing.assert_allclose(gpu.to_numpy(mx.vmap(gpu.atanh)(z)), np.arctanh(0.5 + 0.25j), rtol=1e-5)
     assert {"arcsinh", "arctanh"} <= ran_on(metal, "cpu")
+
+
+def test_waiting_for_float64_beside_work_on_the_gpu(gpu):
+    def nest():
+        return {"single": gpu.add(gpu.ones(2), 1), "double": gpu.add(gpu.ones(2, dtype="float64"), 1)}
+
+    with pytest.raises(ValueError, match="float64"):
+        mx.eval(list(nest().values()))
+    gpu.synchronize(nest())
+    params, _ = gpu.optimizer_step(xb.SGD(lr=1.0), nest(), nest())
+    assert [gpu.to_numpy(x).tolist() for x in params.values()] == [[0, 0]] * 2
+
+
+@pytest.mark.parametrize("device", ["cpu", "gpu"])
+def test_the_suite_keeps_its_own_float64_off_the_gpu(metal, device):
+    assert failures(metal.backend(device), xbackend_suites.cases(dtype="float64", profile="full")) == {}
+
+
+def test_the_mock_sends_nothing_to_a_real_gpu(monkeypatch):
+    chosen, seen, real_stream, real_add = [], [], mx.stream, mx.add
+
+    @contextmanager
+    def stream(device):
+        chosen.append(device)
+        with real_stream(device):
+            yield
+        chosen.pop()
+
+    def add(x1, x2):
+        seen.append(chosen[-1:])
+        return real_add(x1, x2)
+
+    add.__nb_signature__ = "stream"
+    monkeypatch.setattr(mx, "stream", stream)
+    monkeypatch.setattr(mx, "add", add)
+    with simulated_metal():
+        for device in (mx.cpu, mx.gpu, None):
+            mx.add(mx.array(1), mx.array(1), stream=device)
+    assert seen == [[mx.cpu]] * 3

@@ -50,6 +50,7 @@ def test_a_script_shows_a_real_fault(tmp_path, backend, case_id, call, symptom):
 
 def test_a_script_exits_0_once_the_fault_is_mended(tmp_path):
     script = repro(tmp_path, "mlx-cpu", "softmax/correctness/bfloat16/4096-zeros")
+    assert script.partition("\n\n")[2].startswith("mx.set_default_device(mx.cpu)")
     mended = "import functools, mlx.core as mx; mx.softmax = functools.partial(mx.softmax, precise=True)\n"
     assert "4096," not in script, "a shorter row fails too"
     assert run(script).returncode == 1

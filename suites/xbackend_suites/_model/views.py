@@ -4,6 +4,8 @@ A view is a list of steps, each a method of the backend (or indexing) with its a
 """
 
 import math
+import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -142,12 +144,21 @@ def recipe(array: Array, view: View | None) -> tuple[Array, list[Step]]:
     return np.array(array, order="C"), steps
 
 
+def _where_slices_are_taken(backend: xb.Backend) -> AbstractContextManager[Any]:
+    """MLX's operators follow its default device, which on a Mac refuses float64. A slice runs no kernel."""
+    if backend.framework != "mlx":
+        return nullcontext()
+    mx = sys.modules["mlx.core"]
+    return mx.stream(mx.cpu)
+
+
 def to_backend(backend: xb.Backend, array: Array, view: View | None = None) -> Any:
     base, steps = recipe(array, view)
     tensor = backend.asarray(base, dtype=base.dtype.name)
     for method, args in steps:
         if method == "getitem":
-            tensor = tensor[args]
+            with _where_slices_are_taken(backend):
+                tensor = tensor[args]
         elif method == "flip" and args:
             tensor = backend.flip(tensor, axis=args[0])
         else:

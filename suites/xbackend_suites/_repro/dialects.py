@@ -16,6 +16,8 @@ class Dialect(NamedTuple):
     """From the source of a tensor and its dtype. bfloat16 comes out as float32."""
     evaluate: str = ""
     """What must come before that: on a lazy tensor, np.array can swallow an error."""
+    choose_device: str = ""
+    """The first statement, where a tensor doesn't say on which device it is computed."""
 
 
 def _torch_tensor(array: str, dtype: str, device: str) -> str:
@@ -48,7 +50,11 @@ DIALECTS = {
         lambda tensor, dtype: f"{tensor}{'.float()' * (dtype == 'bfloat16')}.numpy(force=True)",
     ),
     "mlx": Dialect(
-        {"mlx.core": "mx", "mlx.nn": "nn", "mlx.optimizers": "optim"}, _mlx_tensor, _mlx_array, "mx.eval({})"
+        {"mlx.core": "mx", "mlx.nn": "nn", "mlx.optimizers": "optim"},
+        _mlx_tensor,
+        _mlx_array,
+        "mx.eval({})",
+        "mx.set_default_device(mx.{})",
     ),
     "paddle": Dialect({"paddle.nn.functional": "F", "paddle": "paddle"}, _paddle_tensor, _paddle_array),
 }

@@ -1,5 +1,6 @@
 """What `repro` asks of its workers: judging a call, and recording one."""
 
+import importlib
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -54,6 +55,10 @@ class Recording:
         self._results: dict[int, Result] = {}
         self._keep_fetches = False
         self.recorder = Recorder(self._save_draft)
+        if framework == "mlx":
+            # As the script will, so that the adapter has no stream to choose around each call.
+            mx = importlib.import_module("mlx.core")
+            mx.set_default_device(getattr(mx, device))
         self.recorder.stand_in_for(framework)
         self.backend = xb.get_backend(f"{framework}-{device}+raw")
         self._from_host, self._to_host = self.backend.from_host, self.backend.to_host

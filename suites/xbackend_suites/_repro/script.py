@@ -33,8 +33,9 @@ class Finding:
 
 
 def assemble(body: str, call: Call, finding: Finding) -> str:
-    imports = []
-    for module, name in DIALECTS[finding.framework].imports.items():
+    imports, dialect = [], DIALECTS[finding.framework]
+    body = f"{dialect.choose_device.format(finding.device)}\n{body}".removeprefix("\n")
+    for module, name in dialect.imports.items():
         body = re.sub(rf"(?<![\w.]){re.escape(module)}\b", name, body)
         if re.search(rf"(?<![\w.]){name}\.", body):
             imports.append(f"import {module}" + f" as {name}" * (name != module))

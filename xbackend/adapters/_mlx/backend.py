@@ -110,11 +110,16 @@ class MlxBackend(Backend):
             return None
 
     def _wait(self, tensors: list[Tensor]) -> None:
+        # One `mx.eval` joins its arrays on the stream of any of them, and the GPU's refuses float64.
+        doubles = [x for x in tensors if x.dtype == mx.float64]
+        if doubles:
+            mx.eval(doubles)
+            tensors = [x for x in tensors if x.dtype != mx.float64]
         mx.eval(tensors)
 
     def _settle(self, tensors: list[Tensor]) -> None:
         try:
-            mx.eval(tensors)
+            self._wait(tensors)
         except ValueError as error:
             if _COMPILING not in str(error):
                 raise
