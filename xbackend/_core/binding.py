@@ -28,7 +28,7 @@ def bind_ops(b: Backend, mode: Iterable[Layer]) -> None:
     natives = b._natives()
     layers: dict[str, list[Layer]] = {name: [] for name in DECLARED}
     for layer in [] if b.mode == "raw" else [*_checked_repairs(b), *mode]:
-        if layer.applies_to(b):
+        if layer.applies_to(b) or (layer.gpu_probe is not None and b.device != "cpu"):
             for name in layer.ops:
                 layers[name].append(layer)
 
@@ -56,7 +56,7 @@ def _checked_repairs(b: Backend) -> list[Layer]:
     for repair in repairs:
         if not isinstance(repair, Layer):
             raise TypeError(f"{type(b).__name__}.repairs() must give Repairs, not {type(repair).__name__}")
-        for device in repair.devices or ():
+        for device in repair.named_devices():
             if device not in devices:
                 raise ValueError(f"the repair at {repair.source} names {device!r}; the devices are {devices}")
     return repairs
@@ -109,7 +109,8 @@ def _stack_layers(
     for layer in layers:
         if dtype in layer.dtypes:
             site = Site(b, op, dtype, kernel)
-            probe = None if layer.probe is None else Probe(partial(_ask, layer.probe, site)).on(b)
+            question = layer.probe if layer.gpu_probe is None or layer.applies_to(b) else layer.gpu_probe
+            probe = None if question is None else Probe(partial(_ask, question, site)).on(b)
             kernel = _apply_layer(layer, site, probe)
             steps.append(Step(layer, probe))
     return kernel, bottom._replace(steps=tuple(steps)) if steps else bottom

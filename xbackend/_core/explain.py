@@ -52,7 +52,7 @@ def _entries(b: Backend, op: Op, dtype: str) -> Iterator[list[str]]:
 def _stack_entries(b: Backend, op: Op, dtype: str) -> Iterator[list[str]]:
     stack = b._stacks[op.name][dtype]
     for layer in stack.running():
-        yield describe(layer)
+        yield describe(layer, b)
         if hides_what_is_below(layer):
             if layer.replacement is upcast:
                 for heading, *details in _stack_entries(b, op, wider(dtype)):

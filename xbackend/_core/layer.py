@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, get_args
@@ -38,6 +38,9 @@ class Layer:
     `when(site, *args)` at each call. `route` is what `Backend.route` then reports; by default that is the
     replacement's, or else what lies below.
 
+    A limit that was learnt on one device says nothing of another. So `before` may map some devices to their
+    releases, and on a GPU outside the limits the layer still applies if `gpu_probe(site)` finds the fault.
+
     A layer that can't serve one of its ops raises when it is made, on any device and in any release.
     """
 
@@ -46,10 +49,11 @@ class Layer:
     dtypes: Collection[str] = DTYPES
     devices: Collection[str] | None = None
     since: str | None = None
-    before: str | None = None
+    before: str | Mapping[str, str] | None = None
     probe: Callable[[Site], bool] | None = None
     when: Callable[..., bool] | None = None
     route: Route | None = None
+    gpu_probe: Callable[[Site], bool] | None = None
     source: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -67,7 +71,17 @@ class Layer:
             return False
         if self.since is not None and release(b.version) < release(self.since):
             return False
-        return self.before is None or release(b.version) < release(self.before)
+        fixed = self.fixed_in(b)
+        return fixed is None or release(b.version) < release(fixed)
+
+    def fixed_in(self, b: Backend) -> str | None:
+        """The first release that doesn't need the layer on this device."""
+        return (
+            self.before.get(b.device.partition(":")[0]) if isinstance(self.before, Mapping) else self.before
+        )
+
+    def named_devices(self) -> tuple[str, ...]:
+        return (*(self.devices or ()), *(self.before if isinstance(self.before, Mapping) else ()))
 
     def _check(self) -> None:
         label = f"the layer for {', '.join(self.ops) or 'no op'} at {self.source}"
@@ -75,7 +89,8 @@ class Layer:
             raise ValueError(f"{label} needs an op, a dtype and a function to run")
         if self.route not in (None, *get_args(Route)):
             raise ValueError(f"{label} has the unknown route {self.route!r}")
-        for version in (self.since, self.before):
+        ends = self.before.values() if isinstance(self.before, Mapping) else (self.before,)
+        for version in (self.since, *ends):
             if version is not None and not (
                 isinstance(version, str) and re.fullmatch(r"\d+(\.\d+)*", version)
             ):

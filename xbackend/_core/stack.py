@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .layer import Layer, Repair, Route, unwrap
 from .op import Kernel
+
+if TYPE_CHECKING:
+    from .._backend import Backend
 
 
 class Step(NamedTuple):
@@ -45,16 +48,16 @@ def hides_what_is_below(layer: Layer) -> bool:
     return layer.when is None and not getattr(unwrap(layer.replacement), "calls_inner", True)
 
 
-def describe(layer: Layer) -> list[str]:
-    """A layer in words: a heading, then its condition, fault and file."""
+def describe(layer: Layer, b: Backend) -> list[str]:
+    """A layer that runs on `b`, in words: a heading, then its condition, fault and file."""
     conditions = [] if layer.when is None else [f"when {_words(layer.when)}"]
-    conditions += [] if layer.probe is None else [f"since the probe '{_words(layer.probe)}' holds here"]
-    limits = {
-        "on": ", ".join(layer.devices or ()),
-        "from release": layer.since,
-        "before release": layer.before,
-    }
-    conditions += [f"{word} {limit}" for word, limit in limits.items() if limit]
+    within_limits = layer.applies_to(b)
+    if probe := (layer.probe if within_limits else layer.gpu_probe):
+        conditions.append(f"since the probe '{_words(probe)}' holds here")
+    if within_limits:
+        devices = ", ".join(layer.devices or ())
+        limits = {"on": devices, "from release": layer.since, "before release": layer.fixed_in(b)}
+        conditions += [f"{word} {limit}" for word, limit in limits.items() if limit]
     lines = [
         f"{'repair' if isinstance(layer, Repair) else 'layer'}: {_words(layer.replacement)}",
         f"condition: {'; '.join(conditions) or 'always'}",

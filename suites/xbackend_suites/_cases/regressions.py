@@ -65,6 +65,8 @@ def _wrong_answers() -> Iterator[Call]:
         {"axis": 2},
         name="from-transposed",
     )
+    args = [np.zeros(1), indices((1000,), constant(0)), np.ones(1000)]  # type: ignore[list-item]
+    yield Call("index_add", args, name="1000-ones", dtype="bfloat16")
     yield Call("exp", [np.full(19, -INF)], name="minus-inf-is-zero", scale="exact")
     yield Call("maximum", [np.array([NAN, 1.0]), np.array([1.0, NAN])], name="keeps-nan")
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..._backend import Backend
 
 
-def _example_arguments(b: Backend, op: Op, dtype: str) -> list[Any]:
+def example_arguments(b: Backend, op: Op, dtype: str) -> list[Any]:
     """Without its optional tensors: a weight or a mask can abort a kernel that isn't repaired yet."""
     assert op.example is not None
     args = op.canonical(*op.example.arguments(b, dtype))
@@ -46,7 +46,7 @@ def only_host_has_kernel(
         return gradient(b, outputs, tree_leaves(operands))
 
     def refuses(stage: Callable[..., Any], b: Backend, native: Kernel) -> bool:
-        args = _example_arguments(b, op, dtype)
+        args = example_arguments(b, op, dtype)
         try:
             b._wait(tree_leaves(stage(b, native, args)))
         except Exception as error:

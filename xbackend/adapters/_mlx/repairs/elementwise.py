@@ -2,13 +2,23 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ...._core.dtypes import COMPLEXES, FLOATS
-from ...._core.layer import Layer, Repair
+from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     composed,
 )
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import keeps_zero, signed_like_divisor
+
+
+def _drops_the_sign(site: Site) -> bool:
+    """A GPU backend's float64 runs on the CPU too."""
+    return not np.signbit(
+        site.b.to_host(site.inner(site.b.full((64,), -0.0, dtype=site.dtype))).astype(float)
+    ).all()
+
 
 ELEMENTWISE = [
     # The standard allows MLX's floor of the rounded quotient, but to torch and Paddle 1 // 0.1 is 9.
@@ -45,6 +55,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="sin(−0) is +0",
         case="sin/correctness/float32/signed-zeros",
+        gpu_probe=_drops_the_sign,
     ),
     Repair(
         ("divide", "atan2", "asinh", "acosh"),

@@ -1,4 +1,8 @@
-"""Faults of MLX's older releases. `before` is the first tested release without each."""
+"""Faults of MLX's older releases. `before` is the first tested release without each.
+
+The releases were tested on a CPU. Most of these faults are in code that every device shares, or in float64,
+which only the CPU has. Those in a kernel have a `gpu_probe`, or for 16-bit sums a repair in `metal.py`.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ import mlx.core as mx
 import numpy as np
 
 from ...._core.arguments import with_length
-from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, SIGNED
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, NUMPY, SIGNED
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor, by_op
 from ...._core.replacements import (
@@ -19,6 +23,7 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.fault_probes import LENGTHS, misses, misses_at
 
 _HOLOMORPHIC = (
     "square",
@@ -109,6 +114,37 @@ def _nan_apart(site: Site, x: Tensor, axis: int, descending: bool, stable: bool)
     return b._gather(order, site.inner(b._gather(b.isnan(x), order, axis), axis, descending, stable), axis)
 
 
+def _descending_with_nan(length: int) -> np.ndarray:
+    """Whole numbers that are exact in 16 bits, and a NaN at position 3."""
+    return np.where(np.arange(length) == 3, np.nan, (length - np.arange(length)) // 32)
+
+
+def _passes_over_nan(site: Site) -> bool:
+    return any(misses(site, 3, _descending_with_nan(length), 0, False) for length in LENGTHS)
+
+
+def _missorts_nan(site: Site) -> bool:
+    rows = map(_descending_with_nan, LENGTHS)
+    return any(misses(site, np.argsort(x, kind="stable"), x, 0, False, True) for x in rows)
+
+
+def _misreads_a_transposed_source(site: Site) -> bool:
+    b, values = site.b, (np.arange(24).reshape(4, 3, 2) % 5).astype(NUMPY[site.dtype])
+    taken = site.inner(b.permute_dims(b.from_host(values.copy()), (2, 1, 0)), b.asarray([1, 0, 1]), 2)
+    return not np.array_equal(b.to_host(taken), values.T[..., [1, 0, 1]])
+
+
+def _misreads_a_reversed_cotangent(site: Site) -> bool:
+    b, values = site.b, np.arange(6).reshape(2, 3).astype(NUMPY[site.dtype])
+    x, ids = b.from_host(values.copy()), b.asarray([[0, 1, 2]] * 2)
+    _, (gradient,) = b.vjp(lambda x: site.inner(x, ids, 1), (x,), b.flip(x))
+    return not np.array_equal(b.to_host(gradient), np.flip(values))
+
+
+def _fails_to_reduce(site: Site) -> bool:
+    return misses_at(site, 2.0**100, _IN_NUMPY[site.op.name](2.0**100))
+
+
 OLDER = [
     Repair(
         ("full", "full_like", "linspace"),
@@ -157,6 +193,7 @@ OLDER = [
         before="0.32.5",
         fault="large arguments aren't reduced",
         case="sin/correctness/float32/huge",
+        gpu_probe=_fails_to_reduce,
     ),
     Layer(("exp", "sin", "cos", "tan", "_erf"), gradient_rule, FLOATS, before="0.32.5"),
     Repair(
@@ -195,6 +232,7 @@ OLDER = [
         before="0.32.5",
         fault="a transposed source is misread",
         case="take/correctness/float32/rotated",
+        gpu_probe=_misreads_a_transposed_source,
     ),
     Repair(
         ("take", "embedding"),
@@ -226,6 +264,7 @@ OLDER = [
         before="0.32.5",
         fault="NaN is passed over",
         case="argmax/correctness/float32/nan",
+        gpu_probe=_passes_over_nan,
     ),
     Repair(
         "argsort",
@@ -234,6 +273,7 @@ OLDER = [
         before="0.31.1",
         fault="NaN breaks the order",
         case="argsort/correctness/float32/nan",
+        gpu_probe=_missorts_nan,
     ),
     Repair(
         "argsort",
@@ -257,6 +297,7 @@ OLDER = [
         before="0.32.5",
         fault="a reversed cotangent is misread",
         case="top_k/gradient/float32/cotangent-reversed",
+        gpu_probe=_misreads_a_reversed_cotangent,
     ),
     Repair(
         "rope",

@@ -45,10 +45,9 @@ HIGHER_DERIVATIVES = [
         "astype",
         _through_one_copy,
         HALVES,
-        devices=("cpu",),
         when=differentiated_again,
         fault="16-bit gradients that have a graph can't be added",
         case="jvp/correctness/bfloat16/two-results",
     ),
-    Layer("reshape", upcast, HALVES, devices=("cpu",), when=differentiated_again),
+    Layer("reshape", upcast, HALVES, when=differentiated_again),
 ]

@@ -6,6 +6,7 @@ from ...._core.op import op_names, ops_where
 from ...._core.replacements import (
     upcast,
 )
+from ..._shared.fault_probes import has_no_kernel
 
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
 _AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
@@ -41,6 +42,7 @@ DTYPES = [
         devices=("cpu",),
         fault="nearly every 16-bit kernel is missing",
         case="add/correctness/bfloat16/plain",
+        gpu_probe=has_no_kernel,
     ),
     Repair(
         _ON_VALUES,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
@@ -12,6 +14,7 @@ from ...._core.replacements import (
     composed,
 )
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.fault_probes import misses, misses_at
 from ..._shared.remedies import in_float64, signed_like_divisor
 
 
@@ -39,6 +42,18 @@ def _down_to_zero(site: Site, x: Tensor) -> Tensor:
     return b.multiply(site.inner(x), b._cast(above_floor, site.dtype))
 
 
+def _fails_to_underflow(site: Site) -> bool:
+    return misses(site, 0.0, np.geomspace(1e-30, 1e-9, 200), "float16", False)
+
+
+def _stays_above_zero(site: Site) -> bool:
+    return misses_at(site, -math.inf, 0.0)
+
+
+def _loses_inf(site: Site) -> bool:
+    return misses_at(site, math.inf, math.inf)
+
+
 ELEMENTWISE = [
     Repair(
         "astype",
@@ -48,9 +63,10 @@ ELEMENTWISE = [
         when=argument("dtype", "is float16", lambda dtype: dtype == "float16"),
         fault="values near 1e-25 become float16s as large as 1e-4",
         case="astype/correctness/float32/to-float16-underflow",
+        gpu_probe=_fails_to_underflow,
     ),
     # The gradient of a cast is a cast too.
-    Layer("astype", gradient_rule, FLOATS, devices=("cpu",), when=_involves_float16),
+    Layer("astype", gradient_rule, FLOATS, when=_involves_float16),
     Repair(
         "exp",
         _down_to_zero,
@@ -58,6 +74,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="never falls below 3e-39, even at −inf",
         case="exp/correctness/float32/minus-inf-is-zero",
+        gpu_probe=_stays_above_zero,
     ),
     Repair(
         "exp",
@@ -139,6 +156,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="the root of inf is NaN, and that of a subnormal 0",
         case="sqrt/correctness/float32/inf",
+        gpu_probe=_loses_inf,
     ),
     Repair(
         ("hypot", "logaddexp"),

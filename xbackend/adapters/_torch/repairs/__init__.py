@@ -1,8 +1,9 @@
 """The repairs, from the innermost out."""
 
 from .arrays import ARRAYS
+from .cuda import CUDA
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 
-REPAIRS = [*ELEMENTWISE, *ARRAYS, *NN, *LINALG]
+REPAIRS = [*CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG]

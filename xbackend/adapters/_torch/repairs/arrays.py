@@ -5,7 +5,9 @@ from __future__ import annotations
 from ...._core.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
 from ...._core.layer import Layer, Repair
 from ...._core.replacements import (
+    argument,
     composed,
+    has_empty_operand,
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
@@ -19,9 +21,36 @@ ARRAYS = [
         "index_add",
         upcast,
         HALVES,
-        devices=("cuda",),
         fault="the sum is kept in 16 bits",
-        case="index_add/correctness/bfloat16/long-p",
+        case="index_add/correctness/bfloat16/1000-ones",
+    ),
+    Repair(
+        ("cumulative_sum", "cumulative_prod"),
+        upcast,
+        HALVES,
+        devices=("cuda", "mps"),
+        fault="partial results are kept in 16 bits",
+        case="cumulative_sum/correctness/bfloat16/long-n",
+    ),
+    Repair(
+        "take_along_axis",
+        gradient_rule,
+        HALVES,
+        devices=("cuda", "mps"),
+        fault="the gradient is summed in 16 bits",
+        case="take_along_axis/gradient/bfloat16/long-k",
+    ),
+    # Its gradient scatters too.
+    Layer(
+        "repeat", composed, HALVES, when=argument("repeats", "is a tensor", lambda n: not isinstance(n, int))
+    ),
+    Repair(
+        "embedding",
+        composed,
+        devices=("cuda", "mps"),
+        when=has_empty_operand,
+        fault="the gradient of rows with no elements is an illegal memory access",
+        case="embedding/gradient/float32/d=0",
     ),
     Layer("embedding", composed, COMPLEXES),  # torch's is for real weights, and has no complex gradient
     Repair(

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES
-from ...._core.layer import Layer, Repair
+from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     composed,
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.fault_probes import misses_at, overflows_early
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
 
 _WIDE = ("float32", "float64")
+
+
+def _quotient_overflows(site: Site) -> bool:
+    huge = 2.0 ** (1000 if site.dtype == "float64" else 120)
+    return misses_at(site, huge, 1 / huge, site.b._scalar(3 / huge, site.dtype))
+
 
 ELEMENTWISE = [
     Repair(
@@ -22,6 +29,7 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="NaN where the quotient overflows",
         case="remainder/correctness/float32/far-apart",
+        gpu_probe=_quotient_overflows,
         varies_by_machine=True,
     ),
     Repair(
@@ -43,8 +51,18 @@ ELEMENTWISE = [
         devices=("cpu",),
         fault="infinite just short of overflow",
         case="sinh/correctness/float32/large",
+        gpu_probe=overflows_early,
         varies_by_machine=True,
     ),
+    Repair(
+        ("atan", "atanh"),
+        composed,
+        COMPLEXES,
+        devices=("cuda",),
+        fault="a difference of logarithms cancels near 0",
+        case="atanh/correctness/complex64/tiny",
+    ),
+    Layer(("atan", "atanh"), gradient_rule, COMPLEXES, devices=("cuda",)),
     # The stand-ins above are written for their values alone.
     Layer(("remainder", "sinh", "cosh"), gradient_rule, _WIDE),
     Layer("remainder", upcast, HALVES),

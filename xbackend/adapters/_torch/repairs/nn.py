@@ -8,8 +8,10 @@ from ...._core.op import Tensor
 from ...._core.replacements import (
     argument,
     composed,
+    is_tracked,
     upcast,
 )
+from ..._shared.fault_probes import misses_at
 from ..._shared.nesting import differentiated_again
 
 
@@ -18,6 +20,11 @@ def _mean_of_kept_rows(
 ) -> Tensor:
     kept = site.b.sum(site.b.not_equal(targets, ignore_index))
     return site.b.divide(site.inner(logits, targets, ignore_index, "sum"), site.b.maximum(kept, 1))
+
+
+def _overflows_at_the_largest(site: Site) -> bool:
+    largest = site.b.finfo(site.dtype).max
+    return any(misses_at(site, largest, largest, approximate) for approximate in (False, True))
 
 
 NN = [
@@ -52,6 +59,8 @@ NN = [
         fault="the gradients of weight and bias are summed in 16 bits",
         case="layer_norm/gradient/bfloat16/long-b",
     ),
+    # MPS's gradients of these are closed source, so nothing shows how it sums them.
+    Layer(("layer_norm", "conv2d"), upcast, HALVES, devices=("mps",), when=is_tracked),
     Repair(
         "gelu",
         composed,
@@ -59,6 +68,7 @@ NN = [
         devices=("cpu",),
         fault="infinite for the largest inputs",
         case="gelu/correctness/bfloat16/huge",
+        gpu_probe=_overflows_at_the_largest,
         varies_by_machine=True,
     ),
 ]

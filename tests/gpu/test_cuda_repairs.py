@@ -1,0 +1,68 @@
+"""The repairs for NVIDIA GPUs, at sizes and in settings that the suite's cases don't reach."""
+
+import numpy as np
+import pytest
+import torch
+
+import xbackend as xb
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+
+
+@pytest.fixture
+def cuda():
+    return xb.get_backend("torch-cuda")
+
+
+def worst_error(b, fn, shapes, dtype="float32", wrap=lambda fn: fn):
+    """Of the value and of each gradient, relative to its largest element, against the CPU's float64."""
+
+    def results(b, fn, working):
+        inputs = [b.normal(shape, seed=at, dtype=dtype) for at, shape in enumerate(shapes)]
+        inputs = [b.astype(x, working).requires_grad_() for x in inputs]
+        out = fn(b, *inputs)
+        seed = b.astype(b.normal(tuple(out.shape), seed=9, dtype=dtype), working)
+        return [b.to_numpy(x).astype(float) for x in (out, *torch.autograd.grad(out, inputs, seed))]
+
+    pairs = zip(results(b, wrap(fn), dtype), results(xb.get_backend("torch-cpu"), fn, "float64"), strict=True)
+    return np.max([np.abs(got - right).max() / (np.abs(right).max() or 1) for got, right in pairs])
+
+
+def convolve(b, x, weight, bias):
+    return b.conv2d(x, weight, bias, stride=2, padding=1, groups=2)
+
+
+CONVOLUTION = [(8, 128, 28, 28), (128, 64, 3, 3), (128,)]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_conv2d_keeps_float32_and_leaves_the_switch_as_it_was(cuda, compiled):
+    def wrap(fn):
+        return torch.compile(fn, fullgraph=True, backend="aot_eager") if compiled else fn
+
+    assert worst_error(cuda, convolve, CONVOLUTION, wrap=wrap) < 2e-5
+    assert torch.backends.cudnn.allow_tf32 and torch.backends.cudnn.conv.fp32_precision == "tf32"
+
+
+def test_conv2d_follows_autocast_and_a_wish_for_tf32(cuda, monkeypatch):
+    x, weight, bias = (cuda.normal(shape, seed=0) for shape in CONVOLUTION)
+    with torch.autocast("cuda"):
+        assert convolve(cuda, x, weight, bias).dtype == torch.float16
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    assert torch.equal(convolve(cuda, x, weight, bias), convolve(cuda.raw, x, weight, bias))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+@pytest.mark.parametrize("scale", [None, 0.0, -0.125])
+@pytest.mark.parametrize("start", [0, 1])
+def test_attention_on_any_view_and_at_any_scale(cuda, dtype, scale, start):
+    def attend(b, *operands):
+        return b.attention(*[x[..., start : start + 64] for x in operands], causal=True, scale=scale)
+
+    assert worst_error(cuda, attend, [(2, 4, 200, 66)] * 3, dtype) < (1e-5 if dtype == "float32" else 0.03)
+
+
+def test_the_gradient_of_a_repeat_by_counts_is_summed_in_float32(cuda):
+    counts = cuda.asarray([1000])
+    _, gradient = cuda.backward(lambda x: cuda.sum(cuda.repeat(x, counts)), cuda.ones(1, dtype="bfloat16"))
+    assert cuda.to_numpy(gradient).tolist() == [1000]

@@ -1,0 +1,110 @@
+"""What torch's fused kernels get wrong on NVIDIA GPUs."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from ...._core.dtypes import SINGLE
+from ...._core.layer import Repair, Site
+from ...._core.op import Tensor
+from ...._core.replacements import argument, composed
+from ..._shared.nesting import differentiated_again
+
+_CUDA = ("cuda",)
+_ONE_AT_A_TIME = threading.RLock()
+# The fused attention kernels load this many bytes at a time.
+_ALIGNMENT = 16
+
+
+@torch.compiler.assume_constant_result
+def _only_cudnn_rounds() -> bool:
+    return torch.backends.cudnn.conv.fp32_precision == "tf32" != torch.backends.cuda.matmul.fp32_precision
+
+
+def _tf32_was_not_asked_for(site: Site, *_: Any) -> bool:
+    """It is cuDNN's default. Someone who allows it in matrix products, or uses autocast, wants the speed."""
+    return _only_cudnn_rounds() and not torch.is_autocast_enabled("cuda")
+
+
+@contextmanager
+def _tf32_off() -> Iterator[None]:
+    """The switch is the whole process's, so it is off only while a kernel is launched."""
+    conv = torch.backends.cudnn.conv
+    with _ONE_AT_A_TIME:
+        before, conv.fp32_precision = conv.fp32_precision, "ieee"
+        try:
+            yield
+        finally:
+            conv.fp32_precision = before
+
+
+def _without_tf32(site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
+    # Neither a compiler nor torch's second derivative would see the switch.
+    if torch.compiler.is_compiling() or differentiated_again():
+        return composed(site, x, weight, bias, *options)
+    (stride, padding, dilation, groups), wanted = options, (x.requires_grad, weight.requires_grad, False)
+
+    def forward(x: Tensor, weight: Tensor) -> tuple[Tensor]:
+        with _tf32_off():
+            return (site.inner(x, weight, None, *options),)
+
+    def backward(inputs: Sequence[Tensor], _: Any, cotangents: Sequence[Tensor]) -> Sequence[Tensor]:
+        with _tf32_off():
+            return torch.ops.aten.convolution_backward(
+                *cotangents, *inputs, None, stride, padding, dilation, False, (0, 0), groups, wanted
+            )[:2]
+
+    (out,) = site.b.with_gradient(forward, backward, [x, weight])
+    return out if bias is None else out + bias[:, None, None]
+
+
+def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
+    def align(x: Any) -> Any:
+        if not isinstance(x, torch.Tensor):
+            return x
+        # A compiler can't read an offset.
+        offset = 0 if torch.compiler.is_compiling() else x.storage_offset()
+        starts = (offset,) if x.is_contiguous() else (offset, *x.stride()[:-1])
+        is_aligned = all(start * x.element_size() % _ALIGNMENT == 0 for start in starts)
+        return x if is_aligned else x.clone(memory_format=torch.contiguous_format)
+
+    return site.inner(*map(align, args))
+
+
+def _with_positive_scale(
+    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
+) -> Tensor:
+    return site.inner(q * (-1 if scale else 0), k, v, mask, causal, -scale or 1.0)
+
+
+CUDA = [
+    Repair(
+        "conv2d",
+        _without_tf32,
+        SINGLE,
+        _CUDA,
+        when=_tf32_was_not_asked_for,
+        fault="cuDNN rounds float32 operands to TF32",
+        case="conv2d/correctness/float32/many-channels",
+    ),
+    Repair(
+        "attention",
+        _with_aligned_rows,
+        devices=_CUDA,
+        fault="a fused kernel is chosen for views that it then can't load",
+        case="attention/correctness/float32/inner",
+    ),
+    Repair(
+        "attention",
+        _with_positive_scale,
+        devices=_CUDA,
+        when=argument("scale", "is not positive", lambda scale: scale <= 0),
+        fault="masked scores are multiplied by the scale",
+        case="attention/correctness/float32/zero-scale",
+    ),
+]
