@@ -69,7 +69,8 @@ def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
             return x
         # A compiler can't read an offset.
         offset = 0 if torch.compiler.is_compiling() else x.storage_offset()
-        starts = (offset,) if x.is_contiguous() else (offset, *x.stride()[:-1])
+        # An axis of length 1 may have any stride in a contiguous tensor, and the kernels check it.
+        starts = (offset,) if x.is_contiguous() and 1 not in x.shape else (offset, *x.stride()[:-1])
         is_aligned = all(start * x.element_size() % _ALIGNMENT == 0 for start in starts)
         return x if is_aligned else x.clone(memory_format=torch.contiguous_format)
 
