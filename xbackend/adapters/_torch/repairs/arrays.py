@@ -30,7 +30,7 @@ ARRAYS = [
         HALVES,
         devices=("cuda", "mps"),
         fault="partial results are kept in 16 bits",
-        case="cumulative_sum/correctness/bfloat16/long-n",
+        case="cumulative_sum/correctness/bfloat16/inner-axis-long-n",
     ),
     Repair(
         "take_along_axis",

@@ -91,7 +91,7 @@ CUDA = [
         _CUDA,
         when=_tf32_was_not_asked_for,
         fault="cuDNN rounds float32 operands to TF32",
-        case="conv2d/correctness/float32/many-channels",
+        case="conv2d/correctness/float32/k=1025",
     ),
     Repair(
         "attention",
@@ -106,6 +106,6 @@ CUDA = [
         devices=_CUDA,
         when=argument("scale", "is not positive", lambda scale: scale <= 0),
         fault="masked scores are multiplied by the scale",
-        case="attention/correctness/float32/zero-scale",
+        case="attention/correctness/bfloat16/zero-scale",
     ),
 ]
