@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...._core.dtypes import COMPLEXES, FLOATS, HALVES
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     composed,
@@ -12,8 +12,6 @@ from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import misses_at, overflows_early
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
-
-_WIDE = ("float32", "float64")
 
 
 def _quotient_overflows(site: Site) -> bool:
@@ -25,7 +23,7 @@ ELEMENTWISE = [
     Repair(
         "remainder",
         remainder_in_stages,
-        _WIDE,
+        WIDE,
         devices=("cpu",),
         fault="NaN where the quotient overflows",
         case="remainder/correctness/float32/far-apart",
@@ -35,7 +33,7 @@ ELEMENTWISE = [
     Repair(
         "remainder",
         signed_like_divisor,
-        _WIDE,
+        WIDE,
         fault="a zero has the sign of the dividend",
         case="remainder/correctness/float32/signed-zeros",
     ),
@@ -47,8 +45,9 @@ ELEMENTWISE = [
     Repair(
         ("sinh", "cosh"),
         hyperbolic_in_halves,
-        _WIDE,
+        WIDE,
         devices=("cpu",),
+        before="2.16",
         fault="infinite just short of overflow",
         case="sinh/correctness/float32/large",
         gpu_probe=overflows_early,
@@ -64,7 +63,8 @@ ELEMENTWISE = [
     ),
     Layer(("atan", "atanh"), gradient_rule, COMPLEXES, devices=("cuda",)),
     # The stand-ins above are written for their values alone.
-    Layer(("remainder", "sinh", "cosh"), gradient_rule, _WIDE),
+    Layer("remainder", gradient_rule, WIDE),
+    Layer(("sinh", "cosh"), gradient_rule, WIDE, before={"cpu": "2.16"}),
     Layer("remainder", upcast, HALVES),
     Repair(
         ("atan2", "asinh", "acosh"),
