@@ -87,6 +87,9 @@ class Correctness:
         for index, (operand, array) in enumerate(zip(concrete.operands, after, strict=True)):
             if outcome.status != "fail" and _was_changed(operand.array, array):
                 return outcome._replace(status="fail", message=f"tensor argument {index} changed in the call")
+        rule = concrete.call.spec.convention if backend.mode == "raw" and outcome.status == "fail" else None
+        if rule and (convention := concrete.apply(rule)):
+            return outcome._replace(status="differs", message=f"{convention}: {outcome.message}")
         return outcome
 
     def judge_arrays(self, got: Sequence[Array], *, raw: bool) -> Outcome:

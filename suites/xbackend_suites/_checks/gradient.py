@@ -240,14 +240,24 @@ class Gradient:
         return backend.jvp(first, primals, second_tangents)[1]
 
     def judge(self, backend: xb.Backend) -> Outcome:
-        concrete, expected = self.concrete, self.expected
-        got, _ = state.run(concrete, backend, lambda tensors: self.differentiate(backend, tensors))
-        if failure := shape_failure(expected, got):
+        got, _ = state.run(self.concrete, backend, lambda tensors: self.differentiate(backend, tensors))
+        if failure := shape_failure(self.expected, got):
             return failure
+        raw = backend.mode == "raw"
+        outcome = self._judge_arrays(got, raw)
+        sources = [self.concrete.operands[index].source for index in self.active]
+        if raw and outcome.status == "fail" and self.reverse and any(x.structure for x in sources):
+            # For an op of Hermitian matrices, only the Hermitian part of a gradient means anything.
+            projected = [x.project(widen(g)).astype(g.dtype) for x, g in zip(sources, got, strict=True)]
+            if self._judge_arrays(projected, raw).status != "fail":
+                message = f"right for every valid change of the input: {outcome.message}"
+                return outcome._replace(status="differs", message=message)
+        return outcome
+
+    def _judge_arrays(self, got: Sequence[Array], raw: bool) -> Outcome:
+        concrete, expected = self.concrete, self.expected
         complaint = wrong_dtype(expected, got)
-        excused = (
-            backend.mode == "raw" and complaint is not None and may_promote_otherwise(concrete, expected)
-        )
+        excused = raw and complaint is not None and may_promote_otherwise(concrete, expected)
         if excused:
             expected = list(map(in_precision_of, expected, got))
         if self.corners is not None:

@@ -79,6 +79,8 @@ class Op:
     terms_dtype: str | None = None
     # From the op's arguments: where the contract leaves the result open.
     unspecified: Function | None = None
+    # From the op's arguments: the name of a convention, as a call's, that decides this result; else None.
+    convention: Function | None = None
     # `properties(results, *args, **kwargs)` gives {label: (value, target, scale)}, for results that are
     # not unique. The reference then only says what shapes and dtypes to expect.
     properties: Function | None = None

@@ -85,7 +85,9 @@ OPS = [
             "first-axis": sample("nm", indices("p", ids("n")), "pm", axis=0),
             "last-axis": sample("bmn", indices("p", ids("n")), "bmp", axis=-1),
             "vector": sample("n", indices("p", ids("n"), "int32"), "p"),
-            **out_of_range(lambda bad: sample("n", bad, "2"), negative=-1),
+            **out_of_range(
+                lambda bad: sample("n", bad, "2"), negative=-1, convention="a negative id counts from the end"
+            ),
         },
         ("last-axis",),
         dtypes=NUMBERS,

@@ -90,6 +90,12 @@ def _uncentred_slope(
     return size * _gain(x - np.mean(x, -1, keepdims=True), weight, eps) / 4, size / 4
 
 
+def _mean_of_no_rows(
+    logits: Array, targets: Array, ignore_index: int = -100, reduction: str = "mean", **_: Any
+) -> str | None:
+    return "the mean of no rows" if reduction == "mean" and (targets == ignore_index).all() else None
+
+
 def _loss_terms(logits: Array, targets: Array, reduction: str = "mean", **_: Any) -> Any:
     peaks = _peak(logits)[..., 0]
     return peaks if reduction == "none" else rms(peaks)
@@ -288,6 +294,7 @@ OPS = [
         dtypes=FLOATS,
         slope_cancellation=_row_weight,
         cancellation=_loss_terms,
+        convention=_mean_of_no_rows,
         independent=ROWS,
         nonempty="n",
         without=("special-values",),

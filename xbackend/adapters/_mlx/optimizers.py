@@ -17,15 +17,19 @@ _SLOTS = {"momentum_buffer": "v", "exp_avg": "m", "exp_avg_sq": "v"}
 def native_step(
     opt: Any, step: int, param: Tensor, grad: Tensor, slots: dict[str, Tensor]
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    if isinstance(opt, AdamW):
-        optimizer = mlx.optimizers.AdamW(opt.lr, opt.betas, opt.eps, opt.weight_decay, bias_correction=True)
-    elif isinstance(opt, Adam):
-        optimizer = mlx.optimizers.Adam(opt.lr, opt.betas, opt.eps, bias_correction=True)
-        grad = grad + opt.weight_decay * param
+    # MLX documents floats. An array would promote the parameter to its own dtype.
+    lr, decay = float(opt.lr), float(opt.weight_decay)
+    if isinstance(opt, Adam):
+        settings = lr, [float(beta) for beta in opt.betas], float(opt.eps)
+        if isinstance(opt, AdamW):
+            optimizer = mlx.optimizers.AdamW(*settings, decay, bias_correction=True)
+        else:
+            optimizer = mlx.optimizers.Adam(*settings, bias_correction=True)
+            grad = grad + decay * param if decay else grad
     elif isinstance(opt, SGD):
-        optimizer = mlx.optimizers.SGD(opt.lr, opt.momentum, opt.weight_decay, nesterov=opt.nesterov)
+        optimizer = mlx.optimizers.SGD(lr, float(opt.momentum), decay, nesterov=opt.nesterov)
     elif hasattr(mlx.optimizers, "Muon"):
-        optimizer = mlx.optimizers.Muon(opt.lr, opt.momentum, opt.weight_decay, opt.nesterov, opt.ns_steps)
+        optimizer = mlx.optimizers.Muon(lr, float(opt.momentum), decay, opt.nesterov, opt.ns_steps)
     else:
         raise Unsupported(f"mlx {mx.__version__} has no Muon")
     optimizer.init({"x": param})

@@ -30,10 +30,12 @@ def movement(name: str, reference: Function, samples: dict[str, Sample], **field
     return Op(name, reference, samples, scale="exact", **fields)
 
 
-def out_of_range(call: Any, *, negative: int) -> dict[str, Sample]:
-    """For an axis of length 5."""
+def out_of_range(call: Any, *, negative: int, convention: str | None = None) -> dict[str, Sample]:
+    """For an axis of length 5. `convention` is for the negative index, where frameworks may accept it."""
     bad = {"past-the-end": 5, "far-out": 10**6, "negative-out": negative}
-    return {name: call(given_indices([0, index])).raising("IndexError") for name, index in bad.items()}
+    samples = {name: call(given_indices([0, index])).raising("IndexError") for name, index in bad.items()}
+    samples["negative-out"].having(convention=convention)
+    return samples
 
 
 def product(name: str, reference: Function, samples: dict[str, Sample], terms: Function, **fields: Any) -> Op:

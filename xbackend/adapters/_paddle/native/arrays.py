@@ -26,12 +26,6 @@ def _meshgrid(arrays: tuple[Tensor, ...], indexing: str) -> list[Tensor]:
     return [first, second, *rest]
 
 
-def _from_end(indices: Tensor, length: int) -> Tensor:
-    """Paddle's gathers take no negative index."""
-    indices = indices.astype("int64")
-    return indices + (indices < 0).astype("int64") * length
-
-
 def _slice_update(x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
     return paddle.slice_scatter(x, update, [axis % x.ndim], [start], [start + update.shape[axis]], [1])
 
@@ -62,12 +56,8 @@ ARRAYS = kernel_table(
         "meshgrid": _meshgrid,
         "stop_gradient": lambda x: x.detach(),
         "where": paddle.where,
-        "take": lambda x, indices, axis: paddle.index_select(
-            x, _from_end(indices, x.shape[axis or 0]), axis or 0
-        ),
-        "take_along_axis": lambda x, indices, axis: paddle.take_along_axis(
-            x, _from_end(indices, x.shape[axis]), axis
-        ),
+        "take": lambda x, indices, axis: paddle.index_select(x, indices.astype("int64"), axis or 0),
+        "take_along_axis": lambda x, indices, axis: paddle.take_along_axis(x, indices.astype("int64"), axis),
         "index_add": lambda x, ids, values, axis: paddle.index_add(x, ids, axis, values),
         "slice_update": _slice_update,
         "argmax": paddle.argmax,

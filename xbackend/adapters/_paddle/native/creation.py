@@ -30,6 +30,13 @@ def _linspace(start: float, stop: float, num: int, dtype: str | None, endpoint: 
     )
 
 
+def _from_dlpack(x: Any, copy: bool | None) -> Tensor:
+    try:
+        return paddle.from_dlpack(x)
+    except BufferError as error:  # the other library's refusal
+        raise Unsupported(f"the source can't be exported: {error}") from error
+
+
 _ON_DEFAULT_DEVICE = kernel_table(
     {
         "full": lambda shape, fill_value, dtype: paddle.full(
@@ -45,7 +52,7 @@ _ON_DEFAULT_DEVICE = kernel_table(
         "arange": paddle.arange,
         "linspace": _linspace,
         "eye": _eye,
-        "from_dlpack": lambda x, copy: paddle.from_dlpack(x),
+        "from_dlpack": _from_dlpack,
     }
 )
 

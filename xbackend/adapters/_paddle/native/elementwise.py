@@ -6,7 +6,7 @@ from typing import Any
 import paddle
 
 from ...._core.errors import Unsupported
-from ...._core.op import Tensor, kernel_table
+from ...._core.op import Kernel, Tensor, kernel_table
 
 
 def _clip(x: Tensor, low: Any, high: Any) -> Tensor:
@@ -22,6 +22,11 @@ def _ieee_divide(x1: Tensor, x2: Tensor) -> Tensor:
     return (x1.reshape([1, -1]) / x2.reshape([-1])).reshape(x1.shape)
 
 
+def _or_operator(function: Kernel, symbol: Kernel) -> Kernel:
+    """The function keeps the dtype of its first operand. Beside a float, it is the operator that promotes."""
+    return lambda x1, x2: symbol(x1, x2) if isinstance(x2, float) else function(x1, x2)
+
+
 ELEMENTWISE = kernel_table(
     {
         "add": operator.add,
@@ -30,8 +35,8 @@ ELEMENTWISE = kernel_table(
         "divide": operator.truediv,
         "_ieee_divide": _ieee_divide,
         "floor_divide": paddle.floor_divide,
-        "remainder": paddle.remainder,
-        "pow": paddle.pow,
+        "remainder": _or_operator(paddle.remainder, operator.mod),
+        "pow": _or_operator(paddle.pow, operator.pow),
         "maximum": paddle.maximum,
         "minimum": paddle.minimum,
         "copysign": paddle.copysign,
@@ -88,7 +93,7 @@ ELEMENTWISE = kernel_table(
         "bitwise_xor": paddle.bitwise_xor,
         "bitwise_left_shift": paddle.bitwise_left_shift,
         "bitwise_right_shift": paddle.bitwise_right_shift,
-        "equal": paddle.equal,
+        "equal": _or_operator(paddle.equal, operator.eq),
         "sign": lambda x: paddle.sgn(x) if x.is_complex() else paddle.sign(x),
         "bitwise_invert": paddle.bitwise_not,
         "clip": _clip,

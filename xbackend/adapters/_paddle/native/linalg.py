@@ -28,6 +28,12 @@ def _slogdet(x: Any) -> tuple[Any, Any]:
     return both[0], paddle.real(both[1]) if x.is_complex() else both[1]
 
 
+def _cross(x1: Any, x2: Any, axis: int) -> Any:
+    """Paddle's operands have one shape."""
+    shape = paddle.broadcast_shape(x1.shape, x2.shape)
+    return paddle.cross(*[x if list(x.shape) == shape else x.expand(shape) for x in (x1, x2)], axis=axis)
+
+
 def _rcond(rtol: Any) -> dict[str, Any]:
     return {} if rtol is None else {"rcond": rtol.unsqueeze(-1) if paddle.is_tensor(rtol) else rtol}
 
@@ -58,6 +64,6 @@ LINALG = kernel_table(
         "diagonal": lambda x, offset: paddle.diagonal(x, offset, -2, -1),
         "trace": lambda x, offset, dtype: paddle.trace(x.astype(dtype) if dtype else x, offset, -2, -1),
         "outer": lambda x1, x2: paddle.outer(x1, x2),
-        "cross": lambda x1, x2, axis: paddle.cross(*paddle.broadcast_tensors([x1, x2]), axis=axis),
+        "cross": _cross,
     }
 )

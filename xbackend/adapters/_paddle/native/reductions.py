@@ -19,9 +19,11 @@ def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) ->
 
 
 def _spread(fn: Kernel, x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
-    if correction not in (0, 1):
+    if correction in (0, 1):
+        return reduce(fn, x, axis, keepdims, unbiased=bool(correction))
+    if "correction" not in str(fn.__doc__):
         raise Unsupported("Paddle's correction is 0 or 1")
-    return reduce(fn, x, axis, keepdims, unbiased=bool(correction))
+    return reduce(fn, x, axis, keepdims, correction=correction)
 
 
 def _scan(

@@ -32,6 +32,11 @@ def _sliced_at_rank_3(site: Site, x: Tensor, axis: int, *bounds: int) -> Tensor:
     return site.b.reshape(out, (*x.shape[:axis], out.shape[1], *x.shape[axis + 1 :]))
 
 
+def _counted_from_start(site: Site, x: Tensor, indices: Tensor, axis: int | None) -> Tensor:
+    indices = indices.astype("int64")
+    return site.inner(x, indices + (indices < 0).astype("int64") * x.shape[axis or 0], axis)
+
+
 UNEQUAL_RANKS = Repair(
     "matmul",
     _at_equal_rank,
@@ -40,6 +45,12 @@ UNEQUAL_RANKS = Repair(
     case="matmul/gradient/float32/ranks-4-and-3",
 )
 ARRAYS = [
+    Repair(
+        ("take", "take_along_axis"),
+        _counted_from_start,
+        fault="the gradient for a negative index goes to another element",
+        case="take/gradient/float32/negative-indices",
+    ),
     # Paddle's gradient is right, but takes time quadratic in the length.
     Layer("cumulative_prod", composed, INEXACTS, when=is_tracked),
     Layer("embedding", composed, INTEGERS),  # Paddle's is for floating weights
