@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from functools import cache
+from typing import TypeVar
 
 from .._generators import generate
 from .._model.call import Call
@@ -12,10 +13,11 @@ from .regressions import REGRESSIONS
 from .transformer import element_by_element
 from .workloads import WORKLOAD_CALLS, WORKLOADS
 
-__all__ = ["PROFILES", "WORKLOADS", "calls"]
+__all__ = ["PROFILES", "WORKLOADS", "calls", "matching"]
 
 PROFILES = ("quick", "full")
 
+C = TypeVar("C", bound=Call)
 Filter = str | Iterable[str] | None
 
 _WRITTEN_OUT = [*WORKLOAD_CALLS, *REGRESSIONS, *element_by_element()]
@@ -40,16 +42,21 @@ def calls(
     huge: bool = False,
 ) -> list[Call]:
     """`huge` adds the cases that need gigabytes."""
+    ops = _names("op", op, OPS)
+    every = [call for name in OPS if ops is None or name in ops for call in _calls_of(name)]
+    return matching(every, dtype, check, workload, profile, huge)
+
+
+def matching(
+    calls: Iterable[C], dtype: Filter, check: Filter, workload: Filter, profile: str, huge: bool = False
+) -> list[C]:
     known("profile", [profile], PROFILES)
     profiles = {"quick", profile, *(["huge"] if huge else [])}
-    ops = _names("op", op, OPS)
     dtypes, checks = _names("dtype", dtype, ALL), _names("check", check, CHECKS)
     workloads = _names("workload", workload, WORKLOADS)
     return [
         call
-        for name in OPS
-        if ops is None or name in ops
-        for call in _calls_of(name)
+        for call in calls
         if call.profile in profiles
         and (dtypes is None or call.dtype in dtypes)
         and (checks is None or call.check in checks)

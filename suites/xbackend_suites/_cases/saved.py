@@ -78,8 +78,11 @@ def _load(path: Path) -> Call:
     # In a worker, this failure would count against the backend.
     try:
         with np.errstate(all="ignore"):
-            for operand in ConcreteCall.draw(call).operands:
+            concrete = ConcreteCall.draw(call)
+            for operand in concrete.operands:
                 recipe(operand.array, operand.source.view)
+            if call.steps:
+                concrete.reference()
     except Exception as error:
         raise UsageError(f"{path} is not a usable call: its inputs can't be made: {error}") from None
     return call

@@ -14,7 +14,11 @@ FRAMEWORKS = ("torch", "mlx", "paddle")
 
 def require_valid_names(call: Call) -> None:
     """Raises ValueError, naming the first op, axis, parameter or other word that doesn't exist."""
-    if not call.custom:
+    if call.steps:
+        _require_valid_steps(call)
+    elif call.refs:
+        raise ValueError("only a step of a program can hold a ref")
+    elif not call.custom:
         known("op", [call.op], OPS)
         known("framework", call.requires, FRAMEWORKS)
     known("profile", [call.profile], get_args(Profile))
@@ -28,6 +32,24 @@ def require_valid_names(call: Call) -> None:
     known("axis", axes, call.all_sizes)
     known("axis", call.sizes, {*DEFAULT_SIZES, *axes})
     known("axis", [call.along] if call.along else [], axes)
+    _require_fitting_arguments(call)
+
+
+def _require_valid_steps(program: Call) -> None:
+    if len(program.inputs) != len(program.args) or program.kwargs:
+        raise ValueError("a program's arguments must all be tensors")
+    if program.derivative not in ("vjp", "jvp"):
+        raise ValueError(f"a program's derivative must be vjp or jvp, not {program.derivative}")
+    for count, step in enumerate(program.steps, len(program.args)):
+        if not isinstance(step, Call) or step.steps or step.inputs:
+            raise ValueError("each of a program's steps must be one call, whose tensors are refs")
+        known("op", [step.op], OPS)
+        if later := [ref.index for ref in step.refs if not 0 <= ref.index < count]:
+            raise ValueError(f"its step {step.op} reads tensor {later[0]}, and there are {count} before it")
+        _require_fitting_arguments(step)
+
+
+def _require_fitting_arguments(call: Call) -> None:
     reference = call.spec.reference
     try:
         signature = inspect.signature(reference)

@@ -13,6 +13,7 @@ from .._model.dtypes import COMPLEX, INEXACT, INTEGERS, Array, eps, limits, roun
 from .._model.nests import leaves
 from . import bounds, scales, state
 from .compare import Comparison, Expected, Outcome, bits, compare, digest, shape_failure, verdict, wrong_dtype
+from .program_values import expect_program
 
 
 def expect(concrete: ConcreteCall) -> list[Expected]:
@@ -78,7 +79,7 @@ class Correctness:
     def __init__(self, concrete: ConcreteCall) -> None:
         self.concrete = concrete
         self.bound = bounds.STATISTIC if concrete.call.spec.statistical else bounds.VALUE
-        self.expected = expect(concrete)
+        self.expected = expect_program(concrete, expect) if concrete.call.steps else expect(concrete)
 
     def judge(self, backend: xb.Backend) -> Outcome:
         concrete = self.concrete

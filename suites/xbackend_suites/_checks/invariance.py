@@ -135,3 +135,18 @@ class Invariance:
             count, gap = dependence(a, b) if a.shape == b.shape else (a.size, np.inf)
             differing, total, size = differing + count, total + a.size, max(size, gap)
         return differing, total, size
+
+
+def are_independent(concrete: ConcreteCall) -> bool:
+    """Whether the reference leaves the samples along the call's axis apart, and in their place."""
+    problem = Invariance(concrete)
+    whole, axis = concrete.reference(), problem.result_axis
+    try:
+        for batch in (problem.batches[0], problem.batches[-1]):
+            for a, b in zip(whole, batch.concrete.reference(), strict=True):
+                a, b = a.take(batch.there, axis), b.take(batch.here, axis)
+                if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True):
+                    return False
+    except (ValueError, IndexError):
+        return False
+    return True

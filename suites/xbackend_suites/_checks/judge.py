@@ -14,6 +14,7 @@ from .compare import Outcome
 from .correctness import Correctness, PlainValue
 from .gradient import Gradient
 from .invariance import INVARIANT_MODES, Invariance
+from .program_gradient import ProgramGradient
 from .refusal import Refusal
 
 __all__ = ["Outcome", "check", "evaluate", "pose"]
@@ -33,7 +34,9 @@ def pose(concrete: ConcreteCall) -> Problem:
     with np.errstate(all="ignore"):
         if call.check == "correctness":
             return Correctness(concrete)
-        return Gradient(concrete) if call.check == "gradient" else Invariance(concrete)
+        if call.check == "invariance":
+            return Invariance(concrete)
+        return ProgramGradient(concrete) if call.steps else Gradient(concrete)
 
 
 @lru_cache(maxsize=1)
@@ -47,8 +50,8 @@ def _brief(error: BaseException) -> str:
     return text if len(text) <= _MESSAGE_LIMIT else text[: _MESSAGE_LIMIT - 1] + "…"
 
 
-def _judge(backend: xb.Backend, call: Call, seed: int) -> Outcome:
-    problem = _last_problem(call, seed)
+def _judge(backend: xb.Backend, problem: Problem) -> Outcome:
+    call = problem.concrete.call
     for dtype in (call.dtype, *[operand.dtype for operand in problem.concrete.operands]):
         if dtype not in backend.dtypes:
             return Outcome("unsupported", message=f"the device has no {dtype}")
@@ -74,24 +77,32 @@ def _allowing_convention(outcome: Outcome, backend: xb.Backend, call: Call) -> O
     return outcome
 
 
-def evaluate(backend: xb.Backend, call: Call, seed: int = 0) -> Outcome:
-    """Never raises: an exception is the status `error`."""
+def evaluate(backend: xb.Backend, call: Call, seed: int = 0, posed: Problem | None = None) -> Outcome:
+    """Never raises: an exception is the status `error`. `posed` is the call's problem, if it is at hand."""
     try:
-        outcome = _judge(backend, call, seed)
+        outcome = _judge(backend, posed or _last_problem(call, seed))
     except Exception as error:
         outcome = Outcome("error", message=_brief(error))
     return _allowing_convention(outcome, backend, call)
 
 
-def check(backend: xb.Backend, case: Case, *, seed: int = 0) -> None:
+def check(backend: xb.Backend, case: Case, *, seed: int = 0, skip: bool = False) -> None:
     """Raises AssertionError where `backend` gets `case` wrong; its own exceptions pass through.
 
-    As for `xbackend run`, the statuses `differs` and `unsupported` are no failure.
+    As for `xbackend run`, the statuses `differs` and `unsupported` are no failure. With `skip=True`,
+    an unsupported case has pytest skip the test.
     """
     __tracebackhide__ = True
     if not isinstance(case, Case):
         raise TypeError(f"check(backend, case) takes a Case, not {type(case).__name__}")
-    outcome = (evaluate if case.convention and backend.mode == "raw" else _judge)(backend, case, seed)
+    if case.convention and backend.mode == "raw":
+        outcome = evaluate(backend, case, seed)
+    else:
+        outcome = _judge(backend, _last_problem(case, seed))
+    if skip and outcome.status == "unsupported":
+        import pytest  # only its users ask for this
+
+        pytest.skip(f"{case.id} on {backend.name}: {outcome.message}")
     if outcome.status == "fail":
         size = f" (error {outcome.error:g}, bound {outcome.bound:g})" if outcome.error is not None else ""
         raise AssertionError(f"{case.id} on {backend.name}: {outcome.message}{size}")

@@ -9,6 +9,7 @@ import typer
 from .._model.errors import UsageError
 from . import bench, display
 from .doctor import doctor
+from .fuzz import fuzz
 from .reports import diff, matrix
 from .repro import repro
 from .run import run
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, matrix, diff, repro, doctor):
+for command in (run, fuzz, matrix, diff, repro, doctor):
     app.command()(command)
 app.add_typer(bench.app, name="bench")
 

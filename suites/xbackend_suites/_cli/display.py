@@ -31,24 +31,30 @@ def print_error(error: Exception) -> None:
 
 
 @contextlib.contextmanager
-def progress(name: str, tally: Tally) -> Iterator[Callable[[str], None]]:
-    """Gives a function to call after each case: a bar on a terminal, a line now and then in a log."""
+def progress_of(name: str, unit: str, total: int | None) -> Iterator[Callable[[int, str], None]]:
+    """Gives a function of how many are done and how it stands: a bar on a terminal, else a line at times."""
     console = make_console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     bar = Progress(*columns, TextColumn("{task.description}", markup=False), console=console, transient=True)
-    task = bar.add_task("", total=tally.planned, completed=len(tally.done))
+    task = bar.add_task("", total=total)
     logged = time.monotonic()
 
-    def advance(op: str) -> None:
+    def show(done: int, state: str) -> None:
         nonlocal logged
-        state = f"{len(tally.problems)} wrong through the adapter; at {op}"
-        bar.update(task, completed=len(tally.done), description=state)
+        bar.update(task, completed=done, description=state)
         if not console.is_interactive and time.monotonic() - logged >= _LOG_EVERY_SECONDS:
             logged = time.monotonic()
-            console.print(f"  {name}: {len(tally.done)}/{tally.planned} cases, {state}")
+            console.print(f"  {name}: {done}{f'/{total}' if total else ''} {unit}, {state}")
 
     with bar if console.is_interactive else contextlib.nullcontext():
-        yield advance
+        yield show
+
+
+@contextlib.contextmanager
+def progress(name: str, tally: Tally) -> Iterator[Callable[[str], None]]:
+    """Gives a function to call after each case, with its op."""
+    with progress_of(name, "cases", tally.planned) as show:
+        yield lambda op: show(len(tally.done), f"{len(tally.problems)} wrong through the adapter; at {op}")
 
 
 def print_start(header: dict[str, Any]) -> None:

@@ -40,7 +40,9 @@ def run(
         ),
     ],
     profile: Annotated[Profile, _selecting("A sample of every op, or all cases.")] = Profile.quick,
-    op: Annotated[list[str] | None, _selecting("Only this op. Repeats.")] = None,
+    op: Annotated[
+        list[str] | None, _selecting("Only this op, or module:attribute for an Op of yours. Repeats.")
+    ] = None,
     dtype: Annotated[list[str] | None, _selecting("Only this dtype. Repeats.")] = None,
     check: Annotated[list[str] | None, _selecting("correctness, gradient or invariance. Repeats.")] = None,
     workload: Annotated[list[str] | None, _selecting("Only this workload. Repeats.")] = None,

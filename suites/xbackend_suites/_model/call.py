@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 
 from .dtypes import ALL, INEXACT
-from .inputs import DEFAULT_SIZES, Input, Sizes, given
+from .inputs import DEFAULT_SIZES, Input, Ref, Sizes, given
 from .names import import_object
 from .nests import leaves, map_nest
 from .op import DECLARATIONS, Op
 from .vocabulary import CHECKS, DERIVATIVES, SCALES, Check, Derivative, Profile, Scale, known
+
+# The op of a call that has `steps`. Each step has its own declaration, so this one says nothing.
+PROGRAM = "program"
+_OF_STEPS = Op(PROGRAM, lambda *inputs: inputs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,6 +48,9 @@ class Call:
     signed_zeros: bool = False
     # How the call is made: "repeated", "other-thread", or on this many threads of the framework's pool.
     state: str | int | None = None
+
+    # A program: calls on `args` and on one another's results, by `Ref`. It gives those that no step reads.
+    steps: tuple["Call", ...] = ()
 
     derivative: Derivative = "vjp"
     # Values and layout of the cotangents; in forward mode, of the tangents. Its shape is not used.
@@ -97,6 +104,8 @@ class Call:
         return self._find_spec()
 
     def _find_spec(self) -> Op:
+        if self.steps:
+            return _OF_STEPS
         custom = import_object(self.custom) if self.custom else None
         declarations = custom.by_name if isinstance(custom, Op) else DECLARATIONS
         if self.declared_as is not None:
@@ -118,6 +127,17 @@ class Call:
     @property
     def inputs(self) -> list[Input]:
         return [leaf for leaf in leaves(self.arguments) if isinstance(leaf, Input)]
+
+    @cached_property
+    def refs(self) -> list[Ref]:
+        """What a step reads."""
+        return [leaf for leaf in leaves(self.arguments) if isinstance(leaf, Ref)]
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        """The indices of a program's results among its tensors."""
+        read, first = {ref.index for step in self.steps for ref in step.refs}, len(self.args)
+        return [index for index in range(first, first + len(self.steps)) if index not in read]
 
     def _as_input(self, leaf: Any) -> Any:
         if not isinstance(leaf, np.ndarray):

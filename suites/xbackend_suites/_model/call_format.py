@@ -18,7 +18,7 @@ from .call import Call
 from .case import Case, custom_cases
 from .dtypes import ALL, COMPLEX, Array, numpy_dtype, real_dtype
 from .fills import Fill
-from .inputs import Input
+from .inputs import Input, Ref
 from .names import import_object
 from .nests import leaves
 from .op import Op
@@ -38,20 +38,21 @@ _FIELDS: dict[type, dict[str, tuple[type, ...]]] = {
         "convention": _TEXT, "signed_zeros": _FLAG, "state": _TEXT + _WHOLE, "derivative": _TEXT,
         "cotangent": _OBJECT, "used": _LIST, "at_kink": _FLAG, "coordinates": _WHOLE, "along": _TEXT,
         "prefixes": _FLAG, "profile": _TEXT, "declared_as": _TEXT, "custom": _TEXT, "origin": _TEXT,
-        "seed": _WHOLE,
+        "seed": _WHOLE, "steps": _LIST,
     },
     Input: {
         "shape": _TEXT + _LIST, "values": _ANY, "dtype": _TEXT, "view": _TEXT + _OBJECT, "frozen": _FLAG,
         "auxiliary": _FLAG, "structure": _TEXT + _OBJECT,
     },
     Fill: {"name": _TEXT, "args": _LIST},
+    Ref: {"index": _WHOLE, "auxiliary": _FLAG},
     Strides: {"strides": _LIST, "offset": _WHOLE},
 }  # fmt: skip
 _DEFAULTS: dict[type, dict[str, Any]] = {
     kind: {f.name: f.default if f.default_factory is MISSING else f.default_factory() for f in fields(kind)}
     for kind in _FIELDS
 }
-_TAGS: dict[type, str] = {Input: "input", Fill: "fill", Strides: "strides"}
+_TAGS: dict[type, str] = {Input: "input", Fill: "fill", Strides: "strides", Call: "step", Ref: "ref"}
 _CLASSES = {tag: kind for kind, tag in _TAGS.items()}
 _VALUE_TAGS = (*_CLASSES, "tuple", "dict", "float", "complex", "array", "scalar", "custom")
 _DTYPE_NAMES = {numpy_dtype(name): name for name in ALL}

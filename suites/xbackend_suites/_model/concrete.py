@@ -11,8 +11,8 @@ import numpy as np
 import xbackend as xb
 
 from .call import Call
-from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, widen
-from .inputs import Input, Operand
+from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, round_to, widen
+from .inputs import Input, Operand, Ref
 from .nests import leaves, map_nest
 
 
@@ -33,6 +33,39 @@ class ConcreteCall:
     def draw(cls, call: Call, seed: int = 0) -> "ConcreteCall":
         rng, sizes = seeded_rng(call, seed, "inputs"), call.all_sizes
         return cls(call, seed, tuple(source.draw(rng, call.dtype, sizes) for source in call.inputs))
+
+    @classmethod
+    def of_step(cls, step: Call, tensors: Sequence[Array]) -> "ConcreteCall":
+        """A program's step as a call of its own, on the program's tensors so far."""
+        operands: list[Operand] = []
+
+        def as_input(leaf: Any) -> Any:
+            if not isinstance(leaf, Ref):
+                return leaf
+            array = tensors[leaf.index]
+            operands.append(Operand(array, Input(array.shape, array, auxiliary=leaf.auxiliary)))
+            return operands[-1].source
+
+        args, kwargs = map_nest(as_input, step.arguments)
+        return cls(replace(step, args=args, kwargs=kwargs), 0, tuple(operands))
+
+    @cached_property
+    def steps(self) -> list["ConcreteCall"]:
+        """A program's, each on the rounded references of those before it."""
+        tensors, steps = [operand.array for operand in self.operands], []
+        for step in self.call.steps:
+            steps.append(ConcreteCall.of_step(step, tensors))
+            tensors.append(steps[-1].rounded_result)
+        return steps
+
+    @cached_property
+    def rounded_result(self) -> Array:
+        """Of a call that has one result, as a step has."""
+        (result,) = results = self.reference()
+        return round_to(result, self.result_dtypes(results)[0])
+
+    def _program_results(self) -> list[Array]:
+        return [self.steps[index - len(self.operands)].rounded_result for index in self.call.outputs]
 
     def with_arrays(self, arrays: Sequence[Array]) -> "ConcreteCall":
         pairs = zip(self.operands, arrays, strict=True)
@@ -57,6 +90,8 @@ class ConcreteCall:
         return function(*args, **kwargs)
 
     def reference(self, arrays: Sequence[Array] | None = None) -> list[Array]:
+        if self.call.steps:
+            return list(map(widen, self._program_results()))
         if self.call.spec.narrow:
             arrays = [operand.array for operand in self.operands]
         return [np.asarray(leaf) for leaf in leaves(self.apply(self.call.spec.reference, arrays))]
@@ -65,6 +100,11 @@ class ConcreteCall:
         return [operand.to(backend) for operand in self.operands]
 
     def run(self, backend: xb.Backend, tensors: Sequence[Any]) -> Any:
+        if self.call.steps:
+            known = list(tensors)
+            for step, concrete in zip(self.call.steps, self.steps, strict=True):
+                known.append(concrete.run(backend, [known[ref.index] for ref in step.refs]))
+            return [known[index] for index in self.call.outputs]
         args, kwargs = self.arguments(tensors)
         spec = self.call.spec
         if spec.call is not None:
@@ -91,6 +131,8 @@ class ConcreteCall:
 
     def result_dtypes(self, results: Sequence[Array]) -> list[str]:
         """The dtype that the contract gives each of the reference's results."""
+        if self.call.steps:
+            return [result.dtype.name for result in self._program_results()]
         rule, dtype = self.call.spec.result, self.promoted_dtype
         stated = self.call.kwargs.get("dtype") or (rule(dtype) if rule else None)
         if stated is not None:

@@ -214,6 +214,20 @@ def with_entries(draw: Draw, fill: Fill, entries: Sequence[float]) -> Array:
     return values
 
 
+@fill_maker
+def sprinkled(draw: Draw, fill: Fill, share: float, entries: Sequence[float]) -> Array:
+    """`fill` with about that share of its elements, and one at least, replaced by some of `entries`."""
+    chances = draw.rng.random(draw.shape)
+    chosen = chances <= max(share, np.min(chances, initial=1))
+    return np.where(chosen, draw.rng.choice(np.array(entries), draw.shape), fill(draw))
+
+
+@fill_maker
+def log_uniform(draw: Draw, low: float, high: float) -> Array:
+    """Both signs, with sizes spread evenly over the octaves from `low` to `high`."""
+    return np.exp(draw.rng.uniform(math.log(low), math.log(high), draw.shape)) * signs(draw)
+
+
 def adjoint(matrices: Array) -> Array:
     return np.conj(np.swapaxes(matrices, -1, -2))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,14 @@ class Input:
         return Operand(array, self)
 
 
+@dataclass(frozen=True)
+class Ref:
+    """In a step of a program, one of its tensors: the inputs are counted first, then each step's result."""
+
+    index: int
+    auxiliary: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Operand:
     """The bits that every backend gets."""
@@ -79,7 +88,7 @@ class Operand:
     array: Array
     source: Input
 
-    @property
+    @cached_property
     def dtype(self) -> str:
         return self.array.dtype.name
 

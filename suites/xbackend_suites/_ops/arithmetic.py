@@ -52,6 +52,11 @@ def _floor_divide(x: Any, y: Any) -> Array:
     return x // y if x.dtype.kind == y.dtype.kind == "i" else np.where(np.isinf(x / y), x / y, x // y)
 
 
+def _nextafter(x: Array, y: Array) -> Array:
+    """NumPy's float16 gives x for two zeros, where C gives y."""
+    return np.where(x == y, y, np.nextafter(x, y))
+
+
 def _clip(x: Array, min: Any = None, max: Any = None) -> Array:
     x = x if min is None else np.maximum(x, min)
     return x if max is None else np.minimum(x, max)
@@ -170,7 +175,7 @@ OPS = [
         dtypes=FLOATS,
         unspecified=lambda x, y: np.isnan(y),
     ),
-    exact("nextafter", np.nextafter, None, PAIR, dtypes=FLOATS, narrow=True, promotes=False),
+    exact("nextafter", _nextafter, None, PAIR, dtypes=FLOATS, narrow=True, promotes=False),
     exact(
         "maximum",
         np.maximum,

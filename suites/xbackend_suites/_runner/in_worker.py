@@ -48,6 +48,10 @@ def open_session(spec: str, cpu_fallback: bool, customs: list[str], raw: bool) -
         import_object(name)
 
 
+def backend_under_test() -> xb.Backend:
+    return _session.under_test
+
+
 def describe_backend() -> dict[str, Any]:
     backend = _session.backend
     return {
@@ -72,7 +76,7 @@ def route(op: str, dtype: str) -> Route | None:
 def judge(packed: PackedCall, seed: int) -> Verdict:
     outcome = evaluate(_session.under_test, unpack(packed), seed)
     # Asked after every case, since a GPU reports a failed assertion late, to whichever call comes next.
-    if _device_lost():
+    if device_lost():
         return Verdict(
             "crash", f"the device refused every later call. {outcome.message or ''}".strip(), device_lost=True
         )
@@ -93,7 +97,7 @@ def try_computing(backend: xb.Backend) -> None:
         raise ArithmeticError(f"[1, 1] + [1, 1] gave {two}")
 
 
-def _device_lost() -> bool:
+def device_lost() -> bool:
     """After one failed assertion in a kernel, CUDA refuses every later call of the process."""
     if _session.backend.device == "cpu":
         return False

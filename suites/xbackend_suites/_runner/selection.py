@@ -4,16 +4,18 @@ import hashlib
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
 from .._cases import catalog, saved
+from .._cases.user_ops import cases_of
 from .._model.call import Call
 from .._model.case import custom_cases
 from .._model.errors import UsageError
-from .._model.names import require_known
+from .._model.names import is_object_name, require_known
+from .._model.user_op import custom_op
 from .._ops import OPS
 
 # Each filter's name on the command line, and the attribute of a case that it looks at.
@@ -65,9 +67,13 @@ class Selection:
         """The selected cases, in the suite's order. A name that no case has is a UsageError."""
         chosen = self._candidates()
         wanted = {name: set(values) for name in _FILTERS if (values := getattr(self, name))}
+        if self.op:
+            wanted["op"] = {custom_op(name).name if is_object_name(name) else name for name in self.op}
         for name, values in wanted.items():
             if not values <= _values(chosen, name):
-                require_known(name, values, _values(_everything() if self._from_catalog else chosen, name))
+                require_known(
+                    name, values, _values(self._everything() if self._from_catalog else chosen, name)
+                )
         for name, values in wanted.items():
             chosen = [case for case in chosen if getattr(case, _FILTERS[name]) in values]
         if self.shard:
@@ -79,20 +85,29 @@ class Selection:
     def _candidates(self) -> list[Call]:
         if not self._from_catalog:
             return self._user_calls()
-        ops = [*self.op, *map(_op_of, self.case)]
+        # An id names its case, whichever profile has it.
+        profile, huge = ("full", True) if self.case else (self.profile, self.huge)
+        own = catalog.matching(self._calls_of_user_ops(), None, None, None, profile, huge)
+        ops = [name for name in self.op if not is_object_name(name)]
+        if own and not ops:
+            return _with_distinct_ids(own)
+        ops += map(_op_of, self.case)
         ops = ops if set(ops) <= OPS.keys() else []
-        if self.case:  # an id names its case, whichever profile has it
-            return catalog.calls(ops, profile="full", huge=True)
-        return catalog.calls(ops, profile=self.profile, huge=self.huge)
+        return _with_distinct_ids([*catalog.calls(ops, profile=profile, huge=huge), *own])
+
+    def _calls_of_user_ops(self) -> list[Call]:
+        names = filter(is_object_name, dict.fromkeys(self.op))
+        return [replace(case, custom=name) for name in names for case in cases_of(custom_op(name))]
+
+    def _everything(self) -> list[Call]:
+        return [*catalog.calls(profile="full", huge=True), *self._calls_of_user_ops()]
 
     def _user_calls(self) -> list[Call]:
         calls: list[Call] = [
             case for name in dict.fromkeys(self.cases) for case in custom_cases(name).values()
         ]
         calls += [call for folder in dict.fromkeys(self.calls) for call in saved.load_calls(folder)]
-        if repeated := [name for name, count in Counter(call.id for call in calls).items() if count > 1]:
-            raise UsageError(f"more than one case has the id {repeated[0]!r}; give one another name")
-        return calls
+        return _with_distinct_ids(calls)
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -106,8 +121,10 @@ def _op_of(case_id: str) -> str:
     return case_id.partition("/")[0]
 
 
-def _everything() -> list[Call]:
-    return catalog.calls(profile="full", huge=True)
+def _with_distinct_ids(calls: list[Call]) -> list[Call]:
+    if repeated := [name for name, count in Counter(call.id for call in calls).items() if count > 1]:
+        raise UsageError(f"more than one case has the id {repeated[0]!r}; give one another name")
+    return calls
 
 
 def _values(cases: list[Call], name: str) -> set[str]:

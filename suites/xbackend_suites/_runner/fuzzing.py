@@ -1,0 +1,111 @@
+"""A fuzzer's run on one backend: each draw is judged in a worker, and each new fault is shrunk."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Self
+
+from .._checks.invariance import INVARIANT_MODES
+from .._model.call import PROGRAM, Call
+from .._model.call_format import pack
+from .._model.errors import UsageError
+from .._model.names import is_object_name
+from .._results import ACCEPTABLE
+from .._search.fuzz.faults import Fault, Finding, traits_of
+from .._search.fuzz.plan import Plan
+from .._search.fuzz.simplify import smallest
+from . import fuzz_worker, in_worker
+from .fuzz_worker import Answer
+from .worker import NoAnswer, Worker
+
+ILL_CONDITIONED = "ill-conditioned"
+
+
+class Fuzzing:
+    def __init__(self, spec: str, plan: Plan, timeout: float, shrink_seconds: float) -> None:
+        self._spec, self._plan, self._timeout, self._shrink_seconds = spec, plan, timeout, shrink_seconds
+        self._worker = Worker(fuzz_worker.open_session, spec, list(filter(is_object_name, plan.ops)))
+        self.calls = self.programs = 0
+        self.statuses: Counter[str] = Counter()
+        self.faults: list[Fault] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.close()
+
+    @property
+    def done(self) -> int:
+        return self.calls + self.programs
+
+    def begin(self) -> dict[str, Any]:
+        """Describes the backend."""
+        self._start()
+        description = self._worker.call(in_worker.describe_backend)
+        self._plan = replace(self._plan, mode=description["mode"] in INVARIANT_MODES)
+        return description | {"peer": self._worker.call(fuzz_worker.peer_name)}
+
+    def try_next(self) -> Fault | None:
+        """Judges one draw. Gives its fault, if that is a new one."""
+        number = self.done
+        op, finding, _ = self._ask(fuzz_worker.judge_draw, self._plan, number)
+        call = self._plan.draw(number) if finding and finding.status not in ACCEPTABLE else None
+        if (call.op if call else op) == PROGRAM:
+            self.programs += 1
+        else:
+            self.calls += 1
+        self.statuses[finding.status if finding else ILL_CONDITIONED] += 1
+        return self._sort(call, finding) if call and finding else None
+
+    def _sort(self, call: Call, finding: Finding) -> Fault | None:
+        if self._is_known(finding, traits_of(call)):
+            return None
+        # Listed before it is shrunk, so that Ctrl-C doesn't lose it.
+        fault = Fault(call, finding, traits_of(call))
+        self.faults.append(fault)
+        fault.call, fault.finding = self._shrunk(call, finding)
+        fault.traits = traits_of(fault.call)
+        self.faults.pop()
+        if self._is_known(fault.finding, fault.traits):
+            return None
+        self.faults.append(fault)
+        return fault
+
+    def _is_known(self, finding: Finding, traits: frozenset[str]) -> bool:
+        for fault in self.faults:
+            if fault.explains(finding, traits):
+                fault.count += 1
+                return True
+        return False
+
+    def _shrunk(self, call: Call, finding: Finding) -> tuple[Call, Finding]:
+        findings = [finding]
+
+        def still_fails(candidate: Call) -> bool:
+            again = self._ask(fuzz_worker.judge_call, pack(candidate)).finding
+            if again is None or again.symptom != finding.symptom:
+                return False
+            findings.append(again)
+            return True
+
+        # A hang costs the whole time limit each time, so it isn't tried twice only to be sure.
+        if self._shrink_seconds and finding.status != "timeout" and not still_fails(call):
+            note = "It didn't recur, so it may depend on chance or on earlier calls."
+            return call, finding._replace(message=f"{finding.message}. {note}")
+        return smallest(call, still_fails, self._shrink_seconds), findings[-1]
+
+    def _ask(self, *request: Any) -> Answer:
+        self._start()
+        try:
+            answer: Answer = self._worker.call(*request, limit=self._timeout)
+        except NoAnswer as lost:
+            return Answer("", Finding(lost.status, str(lost)))
+        if answer.device_lost:
+            self._worker.stop()
+        return answer
+
+    def _start(self) -> None:
+        try:
+            self._worker.start()
+        except NoAnswer as lost:
+            raise UsageError(f"{self._spec} could not be loaded: {lost}") from None

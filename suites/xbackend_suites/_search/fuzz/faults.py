@@ -1,0 +1,70 @@
+"""Sorting failed calls into distinct faults."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.call import Call
+from ..._model.concrete import ConcreteCall
+from ..._model.dtypes import COMPLEX, HALVES, INEXACT, INTEGERS
+from ..._model.vocabulary import Status
+
+_SYMPTOMS = r"has shape|has dtype|changed in the call|elements change|other bits|results, expected"
+# Above this many elements, a tensor's size is taken to matter.
+_LARGE = 32
+
+
+class Finding(NamedTuple):
+    status: Status
+    message: str = ""
+
+    @property
+    def symptom(self) -> tuple[str, ...]:
+        """What stays the same between calls that show one fault."""
+        if self.status == "error":
+            words = re.sub(r"\([^()]*\)|\[[^\[\]]*\]|\S*(\d|bool)\S*", "", self.message)
+            return self.status, *re.findall(r"[A-Za-z_]+", words)[:8]
+        return self.status, *re.findall(_SYMPTOMS, self.message)
+
+
+@dataclass
+class Fault:
+    """`call` is shrunk, so each of its traits is one that the fault needs."""
+
+    call: Call
+    finding: Finding
+    traits: frozenset[str]
+    count: int = 1
+
+    def explains(self, finding: Finding, traits: frozenset[str]) -> bool:
+        return finding.symptom == self.finding.symptom and self.traits <= traits
+
+
+def traits_of(call: Call) -> frozenset[str]:
+    """Its ops and check, and each way in which it isn't the plainest call of them."""
+    found = {call.derivative if call.check == "gradient" else "value", f"state={call.state}"} - {"state=None"}
+    if call.check == "gradient":  # the others are built on it
+        found.add("vjp")
+    for step in call.steps or [call]:
+        found |= {step.op, *[f"{step.op}({name}=)" for name in step.kwargs if name != "axis"]}
+    with np.errstate(all="ignore"):
+        concrete = ConcreteCall.draw(call)
+    dtypes = {operand.dtype for operand in concrete.operands if not operand.source.auxiliary} or {call.dtype}
+    found |= {_kind(dtype) for dtype in dtypes - {"float32"}}
+    for operand, x in zip(concrete.operands, concrete.wide, strict=True):
+        marks = {
+            "view": operand.source.view is not None,
+            "empty": not x.size,
+            "large": math.prod(x.shape) > _LARGE,
+            "not finite": operand.dtype in INEXACT and not np.isfinite(x).all(),
+        }
+        found |= {mark for mark, present in marks.items() if present}
+    return frozenset(found)
+
+
+def _kind(dtype: str) -> str:
+    kinds = {"16 bits": HALVES, "complex": COMPLEX, "integer": INTEGERS}
+    return next((kind for kind, dtypes in kinds.items() if dtype in dtypes), dtype)
