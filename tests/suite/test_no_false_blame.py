@@ -16,6 +16,7 @@ from xbackend_suites._checks.judge import evaluate
         ("mlx-cpu", "optimizer_step/correctness/bfloat16/0-d-hyperparameters-4-steps", "pass"),
         ("mlx-cpu", "index_add/correctness/float32/negative-out", "differs"),
         ("torch-cpu", "cross_entropy/correctness/float32/mean-b=0", "differs"),
+        ("torch-cpu", "asarray/correctness/float32/numpy-negative-strides", "unsupported"),
         ("torch-cpu", "cholesky/gradient/complex64/plain", "differs"),
     ],
 )

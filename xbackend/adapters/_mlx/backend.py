@@ -24,7 +24,7 @@ from .repairs.metal import metal_repairs
 _NO_KERNEL = re.compile(
     "[Nn]ot (yet )?(implemented|supported)|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
     "|must have type|must promote to|Only inexact types|[Oo]nly (real )?floating|only supported"
-    "|module 'mlx.* has no attribute|Cannot calculate [VJ]"
+    "|module 'mlx.* has no attribute|Cannot calculate [VJ]|arrays with negative strides"
 )
 _BAD_MATRIX = re.compile(r"\[Inverse::eval_cpu\]|factorization failed")
 _COMPILING = "during function transformations"

@@ -35,6 +35,7 @@ _NO_KERNEL = re.compile(
 _NO_KERNEL_FOR_DTYPES = re.compile(
     "expected scalar type|(to|must|should) have (the )?same dtype(,|$)|should be the same|mixed dtype"
     "|only support floating|could not infer output dtype|doesn't handle types|dimensions of float, double"
+    "|Found dtype \\w+ but expected|negative strides are not currently supported|Can't export tensors with"
 )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 
+from ...._core.errors import Unsupported
 from ...._core.op import Kernel, Tensor, kernel_table
 from ..dtypes import DTYPES
 
@@ -22,6 +23,11 @@ def creation(b: MlxBackend) -> dict[str, Kernel]:
             mx.array(x) if dtype is None and not b.is_tensor(x) else type(b).asarray(b, x, dtype, copy=copy)
         )
 
+    def linspace(start: Any, stop: Any, num: int, dtype: str | None, endpoint: bool) -> Tensor:
+        if isinstance(start, complex) or isinstance(stop, complex):
+            raise Unsupported("MLX's linspace has real ends")
+        return mx.linspace(start, stop, num + (not endpoint), dtype=of(dtype))[:num]
+
     return kernel_table(
         {
             "full": lambda shape, fill_value, dtype: mx.full(shape, fill_value, of(dtype, None)),
@@ -35,9 +41,7 @@ def creation(b: MlxBackend) -> dict[str, Kernel]:
             "arange": lambda start, stop, step, dtype: mx.arange(
                 *((0, start) if stop is None else (start, stop)), step, of(dtype, None)
             ),
-            "linspace": lambda start, stop, num, dtype, endpoint: mx.linspace(
-                start, stop, num + (not endpoint), dtype=of(dtype)
-            )[:num],
+            "linspace": linspace,
             "eye": lambda n_rows, n_cols, k, dtype: mx.eye(n_rows, n_cols, k, of(dtype)),
             "asarray": asarray,
             "from_dlpack": lambda x, copy: mx.from_dlpack(x),

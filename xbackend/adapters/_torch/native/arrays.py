@@ -51,7 +51,7 @@ ARRAYS = kernel_table(
         "meshgrid": lambda arrays, indexing: list(torch.meshgrid(*arrays, indexing=indexing)),
         "stop_gradient": torch.detach,
         "where": torch.where,
-        "take": lambda x, indices, axis: x[(slice(None),) * ((axis or 0) % x.ndim) + (indices.long(),)],
+        "take": lambda x, indices, axis: x[(slice(None),) * range(x.ndim)[axis or 0] + (indices.long(),)],
         "take_along_axis": lambda x, indices, axis: torch.take_along_dim(
             x, _from_end(indices, x.shape[axis]), axis
         ),

@@ -19,9 +19,11 @@ def reduce(fn: Kernel, x: Tensor, axis: Axes, keepdims: bool, **options: Any) ->
 
 def _prod(x: Tensor, axis: Axes, dtype: str | None, keepdims: bool) -> Tensor:
     """torch.prod takes one axis."""
-    x = torch.prod(x[..., None], -1, dtype=DTYPES.get(dtype or ""))
-    for at in sorted(many_axes(axis, x.ndim), reverse=True):
-        x = torch.prod(x, at, keepdims, dtype=x.dtype)
+    axes, wanted = sorted(many_axes(axis, x.ndim), reverse=True), DTYPES.get(dtype or "")
+    if not axes:
+        return torch.prod(x[..., None], -1, dtype=wanted)
+    for at in axes:
+        x = torch.prod(x, at, keepdims, dtype=wanted)
     return x
 
 
