@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import json
+import tracemalloc
 
 import pytest
 from result_samples import FORMAT_1, case, write_run
@@ -108,6 +109,36 @@ def test_the_size_limit_counts_decompressed_bytes(read, monkeypatch, pack):
     monkeypatch.setattr(reader, "MAX_BYTES", 100_000)
     with pytest.raises(ResultsError, match=r"line \d+: past the limit of 0.1 MB"):
         read(pack(SAMPLE + b"\n" * 3_000_000))
+
+
+BLOATED = {
+    "an unknown field": lambda n: edited(FIRST_CASE, id=str(n), padding=[[]] * 50_000),
+    "an output": lambda n: edited(FIRST_CASE, id=str(n), output=[[]] * 50_000),
+    "a digest": lambda n: edited(FIRST_CASE, id=str(n), output={"bits": "a", "off": [0.5] * 40_000}),
+    "a message": lambda n: edited(FIRST_CASE, id=str(n), message=f"{n}\N{SNAKE}" + "x" * 900_000),
+    "blank lines": lambda n: b"\n" * 1_000_000 + edited(FIRST_CASE, id=str(n)),
+}
+
+
+@pytest.mark.parametrize("kind", BLOATED)
+def test_memory_does_not_grow_with_what_a_file_is_padded_with(tmp_path, kind):
+    path = tmp_path / "padded.jsonl.gz"
+    path.write_bytes(gzip.compress(HEADER + b"".join(map(BLOATED[kind], range(30))), 1))
+    tracemalloc.start()
+    try:
+        run = load(path)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(run.cases) == 30
+    assert peak < 20e6
+
+
+@pytest.mark.parametrize(("limit", "words"), [("MAX_CASES", "300 cases"), ("MAX_TEXT", "names and messages")])
+def test_what_is_kept_has_limits(read, monkeypatch, limit, words):
+    monkeypatch.setattr(reader, limit, 300)
+    with pytest.raises(ResultsError, match=f"past the limit of .*{words}"):
+        read(HEADER + b"".join(edited(FIRST_CASE, id=str(n)) for n in range(301)))
 
 
 def test_a_folder_gives_each_result_file_once(tmp_path):

@@ -77,6 +77,14 @@ corruption = [
 ]
 stuck = [case("first"), case("stuck", raw=lambda: os.environ.get("STUCK") and spin()), case("last")]
 flaky = [case("old", adapter=lambda: 1 / 0), case("new", adapter=lambda: os.environ.get("BREAK") and 1 / 0)]
+
+
+def _decline_if_broken():
+    if os.environ.get("BREAK"):
+        raise xb.Unsupported("no more")
+
+
+declining = [case("declined", adapter=_decline_if_broken)]
 twice = [case("same"), case("same")]
 
 

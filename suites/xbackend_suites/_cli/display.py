@@ -75,7 +75,7 @@ def print_summary(header: dict[str, Any], tally: Tally, path: Path, seconds: flo
     if tally.problems:
         console.print(f"Wrong through the adapter: {_cases(len(tally.problems))}", style="bold red")
         for problem in tally.problems[:_PROBLEMS_SHOWN]:
-            console.print(f"  {problem.status:8}{problem.case_id}: {plain(problem.message, 200)}")
+            console.print(f"  {problem.status:7} {problem.case_id}: {plain(problem.message, 200)}")
         if (more := len(tally.problems) - _PROBLEMS_SHOWN) > 0:
             console.print(f"  and {more} more, in the result file")
     if not tally.complete:
@@ -83,6 +83,8 @@ def print_summary(header: dict[str, Any], tally: Tally, path: Path, seconds: flo
             f"Incomplete: stopped after {len(tally.done)} of {_cases(tally.planned)}. Go on with --resume.",
             style="bold yellow",
         )
+        if path.suffix == ".partial":
+            console.print(f"The earlier, finished results are still in {path.with_suffix('')}.")
     elif tally.succeeded:
         nothing = "nothing new" if tally.known_problems else "nothing"
         console.print(f"OK: {nothing} is wrong through the adapter.", style="bold green")

@@ -16,7 +16,7 @@ from .._runner.backends import REQUIRE_GPU, fell_back
 from .._runner.pipeline import Pipeline, Settings
 from .._runner.result_file import ResultFile, file_name, make_header
 from .._runner.selection import Selection, parse_shard
-from .._runner.tally import Tally
+from .._runner.tally import Tally, is_plain_built_in
 from . import display
 
 
@@ -131,7 +131,7 @@ def _run_backend(
                 f"Running on the CPU instead, recorded as {header['backend']}.",
                 style="yellow",
             )
-        tally = Tally(len(cases), baseline)
+        tally = Tally(len(cases), baseline, must_serve=is_plain_built_in(header))
         with contextlib.closing(ResultFile(out / file_name(header, settings))) as file:
             display.print_start(header)
             if resume:
@@ -147,7 +147,7 @@ def _run_backend(
                         tally.add(line)
                         advance(line["op"])
                 seconds = round(time.monotonic() - began, 1)
-                file.write({"type": "end", "cases": len(tally.done), "seconds": seconds})
+                file.finish({"type": "end", "cases": len(tally.done), "seconds": seconds})
             finally:
                 display.print_summary(header, tally, file.path, time.monotonic() - began)
     return tally.succeeded

@@ -23,6 +23,16 @@ def _read(digest: Any) -> tuple[str, list[float | str]]:
     raise ValueError("not an output digest")
 
 
+def known_part(digest: Any) -> Any:
+    """A stranger's digest without what else it holds, or False for what is no digest."""
+    try:
+        bits, parts = _read(digest)
+    except ValueError:
+        return False
+    small = len(parts) <= 8 and len(bits) <= 64 and all(len(p) <= 16 for p in parts if isinstance(p, str))
+    return {"bits": bits, "off": parts} if small else False
+
+
 def _is_part(part: Any) -> bool:
     return isinstance(part, str) or (isinstance(part, int | float) and abs(part) < 1e308)
 

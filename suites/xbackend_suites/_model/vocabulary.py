@@ -9,6 +9,8 @@ Derivative = Literal["vjp", "jvp", "vjp-of-vjp", "jvp-of-jvp", "backward"]
 # The smallest profile that has a case. "huge" ones need gigabytes, and a flag.
 Profile = Literal["quick", "full", "huge"]
 Status = Literal["pass", "differs", "unsupported", "error", "fail", "timeout", "crash"]
+# How much a framework's fault matters, worst first.
+Severity = Literal["serious", "edge", "documented"]
 Route = Literal["native", "composed", "upcast", "host", "custom", "missing"]
 
 # What an element's error is measured against:
@@ -44,6 +46,7 @@ GeneratorName = Literal[
 CHECKS: tuple[Check, ...] = get_args(Check)
 DERIVATIVES: tuple[Derivative, ...] = get_args(Derivative)
 STATUSES: tuple[Status, ...] = get_args(Status)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 SCALES: tuple[Scale, ...] = get_args(Scale)
 
 Name = TypeVar("Name")

@@ -2,7 +2,7 @@
 
 from .._model.vocabulary import STATUSES
 from .columns import Column, merge
-from .format import ACCEPTABLE, FORMAT, is_worse
+from .format import ACCEPTABLE, FORMAT, is_worse, lacks_dtype
 from .reader import ResultsError, Run, find_files, load, load_all
 from .text import markdown, markdown_table, plain, with_count
 
@@ -15,6 +15,7 @@ __all__ = [
     "Run",
     "find_files",
     "is_worse",
+    "lacks_dtype",
     "load",
     "load_all",
     "markdown",

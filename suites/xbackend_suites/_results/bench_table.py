@@ -7,9 +7,11 @@ from typing import Any
 
 from . import ResultsError, markdown, markdown_table
 from .format import COUNT, FLAG, LABEL, NAME, TEXT, Kind, check_fields, check_format
-from .reader import read_text
+from .reader import read_start
 
 BENCH_FORMAT = 1
+# Parsed JSON can take thirty times the memory of its text.
+MAX_CHARACTERS = 5_000_000
 OUTCOMES = ("ok", "wrong", "unsupported", "timeout", "error", "crash")
 
 _LIST = Kind("a list of objects", lambda v: isinstance(v, list) and all(isinstance(x, dict) for x in v))
@@ -20,12 +22,17 @@ _OUTCOME = Kind("one of " + ", ".join(OUTCOMES), lambda v: v in OUTCOMES)
 def is_table(path: Path) -> bool:
     if path.suffix.lower() != ".json":
         return False
-    return path.name.startswith("bench-") or bool(re.match(r'\s*\{\s*"type":\s*"bench"', read_text(path)))
+    return path.name.startswith("bench-") or bool(
+        re.match(r'\s*\{\s*"type":\s*"bench"', read_start(path, 10_000))
+    )
 
 
 def load_table(path: Path) -> dict[str, Any]:
+    text = read_start(path, MAX_CHARACTERS + 1)
+    if len(text) > MAX_CHARACTERS:
+        raise ResultsError(path, f"not a benchmark file: past the limit of {MAX_CHARACTERS:,} characters")
     try:
-        return _check_table(json.loads(read_text(path)))
+        return _check_table(json.loads(text))
     except json.JSONDecodeError as error:
         raise ResultsError(path, f"not a benchmark file: {error.msg}", error.lineno) from None
     except (ValueError, RecursionError) as error:

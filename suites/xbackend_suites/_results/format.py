@@ -1,15 +1,21 @@
 """The three types of line in a result file: their fields, and the order of the statuses."""
 
+import hashlib
+import json
 import math
+import re
 import reprlib
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from .._model.vocabulary import STATUSES, Status
+from .._model import digest
+from .._model.dtypes import ALL
+from .._model.vocabulary import SEVERITIES, STATUSES, Status
 
 FORMAT = 1
 
-_SEVERITY: dict[Status, int] = {
+_RANK: dict[Status, int] = {
     "pass": 0,
     "differs": 1,
     "unsupported": 2,
@@ -21,12 +27,22 @@ _SEVERITY: dict[Status, int] = {
 ACCEPTABLE: frozenset[Status] = frozenset({"pass", "differs", "unsupported"})
 
 MAX_NAME = 500
+MAX_MESSAGE = 2000
 MAX_SHARDS = 10_000
+_LONGEST_SELECTION = 100_000
+
+_NO_DTYPE = re.compile(rf"has no ({'|'.join(ALL)})(;|$)")
 
 
 def is_worse(new_status: Status, old_status: Status) -> bool:
     """Compare by pass < differs < unsupported < error, fail < timeout, crash."""
-    return _SEVERITY[new_status] > _SEVERITY[old_status]
+    return _RANK[new_status] > _RANK[old_status]
+
+
+def lacks_dtype(line: Mapping[str, Any]) -> bool:
+    """Whether a case didn't run because it needs a dtype that the device doesn't have."""
+    message = line.get("adapter_message") or ""
+    return line["adapter_status"] == "unsupported" and _NO_DTYPE.search(message) is not None
 
 
 class Kind(NamedTuple):
@@ -63,6 +79,7 @@ OBJECT = Kind("an object", lambda v: isinstance(v, dict))
 SHARD = Kind("[K, N] with K up to N", _is_shard)
 VERSION = Kind("text or a whole number", lambda v: NAME.accepts(v) or _is_count(v))
 STATUS = Kind("one of " + ", ".join(STATUSES), lambda v: v in STATUSES)
+SEVERITY = Kind("one of " + ", ".join(SEVERITIES), lambda v: v in SEVERITIES)
 # An output is checked by the code that compares it, and only if it is compared.
 DIGEST = Kind("a digest", lambda v: True)
 
@@ -96,6 +113,9 @@ _OPTIONAL: dict[str, dict[str, Kind]] = {
     "case": {
         "workload": LABEL,
         "route": LABEL,
+        "call": TEXT,
+        "cause": LABEL,
+        "severity": SEVERITY,
         "error": NUMBER,
         "bound": NUMBER,
         "message": TEXT,
@@ -137,7 +157,7 @@ def check_format(record: dict[str, Any], newest: int = FORMAT) -> None:
 
 
 def check_line(record: Any) -> str:
-    """Check one parsed line and give its type. Unknown fields are kept, so that format 1 can grow."""
+    """Check one parsed line and give its type. Unknown fields are allowed, so that format 1 can grow."""
     if not isinstance(record, dict) or record.get("type") not in tuple(_REQUIRED):
         raise ValueError('expected an object whose "type" is "run", "case" or "end"')
     line_type: str = record["type"]
@@ -145,6 +165,25 @@ def check_line(record: Any) -> str:
         check_format(record)
     check_fields(record, _REQUIRED[line_type], _OPTIONAL[line_type])
     return line_type
+
+
+def known_part(record: dict[str, Any]) -> dict[str, Any]:
+    """What is worth keeping of a checked line. No part of it can be much larger than its text."""
+    line_type = record["type"]
+    kept: dict[str, Any] = {"type": sys.intern(line_type)}
+    for fields in (_REQUIRED[line_type], _OPTIONAL[line_type]):
+        for field, kind in fields.items():
+            value = record[field]
+            if type(value) is str and kind is not DIGEST:
+                value = sys.intern(value if len(value) <= MAX_MESSAGE else value[: MAX_MESSAGE - 1] + "…")
+            elif kind is DIGEST and value is not None:
+                value = digest.known_part(value)
+            elif kind is OBJECT and len(json.dumps(value)) > _LONGEST_SELECTION:
+                value = {"hash": hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}
+            kept[field] = value
+    if line_type == "case" and kept["adapter_output"] == kept["output"]:
+        kept["adapter_output"] = kept["output"]
+    return kept
 
 
 def json_number(value: float | str | None) -> float | str | None:

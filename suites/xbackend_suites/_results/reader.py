@@ -1,25 +1,32 @@
 """Read result files, which may come from anyone and may have been cut short, zipped or re-saved."""
 
 import codecs
+import contextlib
 import gzip
+import io
 import json
 import os
 import re
+import sys
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from .._model.errors import UsageError
-from .format import check_line
+from .format import check_line, known_part
 from .text import plain
 
 MAX_BYTES = 200_000_000
 MAX_LINE = 1_000_000
+# A few bytes of gzip can stand for any amount of either, and the reports take memory in proportion to both.
+MAX_CASES = 200_000
+MAX_TEXT = 50_000_000
 SUFFIXES = (".jsonl", ".jsonl.gz")
 
-_LINE = re.compile(r"\S[^\r\n]*")
+_LINE = re.compile(r"\S.*")
+_CHUNK = 1 << 20
 
 
 class ResultsError(UsageError):
@@ -43,31 +50,49 @@ class Run:
 def load(path: str | os.PathLike[str]) -> Run:
     """Read a result file as far as it goes. Where a case has two lines, the later one counts."""
     path = Path(path)
-    text = read_text(path)
     header: dict[str, Any] | None = None
     cases: dict[str, dict[str, Any]] = {}
-    declarations = None
-    for match in _LINE.finditer(text):
+    declared_cases, text_size = None, 0
+    lines = _numbered_lines(path)
+    for number, line in lines:
         try:
             try:
-                record = _parse(match.group())
+                record = _parse(line)
             except json.JSONDecodeError as error:
-                if header is not None and declarations is None and not _LINE.search(text, match.end()):
+                if header is not None and declared_cases is None and next(lines, None) is None:
                     break  # The writer or the transfer stopped in the middle of this line.
                 problem = "not a result file" if header is None else "a damaged line"
                 raise ValueError(f"{problem}: expected one JSON object a line ({error.msg})") from None
             line_type = _check_in_order(record, first=header is None)
+            record = known_part(record)
+        except ResultsError:
+            raise
         except ValueError as error:
-            raise ResultsError(path, str(error), _line_number(text, match.start())) from None
-        declarations = record["cases"] if line_type == "end" else None
+            raise ResultsError(path, str(error), number) from None
+        declared_cases = record["cases"] if line_type == "end" else None
         if line_type == "run":
             header = record
         elif line_type == "case":
             cases[record["id"]] = record
+            text_size += _text_size(record)
+            if len(cases) > MAX_CASES:
+                raise _past_limit(path, f"{MAX_CASES:,} cases", number)
+            if text_size > MAX_TEXT:
+                raise _past_limit(path, f"{MAX_TEXT / 1e6:g} MB of names and messages", number)
     if header is None:
         raise ResultsError(path, "not a result file: it is empty", 1)
-    complete = declarations is not None and len(cases) >= max(declarations, header["planned"] or 0)
+    complete = declared_cases is not None and len(cases) >= max(declared_cases, header["planned"] or 0)
     return Run(path, header, cases, complete)
+
+
+def _text_size(record: dict[str, Any]) -> int:
+    """In memory or as JSON, whichever is more."""
+    text = "".join([value for value in record.values() if type(value) is str])
+    return max(sys.getsizeof(text) - sys.getsizeof(""), len(json.dumps(text)))
+
+
+def _past_limit(path: Path, limit: str, line: int) -> ResultsError:
+    return ResultsError(path, f"past the limit of {limit}: split the run with --shard", line)
 
 
 def load_all(paths: Iterable[str | os.PathLike[str]]) -> list[Run]:
@@ -95,32 +120,58 @@ def find_files(paths: Iterable[str | os.PathLike[str]], suffixes: tuple[str, ...
     return list(found.values())
 
 
-def read_text(path: Path) -> str:
-    """A file's text, whatever its name says: plain or gzipped, UTF-8 or, with a byte-order mark, UTF-16."""
+def read_start(path: Path, characters: int) -> str:
+    """Up to that much of a file's text."""
+    text = ""
+    for piece, _ in _pieces(path):
+        text += piece
+        if len(text) >= characters:
+            break
+    return text[:characters]
+
+
+def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Those that aren't blank. One past `MAX_LINE` comes as soon as that shows, and is the last."""
+    number, unfinished = 1, ""
+    for piece, bytes_read in _pieces(path):
+        if bytes_read > MAX_BYTES:
+            raise _past_limit(path, f"{MAX_BYTES / 1e6:g} MB uncompressed", number)
+        text, newline, unfinished = (unfinished + piece).rpartition("\n")
+        counted = 0
+        for match in _LINE.finditer(text):
+            number += text.count("\n", counted, match.start())
+            counted = match.start()
+            yield number, match.group()
+        number += text.count("\n", counted) + len(newline)
+        unfinished = unfinished.lstrip()
+        if len(unfinished) > MAX_LINE:
+            break
+    if unfinished:
+        yield number, unfinished
+
+
+def _pieces(path: Path) -> Iterator[tuple[str, int]]:
+    """A file's text with the bytes read so far: plain or gzipped, in UTF-8 or, if marked so, UTF-16."""
+    decoder, bytes_read = None, 0
     try:
-        with path.open("rb") as file:
-            gzipped = file.peek(2).startswith(b"\x1f\x8b")
-            data = _decompress(file) if gzipped else file.read(MAX_BYTES + 1)
+        # A cut archive loads as far as it goes, like a cut plain file.
+        with path.open("rb") as file, contextlib.suppress(EOFError):
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            while chunk := stream.read1(_CHUNK):
+                decoder = decoder or _decoder_for(chunk)
+                bytes_read += len(chunk)
+                yield decoder.decode(chunk), bytes_read
     except (gzip.BadGzipFile, zlib.error) as error:
         raise ResultsError(path, f"damaged gzip data ({error})") from None
     except OSError as error:
         raise ResultsError(path, f"can't be read ({error.strerror})") from None
-    if len(data) > MAX_BYTES:
-        problem = f"past the limit of {MAX_BYTES / 1e6:g} MB uncompressed: split the run with --shard"
-        raise ResultsError(path, problem, data.count(b"\n", 0, MAX_BYTES) + 1)
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if utf16 else "utf-8-sig", errors="replace")
+    if decoder is not None:
+        yield decoder.decode(b"", final=True), bytes_read
 
 
-def _decompress(file: BinaryIO) -> bytes:
-    data = bytearray()
-    with gzip.GzipFile(fileobj=file) as stream:
-        try:
-            while len(data) <= MAX_BYTES and (chunk := stream.read1(1 << 20)):
-                data += chunk
-        except EOFError:
-            pass  # A cut archive loads as far as it goes, like a cut plain file.
-    return bytes(data)
+def _decoder_for(start: bytes) -> io.IncrementalNewlineDecoder:
+    encoding = "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
 
 
 def _parse(line: str) -> Any:
@@ -139,8 +190,3 @@ def _check_in_order(record: Any, *, first: bool) -> str:
     if is_header and not first:
         raise ValueError("a second run begins here: keep each run in a file of its own")
     return check_line(record)
-
-
-def _line_number(text: str, position: int) -> int:
-    breaks = text.count("\n", 0, position) + text.count("\r", 0, position) - text.count("\r\n", 0, position)
-    return breaks + 1

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import os
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -47,13 +48,18 @@ def file_name(header: Line, settings: Settings) -> str:
 
 
 class ResultFile:
-    """Each line goes out in one write, so the file can be read however the run ends."""
+    """Each line goes out in one write, so the file can be read however the run ends.
+
+    Where a finished file has the name already, the lines go to `NAME.partial`, which replaces it at the end.
+    """
 
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = self._final_path = path
+        self._partial_path = path.with_name(f"{path.name}.partial")
         with self._reporting_errors():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file: BinaryIO = path.open("a+b")
+        self._locked = self._file
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -63,15 +69,38 @@ class ResultFile:
             pass  # some network file systems have no locks
 
     def close(self) -> None:
-        with self._reporting_errors():
+        with self._reporting_errors(), self._locked:
             self._file.close()
 
     def begin(self, header: Line) -> None:
+        if self.path == self._final_path and self._is_finished():
+            self._turn_to_partial()
+        elif self.path == self._final_path:
+            with self._reporting_errors():
+                self._partial_path.unlink(missing_ok=True)  # or --resume would go on with that
         self._file.truncate(0)
         self.write(header)
 
+    def finish(self, end: Line) -> None:
+        self.write(end)
+        if self.path != self._final_path:
+            with self._reporting_errors():
+                os.fsync(self._file.fileno())
+                self.path = self.path.replace(self._final_path)
+
+    def _is_finished(self) -> bool:
+        self._file.seek(max(self._file.seek(0, os.SEEK_END) - 1000, 0))
+        return re.search(rb'"type":\s*"end"', self._file.read()) is not None
+
+    def _turn_to_partial(self) -> None:
+        self.path = self._partial_path
+        with self._reporting_errors():
+            self._file = self.path.open("a+b")
+
     def resume(self, header: Line) -> Iterator[Line]:
         """Yield the cases already in the file, and leave it ready for the rest."""
+        if self._partial_path.exists():
+            self._turn_to_partial()
         lines = self._whole_lines()
         earlier, kept_bytes = next(lines, (None, 0))
         if earlier is None:

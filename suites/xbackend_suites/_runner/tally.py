@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._model.vocabulary import Status
-from .._results import ACCEPTABLE, is_worse
+from .._results import ACCEPTABLE, is_worse, lacks_dtype
+
+_BUILT_IN = ("torch", "mlx", "paddle")
+
+
+def is_plain_built_in(header: Mapping[str, Any]) -> bool:
+    """Whether a run is of one of the library's own adapters, with no mode and no replaced op."""
+    return (
+        header["framework"] in _BUILT_IN and header["backend"] == f"{header['framework']}-{header['device']}"
+    )
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,8 @@ class Tally:
     planned: int
     baseline: Mapping[str, Status] = field(default_factory=dict)
     """Each case's adapter status in an earlier run."""
+    must_serve: bool = False
+    """The adapter promises every op in each dtype that the device has."""
     done: set[str] = field(default_factory=set)
     raw: Counter[Status] = field(default_factory=Counter)
     adapter: Counter[Status] = field(default_factory=Counter)
@@ -36,12 +47,18 @@ class Tally:
         self.adapter[status] += 1
         if line["status"] not in ACCEPTABLE:
             self.raw_faults[line["op"]][line["status"]] += 1
-        if status in ACCEPTABLE:
+        if status in ACCEPTABLE and not (status == "unsupported" and self._should_have_run(line)):
             return
         if case_id in self.baseline and not is_worse(status, self.baseline[case_id]):
             self.known_problems += 1
         else:
             self.problems.append(Problem(case_id, status, line.get("adapter_message") or ""))
+
+    def _should_have_run(self, line: Mapping[str, Any]) -> bool:
+        if is_worse("unsupported", self.baseline.get(line["id"], "unsupported")):
+            return True
+        # A user's own function has no route.
+        return self.must_serve and line.get("route") not in ("missing", None) and not lacks_dtype(line)
 
     @property
     def complete(self) -> bool:
