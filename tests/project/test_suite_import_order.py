@@ -15,6 +15,7 @@ ORDER = [
     "_ops",
     "_generators",
     "_cases",
+    "_causes",
     "_search",
     "_results",
     "_runner",

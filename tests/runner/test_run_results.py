@@ -5,7 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from runner_helpers import BACKEND, cases_by_name, read_lines, result_file, run_user_cases, xbackend
+from runner_helpers import (
+    BACKEND,
+    cases_by_name,
+    finish,
+    read_lines,
+    result_file,
+    run_user_cases,
+    start,
+    wait_until,
+    xbackend,
+)
 
 from xbackend_suites import _results
 from xbackend_suites._cli.display import how_to_send_in
@@ -14,6 +24,7 @@ from xbackend_suites._runner.machine import scrub
 from xbackend_suites._runner.pipeline import Settings
 from xbackend_suites._runner.result_file import ResultFile, file_name
 from xbackend_suites._runner.selection import Selection
+from xbackend_suites._runner.tally import Tally, is_plain_built_in
 
 RUN = ("run", "-b", BACKEND, "--op", "abs", "--op", "sum", "--seed", 3)
 
@@ -129,3 +140,63 @@ def test_only_a_real_mac_is_asked_for_its_file():
     assert "gzip -c results/a.jsonl > community-results/a.jsonl.gz" in how_to_send_in(mac, path)
     assert how_to_send_in(mac | {"simulated": True}, path) is None
     assert how_to_send_in(mac | {"platform": "linux-x86_64"}, path) is None
+
+
+def test_a_line_has_its_call_and_a_fault_its_cause_and_severity(tmp_path):
+    names = ("4096-zeros", "last-axis")
+    cases = [word for name in names for word in ("--case", f"softmax/correctness/bfloat16/{name}")]
+    assert xbackend(tmp_path, "run", "-b", BACKEND, *cases)[0] == 0
+    lines = cases_by_name(tmp_path)
+    assert [[lines[name][field] for field in ("call", "cause", "severity")] for name in names] == [
+        ["softmax(bfloat16[4096])", "mlx-softmax-16-bit-sum", "documented"],
+        ["softmax(bfloat16[2,3,5], axis=-1)", None, None],
+    ]
+
+
+def test_a_failed_rerun_loses_nothing_and_can_be_resumed(tmp_path):
+    assert xbackend(tmp_path, *run_user_cases("stuck"))[0] == 0
+    path = result_file(tmp_path)
+    finished, partial = path.read_bytes(), path.with_name(f"{path.name}.partial")
+    rerun = start(tmp_path, *run_user_cases("stuck"), "--timeout", 300, env={"STUCK": "1"})
+    wait_until(lambda: (tmp_path / "hanging").exists() and partial.read_text().count("\n") == 2)
+    rerun.terminate()
+    code, output = finish(rerun)
+    assert (code, path.read_bytes()) == (1, finished)
+    assert "finished results are still in" in output
+    code, output = xbackend(tmp_path, *run_user_cases("stuck"), "--resume")
+    assert (code, list(path.parent.iterdir())) == (0, [path])
+    assert "Resuming after 1 of them" in output
+    assert _results.load(path).complete
+
+
+def test_an_adapter_that_declines_turns_the_run_red(tmp_path):
+    assert xbackend(tmp_path, *run_user_cases("declining"))[0] == 0
+    code, output = xbackend(tmp_path, *run_user_cases("declining"), env={"BREAK": "1"})
+    assert code == 1
+    assert "unsupported negative/correctness/float32/declined: no more" in output
+
+
+@pytest.mark.parametrize(
+    ("backend", "fields", "before", "succeeds"),
+    [
+        ("mlx-cpu", {}, None, False),
+        ("mlx-cpu", {}, "unsupported", True),
+        ("mlx-cpu", {"route": "missing"}, None, True),
+        (
+            "mlx-cpu",
+            {"adapter_message": "add(complex64, float64): mlx-cpu has no complex128; use"},
+            None,
+            True,
+        ),
+        ("mlx-cpu", {"route": "missing"}, "pass", False),
+        ("mlx-cpu+reproducible", {}, None, True),
+        ("mlx-cpu+reproducible", {}, "pass", False),
+        ("mine", {}, None, True),
+    ],
+)
+def test_when_unsupported_is_a_problem(backend, fields, before, succeeds):
+    header = {"backend": backend, "framework": "mlx", "device": "cpu"}
+    tally = Tally(1, {"a": before} if before else {}, must_serve=is_plain_built_in(header))
+    line = {"id": "a", "op": "add", "status": "pass", "adapter_status": "unsupported", "route": "native"}
+    tally.add(line | fields)
+    assert tally.succeeded == succeeds

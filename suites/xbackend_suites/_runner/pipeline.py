@@ -12,8 +12,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from .._causes import Diagnosis, diagnose
 from .._model.call import Call
 from .._model.call_format import PackedCall, pack
+from .._model.call_text import call_text
 from .._model.errors import UsageError
 from .._model.vocabulary import Route
 from . import in_worker
@@ -61,7 +63,7 @@ class Pipeline:
         # Restarts take seconds, so once the framework has been lost, the next process starts ahead of need.
         self._spare = Worker(*setup, True)
         self._spare_starting: threading.Thread | None = None
-        self._on_gpu = False
+        self._backend: dict[str, str] = {}
         self._ops_seen_to_crash: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -76,7 +78,7 @@ class Pipeline:
         self._raw.spawn()
         self._start(self._adapter)
         description = self._adapter.call(in_worker.describe_backend)
-        self._on_gpu = description["device"] != "cpu"
+        self._backend = {field: description[field] for field in ("framework", "version", "device")}
         return description
 
     def lines(self, calls: list[Call]) -> Iterator[dict[str, Any]]:
@@ -87,7 +89,11 @@ class Pipeline:
             adapter_result = ahead.get()
             if isinstance(adapter_result, Exception):
                 raise adapter_result
-            yield _line(call, self._run_raw(call, adapter_result), adapter_result)
+            raw = self._run_raw(call, adapter_result)
+            diagnosis = diagnose(
+                call, raw.status, raw.message or "", seed=self._settings.seed, **self._backend
+            )
+            yield _line(call, raw, adapter_result, diagnosis)
 
     def _run_adapter(self, calls: list[Call], ahead: "queue.Queue[_AdapterResult | Exception]") -> None:
         route = functools.cache(self._route)
@@ -111,7 +117,7 @@ class Pipeline:
 
     def _run_raw(self, call: Call, adapter: _AdapterResult) -> Verdict:
         # A GPU may first have to compile a kernel that the adapter didn't use.
-        full_limit = self._settings.timeout or self._on_gpu
+        full_limit = self._settings.timeout or self._backend["device"] != "cpu"
         limit = self._limit if full_limit else min(self._limit, raw_time_limit(adapter.seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
@@ -159,7 +165,7 @@ def _start_if_possible(worker: Worker) -> None:
         worker.start()
 
 
-def _line(call: Call, raw: Verdict, adapter_result: _AdapterResult) -> dict[str, Any]:
+def _line(call: Call, raw: Verdict, adapter_result: _AdapterResult, diagnosis: Diagnosis) -> dict[str, Any]:
     adapter = adapter_result.verdict
     return {
         "type": "case",
@@ -168,7 +174,10 @@ def _line(call: Call, raw: Verdict, adapter_result: _AdapterResult) -> dict[str,
         "check": call.check,
         "dtype": call.dtype,
         "workload": call.workload,
+        "call": scrub(call_text(call)) if call.custom else call_text(call),
         "status": raw.status,
+        "cause": diagnosis.cause,
+        "severity": diagnosis.severity,
         "error": raw.error,
         "bound": adapter.bound if raw.bound is None else raw.bound,
         "message": _publishable(raw.message),

@@ -1,0 +1,430 @@
+"""The root causes of Paddle's faults. A narrow one comes before one that would fit its faults too.
+
+Paddle has no forward mode: its own jvp is a gradient of a gradient, so a jvp shows the faults of those.
+"""
+
+import numpy as np
+
+from .._model.dtypes import BOOL, COMPLEX, HALVES, INTEGERS
+from .cause import ANY_DEVICE, Cause, Kind
+from .traits import Fault
+
+_REPOSITORY = "https://github.com/PaddlePaddle/Paddle"
+_OWN_GRADIENT = "Uses its own gradient rule."
+_OWN_SECOND_DERIVATIVES = "Uses its own gradient rules wherever a gradient is differentiated again."
+_COMPOSED = "Builds it from other ops."
+_NORMS = "vector_norm matrix_norm"
+
+
+def _has_negative_index(fault: Fault) -> bool:
+    return any((x < 0).any() for x in fault.arrays[1:] if x.dtype.kind == "i")
+
+
+def _ignores_by_a_negative_index(fault: Fault) -> bool:
+    takes_mean = fault.call.kwargs.get("reduction", "mean") == "mean"
+    return takes_mean and fault.call.raises is None and _has_negative_index(fault)
+
+
+def _has_gap_of_64(fault: Fault) -> bool:
+    return any(x.size and x.dtype.kind == "f" and np.ptp(x, -1).max() > 64 for x in fault.arrays[:1])
+
+
+# What these explain would fit some of the causes after them too.
+_DOCUMENTED = [
+    Cause(
+        "paddle-qr-gradient",
+        "The gradient of qr crashes where a factor is unused, and fails for other inputs",
+        _OWN_GRADIENT,
+        Kind("qr", ("gradient",)),
+        devices=ANY_DEVICE,
+        documented="paddle.linalg.qr: backward is unsupported.",
+    ),
+    Cause(
+        "paddle-negative-ignore-index",
+        "With a negative ignore_index, cross_entropy's mean counts the ignored rows",
+        "Takes the mean over the kept rows itself.",
+        Kind("cross_entropy", ("wrong",), when=_ignores_by_a_negative_index),
+        devices=ANY_DEVICE,
+        documented="paddle.nn.functional.cross_entropy: a negative ignore_index means that none is ignored.",
+    ),
+    Cause(
+        "paddle-integer-mean",
+        "The mean of integers is truncated, and var and std with it",
+        "Converts to float32 first.",
+        Kind("mean var std", ("value", "wrong"), dtypes=INTEGERS + BOOL),
+        devices=ANY_DEVICE,
+        documented="paddle.mean: the result has the dtype of x. paddle.var and paddle.std take only floats.",
+    ),
+    Cause(
+        "paddle-pinv-cutoff",
+        "pinv's default cutoff is float64's, so in float32 it inverts rounding errors",
+        "Uses a cutoff that suits the dtype.",
+        Kind("pinv", ("value", "wrong"), dtypes=("float32", "complex64"), says=r" is -?(\d{6}|[\d.]+e\+)"),
+        devices=ANY_DEVICE,
+        documented="paddle.linalg.pinv: rcond is 1e-15 by default.",
+    ),
+    Cause(
+        "paddle-complex-pinv",
+        "pinv of a complex matrix that isn't Hermitian is conjugated",
+        "Builds it from the svd.",
+        Kind("pinv", dtypes=COMPLEX, unless=("invalid",)),
+        devices=ANY_DEVICE,
+        documented="paddle.linalg.pinv: a complex matrix needs hermitian=True.",
+    ),
+    Cause(
+        "paddle-real-only-linalg",
+        "matrix_norm squares complex elements, and matrix_power's complex gradient is wrong",
+        _COMPOSED,
+        Kind("matrix_norm matrix_power", dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+        documented="paddle.linalg.matrix_norm and matrix_power take only float32 and float64.",
+    ),
+    Cause(
+        "paddle-rank-limits",
+        "Past 4 or 5 axes, logsumexp and broadcast_tensors raise, and amax's gradient is leftover memory",
+        "Builds them from other ops, or uses its own gradient rule.",
+        Kind("logsumexp", ("raised",), says="less or equal than 4"),
+        Kind("max min", ("gradient",), when=lambda fault: fault.rank > 4),
+        Kind("broadcast_arrays", ("raised",), when=lambda fault: fault.rank > 5),
+        devices=ANY_DEVICE,
+        documented="paddle.logsumexp, amax and amin take up to 4 axes, and broadcast_tensors up to 5.",
+    ),
+    Cause(
+        "paddle-diff-no-times",
+        "diff raises for n=0",
+        "Gives the input.",
+        Kind("diff", ("raised",), says="but got 0"),
+        devices=ANY_DEVICE,
+        documented="paddle.diff: n is positive.",
+    ),
+    Cause(
+        "paddle-searchsorted-inf",
+        "searchsorted places −inf at the end",
+        _COMPOSED,
+        Kind("searchsorted", ("not-finite", "wrong")),
+        devices=ANY_DEVICE,
+        documented="paddle.searchsorted: for NaN or inf it gives the length of the sequence.",
+    ),
+]
+
+CAUSES = [
+    *_DOCUMENTED,
+    Cause(
+        "paddle-softmax-clips-at-64",
+        "softmax, log_softmax and cross_entropy clip a logit at 64 below the largest",
+        "Builds them from other ops where a gap is that wide.",
+        Kind("softmax log_softmax cross_entropy", ("wrong",), says=r" is (-?6[4-9]\b|[\d.]+e-(2[89]|3\d),)"),
+        Kind("softmax", ("not-finite", "wrong")),
+        Kind("cross_entropy", ("value", "wrong"), when=_has_gap_of_64),
+        upstream=f"{_REPOSITORY}/issues/69859",
+    ),
+    Cause(
+        "paddle-eigh-batch-gradient",
+        "In a batch, the gradients of eigh and eigvalsh use the first matrix's eigenvalue cotangents for all",
+        _OWN_GRADIENT,
+        Kind(
+            "eigh eigvalsh", ("gradient", "wrong"), unless=("overflowed",), when=lambda fault: fault.rank > 2
+        ),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-layer-norm-frozen-weight",
+        "The gradient of layer_norm's input is wrong where its weight is frozen",
+        "Has Paddle compute the weight's gradient too.",
+        Kind("layer_norm", ("partial", "wrong")),
+    ),
+    Cause(
+        "paddle-triangular-solve-frozen",
+        "The gradient of triangular_solve's matrix is wrong where the right side is frozen",
+        _OWN_GRADIENT,
+        Kind("solve_triangular", ("partial", "wrong")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-partial-gradient-crashes",
+        "A frozen input or unused result crashes the gradients of solve, cross, meshgrid and broadcasts",
+        "Builds them from other ops, or uses its own gradient rule.",
+        Kind("solve cross meshgrid broadcast_arrays", ("partial", "died")),
+    ),
+    Cause(
+        "paddle-negative-index-gradient",
+        "index_select takes a negative index, but its gradient goes to other memory",
+        "Counts the indices from the start first.",
+        Kind("take", ("gradient",), unless=("raised", "long"), when=_has_negative_index),
+    ),
+    Cause(
+        "paddle-scatter-16-bit-sum",
+        "index_add, and the gradients of embedding, indexing and broadcasts, add up in 16 bits",
+        "Adds in float32.",
+        Kind(
+            "take take_along_axis embedding getitem repeat broadcast_arrays",
+            ("gradient", "wrong"),
+            dtypes=HALVES,
+        ),
+        Kind("index_add", ("long", "wrong"), dtypes=HALVES),
+    ),
+    Cause(
+        "paddle-prod-gradient-at-zero",
+        "The gradient of prod is NaN where a factor is 0",
+        _COMPOSED,
+        Kind("prod", ("gradient", "zero", "overflowed")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-root-gradient-at-zero",
+        "The gradient of hypot at the origin, or of the std of equal values, is NaN",
+        _COMPOSED,
+        Kind("std hypot", ("gradient", "overflowed"), unless=("extreme",)),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-repeated-eigenvalues",
+        "The gradients of eigh and svd are NaN where values repeat, even if the loss has a derivative",
+        _OWN_GRADIENT,
+        Kind("eigh svd", ("gradient", "overflowed"), unless=("extreme",)),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-det-gradient-singular",
+        "The gradient of det is zero for a whole batch where one determinant is near 0",
+        _OWN_GRADIENT,
+        Kind("det", ("gradient", "wrong"), says=r" is -?0(\+0j)?,"),
+        devices=ANY_DEVICE,
+        upstream=f"{_REPOSITORY}/pull/73996",
+    ),
+    Cause(
+        "paddle-complex-zero-to-zero",
+        "Complex 0⁰ is NaN",
+        "Gives 1 there.",
+        Kind("pow", ("value", "zero", "overflowed"), dtypes=COMPLEX),
+    ),
+    Cause(
+        "paddle-max-norm-gradient-ties",
+        "The gradient of the max norm goes in full to each tied element",
+        _COMPOSED,
+        Kind("vector_norm", ("gradient", "kink", "wrong")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-arange-adds-steps",
+        "arange adds its step up in the result's dtype, so it drifts",
+        "Multiplies the step by each position.",
+        Kind("arange", ("wrong",)),
+    ),
+    Cause(
+        "paddle-svdvals-batch-shape",
+        "svdvals merges a batch's axes, and its gradient raises for a batch of one",
+        "Passes it one flat batch, and uses its own gradient rule.",
+        Kind("svdvals", says="has (the )?shape|In operator matmul", when=lambda fault: fault.rank > 2),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-complex-svd-gradient",
+        "The gradient of a complex svd raises",
+        _OWN_GRADIENT,
+        Kind("svd", ("gradient", "raised"), dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-complex-gradient-conjugate",
+        "The complex gradients of pow, prod, slogdet and a one-operand einsum are conjugated wrongly",
+        "Builds them from other ops, or uses its own gradient rule.",
+        Kind("pow prod slogdet einsum", ("gradient", "wrong"), dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-matmul-vector-second-derivative",
+        "The second derivative of matmul with a vector has the wrong shape",
+        _OWN_SECOND_DERIVATIVES,
+        Kind("matmul", ("forward",), says="has shape"),
+        Kind("matmul", ("second-order", "raised"), when=lambda fault: min(map(len, fault.shapes)) == 1),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-complex-second-derivative",
+        "Second derivatives of complex ops are conjugated wrongly, or zero",
+        _OWN_SECOND_DERIVATIVES,
+        Kind("", ("second-order", "wrong"), dtypes=COMPLEX),
+        Kind("", ("forward", "wrong"), dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-conv-second-derivative",
+        "A convolution's jvp is zero for the weight alone, and at second order",
+        _OWN_SECOND_DERIVATIVES,
+        Kind("conv1d conv2d conv3d conv_transpose1d conv_transpose2d", ("forward", "wrong"), says=" is -?0,"),
+    ),
+    Cause(
+        "paddle-second-derivative-null-tensor",
+        "Gradients of gradients, and so jvp, raise or crash where one of their results isn't wanted",
+        _OWN_SECOND_DERIVATIVES,
+        Kind("", ("gradient", "raised"), says="can not be nullptr|empty GradSlotMeta"),
+        Kind("", ("forward", "died")),
+    ),
+    Cause(
+        "paddle-matmul-gradient-ranks",
+        "The gradient of matmul raises for batches of different ranks",
+        "Gives both the same rank.",
+        Kind("matmul", ("gradient", "raised"), when=lambda fault: len(set(map(len, fault.shapes))) > 1),
+    ),
+    Cause(
+        "paddle-einsum-repeated-letters",
+        "einsum raises for a repeated letter that is summed, and its gradient for a broadcast axis",
+        _COMPOSED,
+        Kind("einsum", ("raised",), says="reduce dim index|dimension is out of bound"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-one-operand",
+        "broadcast_tensors, and the gradient of meshgrid, raise for a single tensor",
+        _COMPOSED,
+        Kind("meshgrid broadcast_arrays", ("raised",), when=lambda fault: len(fault.shapes) == 1),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-repeat-one-count",
+        "repeat_interleave doesn't broadcast a tensor of one count",
+        _COMPOSED,
+        Kind("repeat", ("raised",), says="RepeatsTensor"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-layer-norm-eps-limit",
+        "layer_norm raises for an eps over 0.001",
+        _COMPOSED,
+        Kind("layer_norm", ("raised",), says="'epsilon' in Op"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-from-dlpack-layout",
+        "from_dlpack ignores a byte offset, and runs out of memory on negative strides",
+        "Copies such an array first.",
+        Kind("from_dlpack", ("raised",), says="Fail to alloc"),
+        Kind("from_dlpack", ("wrong",), when=lambda fault: "mlx" in fault.call.requires),
+    ),
+    Cause(
+        "paddle-complex-expm1-cancels",
+        "Complex expm1 and log1p cancel near 0",
+        "Uses formulas that don't.",
+        Kind("expm1 log1p", ("value", "wrong"), dtypes=COMPLEX),
+    ),
+    Cause(
+        "paddle-float64-in-float32",
+        "With float64 operands, Python numbers, eps and complex exp have only float32's precision",
+        "Passes numbers as float64 tensors, or builds the op from others.",
+        Kind("", ("slight",), dtypes=("float64", "complex128")),
+    ),
+    # At the extremes
+    Cause(
+        "paddle-equal-has-tolerance",
+        "equal and not_equal take values within 1e-8 of each other for equal",
+        "Compares with ≤ and ≥.",
+        Kind("equal not_equal", ("value", "wrong"), unless=("not-finite",)),
+    ),
+    Cause(
+        "paddle-float16-cast-underflow",
+        "Values near 1e-25 become float16s as large as 1e-4",
+        "Sets them to 0 before the cast.",
+        Kind("astype", ("extreme", "wrong")),
+        Kind("exp", ("extreme", "wrong"), dtypes=("float16",)),
+    ),
+    Cause(
+        "paddle-exp-floor",
+        "exp never falls below 3e-39, even at −inf",
+        "Gives 0 there.",
+        Kind("exp", ("value", "wrong"), says=r" is [\d.]+e-(39|30\d),"),
+    ),
+    Cause(
+        "paddle-sqrt-special-values",
+        "In float32 the root of inf is NaN, and that of −0 is +0",
+        "Takes the root in float64.",
+        Kind("sqrt", ("value", "not-finite", "wrong")),
+    ),
+    Cause(
+        "paddle-norm-gradient-epsilon",
+        "The gradient of a norm divides by the norm plus 1e-12",
+        _COMPOSED,
+        Kind(_NORMS, ("gradient", "extreme", "wrong"), unless=("large",)),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-unscaled-squares",
+        "hypot, norms and qr square their operands, which overflow or underflow where the result wouldn't",
+        "Scales the operands first.",
+        Kind(f"hypot qr {_NORMS}", ("extreme", "wrong")),
+        Kind("hypot", ("not-finite", "wrong")),
+    ),
+    Cause(
+        "paddle-gradient-overflows",
+        "The gradients of atan2, asinh, acosh, silu and remainder overflow or underflow on the way",
+        _OWN_GRADIENT,
+        Kind("atan2 asinh acosh silu remainder", ("gradient", "extreme", "wrong")),
+    ),
+    Cause(
+        "paddle-gelu-overflows",
+        "gelu is infinite for the largest inputs",
+        _COMPOSED,
+        Kind("gelu", ("value", "extreme", "overflowed")),
+    ),
+    Cause(
+        "paddle-slogdet-overflows",
+        "slogdet takes the logarithm of a determinant that may overflow or underflow",
+        "Builds it from an LU factorization.",
+        Kind("slogdet", ("extreme", "wrong")),
+    ),
+    Cause(
+        "paddle-integers-through-floats",
+        "pow, products and full_like pass integers through a float",
+        "Stays in integers.",
+        Kind("pow matmul linear tensordot full full_like", ("extreme", "wrong"), dtypes=INTEGERS),
+    ),
+    Cause(
+        "paddle-integer-division-traps",
+        "The smallest integer divided by −1 ends the process",
+        "Avoids dividing by −1.",
+        Kind("floor_divide remainder", ("extreme", "died"), dtypes=INTEGERS),
+    ),
+    Cause(
+        "paddle-logsumexp-inf",
+        "logsumexp and logaddexp are NaN where the largest value is infinite",
+        _COMPOSED,
+        Kind("logsumexp logaddexp", ("value", "wrong"), says=" is nan, expected -?inf"),
+    ),
+    Cause(
+        "paddle-nan-is-dropped",
+        "argmax, argmin and relu pass over NaN, and unique miscounts it",
+        _COMPOSED,
+        Kind("argmax argmin relu unique_counts", ("not-finite", "wrong")),
+    ),
+    Cause(
+        "paddle-zero-sign",
+        "A remainder of zero, and the negative of 0, have the wrong sign",
+        "Sets the sign.",
+        Kind("remainder negative", ("signed-zero", "wrong"), says=" is -?0, expected -?0 "),
+    ),
+    Cause(
+        "paddle-bmm-empty-sum",
+        "bmm over an empty axis gives leftover memory",
+        "Uses matmul.",
+        Kind("bmm", ("empty", "wrong")),
+    ),
+    Cause(
+        "paddle-empty-tensors",
+        "Several ops raise, or give the wrong shape, where an argument or the result is empty",
+        "Answers for an empty tensor itself.",
+        Kind("", ("empty", "raised")),
+        Kind("", ("empty", "wrong"), says="has shape"),
+    ),
+    Cause(
+        "paddle-lapack-not-finite",
+        "For a matrix with inf, svd and pinv end the process, and matrix_rank gives an answer",
+        "Checks the matrix, and raises LinAlgError.",
+        Kind("", ("invalid", "not-finite")),
+    ),
+    Cause(
+        "paddle-unchecked-arguments",
+        "embedding takes the id −1, and conv2d and triangular_solve take shapes that don't fit",
+        "Checks the arguments, and raises.",
+        Kind("embedding conv1d conv2d conv3d solve_triangular", ("invalid", "wrong")),
+    ),
+]

@@ -1,0 +1,42 @@
+"""A call as one line of text, such as `cross_entropy(float32[2,3], int64[2], ignore_index=-1)`."""
+
+from typing import Any
+
+import numpy as np
+
+from .call import Call
+from .inputs import Input
+
+_LONGEST = 300
+_MOST_ITEMS = 8
+
+
+def call_text(call: Call) -> str:
+    """A tensor is its dtype and shape, then its layout if it is a view, and whether it is `frozen`."""
+    args, kwargs = call.arguments
+    parts = [_text(arg, call) for arg in args] + [f"{key}={_text(arg, call)}" for key, arg in kwargs.items()]
+    text = f"{call.op}({', '.join(parts)})"
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 2] + "…)"
+
+
+def _text(value: Any, call: Call) -> str:
+    if isinstance(value, Input):
+        shape = ",".join(map(str, value.lengths(call.all_sizes)))
+        layout = value.view if isinstance(value.view, str | None) else "strided"
+        frozen = "frozen" if value.frozen and call.check == "gradient" else None
+        return " ".join(filter(None, [f"{value.dtype or call.dtype}[{shape}]", layout, frozen]))
+    if isinstance(value, dict):
+        return "{" + _items([f"{key!r}: {_text(item, call)}" for key, item in value.items()]) + "}"
+    if isinstance(value, list | tuple):
+        items = _items([_text(item, call) for item in value])
+        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+    if isinstance(value, np.generic):
+        return repr(value.item())
+    if value is None or value is ... or isinstance(value, int | float | complex | str | slice | range):
+        return repr(value)
+    # Any other repr may hold an address or a path.
+    return str(getattr(value, "__name__", type(value).__name__))
+
+
+def _items(items: list[str]) -> str:
+    return ", ".join(items if len(items) <= _MOST_ITEMS else [*items[: _MOST_ITEMS - 1], "…"])
