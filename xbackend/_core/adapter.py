@@ -164,6 +164,10 @@ class Isolation:
         """A block in which the framework narrows no operand of its own accord."""
         return nullcontext()
 
+    def _stand_in(self, x: Any, error: Exception) -> Any:
+        """An equal tensor, if the context in which the argument `x` was made caused `error`; else `x`."""
+        return x
+
 
 class ProductKernels:
     """What the modes' matrix products need to know of memory, threads and the device's kernels."""

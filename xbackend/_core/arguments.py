@@ -83,6 +83,11 @@ def many_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
     return axes
 
 
+def nearest_diagonal(shape: Sequence[int], k: int) -> int:
+    """`k`, or the first diagonal beyond the matrices of `shape`: kernels take an int32, or allocate by it."""
+    return min(max(k, -shape[-2]), shape[-1])
+
+
 def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
     result: list[int] = []
     for shape in shapes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ import numpy as np
 from . import dtypes as _dtypes
 from .arguments import require, setting
 from .errors import DTypeError, LinAlgError, Unsupported
+from .nests import Nest, flatten, unflatten
 from .op import Kernel, Op, Tensor
 
 if TYPE_CHECKING:
@@ -57,7 +59,9 @@ def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable
             if working != dtype:
                 out = narrow_results(b, out, working, dtype)
         except Exception as error:
-            raise _name_the_op(b, op, operands, error) from error
+            if (usable := _with_stand_ins(b, (given, keywords), error)) is None:
+                raise _name_the_op(b, op, operands, error) from error
+            return call(*usable[0], **usable[1])
         return out if op.returns is None else op.returns(*out)
 
     return call
@@ -171,6 +175,13 @@ def _dispatch_dtype(b: Backend, op: Op, args: tuple[Any, ...]) -> str:
         return args[op.parameters.index("dtype")] if "dtype" in op.parameters else "float32"
     lead: Tensor = args[op.operands[0]]
     return b.dtype(lead[0] if isinstance(lead, (list, tuple)) else lead)
+
+
+def _with_stand_ins(b: Backend, arguments: Nest, error: Exception) -> Nest:
+    """The arguments with which a call that raised `error` may succeed, or None."""
+    given = flatten(arguments)
+    usable = [b._stand_in(x, error) for x in given]
+    return None if all(map(operator.is_, given, usable)) else unflatten(arguments, usable)
 
 
 def _name_the_op(b: Backend, op: Op, operands: list[Any], error: Exception) -> Exception:

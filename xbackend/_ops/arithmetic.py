@@ -95,7 +95,7 @@ def _divide_gradient(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -
 
 def _remainder_gradient(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:
     times = b.floor_divide(b.stop_gradient(x1), b.stop_gradient(x2))
-    return g, b.negative(b.multiply(g, times))
+    return g, b.negative(b.multiply(b.where(b.equal(times, 0), 0, g), times))
 
 
 def _pow_gradient(b: Backend, g: Tensor, y: Tensor, base: Tensor, exponent: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,14 +155,15 @@ class Arithmetic:
 
     @binary(ALGEBRAIC, REAL, body=FLOATS, contract=_floor_divide, gradient=_no_slopes)
     def floor_divide(self: Backend, x1: Tensor, x2: Tensor) -> Tensor:
-        """The floor of x1 / x2, as Python's `//`. An integer divided by 0 gives 0."""
+        """The floor of x1 / x2, as Python's `//`, at infinities too. An integer divided by 0 gives 0."""
         if self.dtype(x1) in _dtypes.INTEGERS:
             raise Unsupported(f"{self.name} has no integer division")
         quotient = self.divide(x1, x2)
-        floor = self.floor(quotient)
         # A quotient that rounds up to an integer is one too high; the exact remainder shows it.
-        exact = self.round(self.subtract(quotient, self.divide(self.remainder(x1, x2), x2)))
-        return self.copysign(self.where(self.isfinite(exact), exact, floor), quotient)
+        remainder = self.remainder(x1, x2)
+        share = self.where(self.isinf(remainder), 1, self.divide(remainder, x2))
+        exact = self.round(self.subtract(quotient, share))
+        return self.copysign(self.where(self.equal(x2, 0), quotient, exact), quotient)
 
     @binary(
         ONCE,

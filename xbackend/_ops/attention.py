@@ -122,6 +122,7 @@ class Attention:
 
         k and v may have fewer heads. A boolean mask keeps where true, and a float mask adds. `causal`
         aligns bottom right, as decoding needs, and combines with a mask. A fully masked row gives zeros.
+        A masked key doesn't touch the result, whatever it holds; its value must be finite.
         """
         (batch, heads, queries, width), (_, groups, keys, _) = q.shape, k.shape
         # The query heads that share a key head become more rows of one product.

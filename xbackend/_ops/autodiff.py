@@ -110,7 +110,7 @@ def _arguments(primals: Any, what: str) -> tuple[Any, ...]:
 class Autodiff:
     @elementwise(EXACT, body=PRIMITIVE, differentiable=False)
     def stop_gradient(self: Backend, x: Tensor) -> Tensor:
-        """`x` as a constant."""
+        """`x` as a constant. It keeps its values when `x` is donated."""
 
     @utility(Example(OpOf("sum"), MATRIX))
     def backward(
@@ -194,9 +194,14 @@ class Autodiff:
         """`fn` with its gradient replaced by `rule(primals, out, cotangent)`.
 
         The rule, written in `b.*` ops, gives a gradient or None for each primal; unused outputs get zero
-        cotangents. Pass every tensor that needs a gradient as a primal, not through a closure.
+        cotangents. A tensor that reaches `fn` through a closure is a constant there, so pass every one that
+        needs a gradient as a primal.
         """
-        return self._custom_vjp(fn, rule)
+
+        def as_constant(*primals: Nest) -> Nest:
+            return tree_map(lambda x: self.stop_gradient(x) if self.is_tensor(x) else x, fn(*primals))
+
+        return self._custom_vjp(as_constant, rule)
 
     def _custom_vjp(self: Backend, fn: Kernel, rule: Kernel) -> Kernel:
         def call(*primals: Nest) -> Nest:

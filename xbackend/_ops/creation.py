@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from .._core import dtypes as _dtypes
-from .._core.arguments import as_shape, integer, require, with_length
+from .._core.arguments import as_shape, nearest_diagonal, require, with_length
 from .._core.declare import (
     ALGEBRAIC,
     EXACT,
@@ -71,12 +71,12 @@ def _linspace(
 
 def _eye(b: Backend, run: Kernel, n_rows: int, n_cols: int | None, k: int, dtype: str | None) -> Tensor:
     shape = as_shape((n_rows, n_rows if n_cols is None else n_cols))
-    return run(*shape, integer(k, "k"), b._require_dtype(dtype or "float32"))
+    return run(*shape, nearest_diagonal(shape, k), b._require_dtype(dtype or "float32"))
 
 
-def _matrices(b: Backend, x: Tensor, k: int) -> None:
-    integer(k, "k")
+def _triangle(b: Backend, run: Kernel, x: Tensor, k: int) -> Tensor:
     require(x.ndim >= 2, "needs at least 2 dimensions")
+    return run(x, nearest_diagonal(x.shape, k))
 
 
 def _meshgrid(b: Backend, run: Kernel, arrays: Sequence[Tensor], indexing: str) -> list[Tensor]:
@@ -172,12 +172,12 @@ class Creation:
         assert n_cols is not None
         return self.astype(self.equal(_diagonal_numbers(self, n_rows, n_cols), k), str(dtype))
 
-    @movement(EXACT, check=_matrices)
+    @movement(EXACT, contract=_triangle)
     def tril(self: Backend, x: Tensor, *, k: int = 0) -> Tensor:
         """The matrices of `x` with zeros above the `k`-th diagonal."""
         return self.where(self.less_equal(_diagonal_numbers(self, *x.shape[-2:]), k), x, False)
 
-    @movement(EXACT, check=_matrices)
+    @movement(EXACT, contract=_triangle)
     def triu(self: Backend, x: Tensor, *, k: int = 0) -> Tensor:
         """The matrices of `x` with zeros below the `k`-th diagonal."""
         return self.where(self.greater_equal(_diagonal_numbers(self, *x.shape[-2:]), k), x, False)

@@ -7,8 +7,10 @@ null, a bool, a number, a string, or an object with one of the keys "dict" (pair
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -88,6 +90,30 @@ def _plain_tensor(file: Any, name: str) -> np.ndarray:
     return file.get_tensor(name)
 
 
+def _replace(target: Path, content: bytes) -> None:
+    """Write `target` whole or not at all, keeping its permissions. Clears up after a killed save of it."""
+    prefix = f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
+    earlier = list(target.parent.glob(f"{prefix}.*.partial"))
+    partial = target.with_name(f"{prefix}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except FileNotFoundError:
+        # A save that ran beside this one has cleared it up, and so counts as the later one.
+        if not target.exists():
+            raise
+    else:
+        for leftover in earlier:
+            leftover.unlink(missing_ok=True)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 class Storage:
     @utility(example=None)
     def save(self: Backend, path: str | os.PathLike[str], nest: Nest) -> None:
@@ -96,15 +122,7 @@ class Storage:
         layout = json.dumps({"format": _FORMAT, "nest": _encode(self, nest, "", arrays)})
         if not target.parent.is_dir():
             raise FileNotFoundError(f"save: the folder of {path} doesn't exist")
-        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        try:
-            with partial.open("xb") as file:
-                file.write(safetensors.numpy.save(arrays, metadata={"xbackend": layout}))
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        _replace(target, safetensors.numpy.save(arrays, metadata={"xbackend": layout}))
 
     @utility(example=None)
     def load(self: Backend, path: str | os.PathLike[str]) -> Nest:

@@ -23,7 +23,7 @@ def require_valid_names(call: Call) -> None:
         known("framework", call.requires, FRAMEWORKS)
     known("profile", [call.profile], get_args(Profile))
     if isinstance(call.state, str):
-        known("state", [call.state], ("repeated", "other-thread"))
+        known("state", [call.state], ("repeated", "other-thread", "compiled"))
     if call.raises is not None:
         exception_named(call.raises)
     if not isinstance(call.cotangent, Input):

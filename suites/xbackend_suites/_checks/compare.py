@@ -67,8 +67,8 @@ def compare(expected: Expected, got: Array) -> Comparison:
         if "c" in (value.dtype.kind, wide.dtype.kind):
             imaginary = _real_distance(wide.imag.astype(np.float64), value.imag, unit, expected.dtype)
             distance = np.where(abs(imaginary) > abs(distance), imaginary, distance)
-        elif expected.signed_zeros:
-            flipped = (value == 0) & (wide == 0) & (np.signbit(value) != np.signbit(wide))
+        for want, part in ((value.real, wide.real), (value.imag, wide.imag)) if expected.signed_zeros else ():
+            flipped = (want == 0) & (part == 0) & (np.signbit(want) != np.signbit(part))
             distance = np.where(flipped, np.inf, distance)
     return Comparison(expected, wide, np.where(np.isinf(unit), 0.0, distance))
 

@@ -62,8 +62,9 @@ def sum_to(array: Array, shape: tuple[int, ...]) -> Array:
 
 
 def pull_back(slope: Slope, cotangent: Array, operand: Array) -> Slope:
-    value = sum_to(np.conj(slope.value) * cotangent, operand.shape)
-    terms = slope.scale * abs(cotangent)
+    # An element with no slope is dropped, so not even an infinite cotangent reaches it.
+    value = sum_to(np.where(slope.value == 0, 0, np.conj(slope.value) * cotangent), operand.shape)
+    terms = slope.scale * finite(abs(cotangent))
     if terms.size > operand.size:
         terms = finite(abs(value)) + np.sqrt(sum_to(terms**2, operand.shape))
     return Slope(value if operand.dtype.kind == "c" else value.real, terms.reshape(operand.shape))

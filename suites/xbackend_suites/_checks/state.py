@@ -1,8 +1,12 @@
-"""Ways to make a call whose result must not depend on them: again, from another thread, on more threads."""
+"""Ways to make a call whose result must not depend on them: again, in other threads, compiled."""
 
-from collections.abc import Callable, Sequence
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -22,12 +26,38 @@ def _pools(framework: str) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+@contextmanager
+def _compiler(backend: xb.Backend) -> Iterator[Callable[[Any], Any]]:
+    if backend.framework not in ("torch", "mlx") or backend.simulated:
+        raise xb.Unsupported("the device has no compiler that xbackend supports")
+    if backend.device == "cpu" and not shutil.which("g++"):
+        raise xb.Unsupported("the device has no compiler: g++ is not installed")
+    if backend.framework == "torch":
+        torch = sys.modules["torch"]
+        # Every case is the same function to torch, which gives up on one that it has compiled too often.
+        torch.compiler.reset()
+        yield partial(torch.compile, dynamic=False)
+        return
+    mx = sys.modules["mlx.core"]
+    mx.enable_compile()
+    try:
+        yield mx.compile
+    finally:
+        if os.environ.get("MLX_DISABLE_COMPILE"):
+            mx.disable_compile()
+
+
 def run(concrete: ConcreteCall, backend: xb.Backend, compute: Compute) -> tuple[list[Array], list[Array]]:
     """The results of `compute(tensors)`, and the tensors as it left them."""
     state = concrete.call.state
 
     def once() -> tuple[list[Array], list[Array]]:
         tensors = concrete.tensors(backend)
+        if state == "compiled":
+            with _compiler(backend) as compile_:
+                return fetch(backend, compile_(lambda *given: list(compute(given)))(*tensors)), fetch(
+                    backend, tensors
+                )
         if state != "repeated":
             return fetch(backend, compute(tensors)), fetch(backend, tensors)
         # A stale cache answers for the call before; a reused buffer is overwritten by the call after.

@@ -1,10 +1,17 @@
-"""Differentiation: forward mode, second order, frozen inputs and unused results."""
+"""Differentiation: forward mode, second order, tails, dropped gradients, frozen inputs and unused results."""
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from .._model import fills
 from .._model.call import Call
+from .._model.dtypes import Array
 from .._model.inputs import Input
 from .base import BaseSample
+
+# Past where exp overflows in float16, in float32 and in float64; then past where squares do.
+_TAILS = {"tail": (0.75, 6, 12, 24, 48, 96, 192), "far-tail": (1e20, 2e20, 3e20)}
 
 
 def other_derivatives(base: BaseSample) -> Iterator[Call]:
@@ -16,6 +23,39 @@ def other_derivatives(base: BaseSample) -> Iterator[Call]:
     if base.primary:
         tangent = Input((), view="view-of-view")
         yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)
+
+
+def tails(base: BaseSample) -> Iterator[Call]:
+    """Where a function has saturated or turned linear, a formula for its derivative may give inf × 0."""
+    op = base.op
+    if not (base.primary and op.slopes and len(base.operands) == 1 and op.scale != "exact"):
+        return
+    with np.errstate(all="ignore"):
+        if len(set(np.sign(np.diff(op.reference(np.linspace(50, 60)))))) > 1:
+            return  # periodic, or not defined there
+    for name, sizes in _TAILS.items():
+        points = np.array([*sizes, *np.negative(sizes)], float)
+        with np.errstate(all="ignore"):
+            points = points[abs(op.reference(points)) <= 4 * abs(points)]
+        arguments = base.having(shape=points.shape, values=points)
+        dtypes = ("float32", "bfloat16", "float64", *(["float16"] if name == "tail" else []))
+        yield from base.gradients(name, dtypes, arguments)
+        for derivative in ("vjp-of-vjp", "jvp-of-jvp"):
+            yield from base.gradients(f"{name}-{derivative}", arguments=arguments, derivative=derivative)
+
+
+def infinite_cotangents(base: BaseSample) -> Iterator[Call]:
+    """An element that an op drops has the gradient 0, whatever follows: sqrt(relu(x)) has no NaN at −1."""
+    if base.op.scale == "exact" or base.op.kinked:
+        cotangent = Input((), _some_infinite)
+        yield from base.gradients(
+            "infinite-cotangent", ("float32", "bfloat16"), None, ("float32",), cotangent=cotangent
+        )
+
+
+@fills.as_fill
+def _some_infinite(draw: fills.Draw) -> Array:
+    return np.where(np.arange(draw.size).reshape(draw.shape) % 2, fills.normal(draw), np.inf)
 
 
 def partial(base: BaseSample) -> Iterator[Call]:

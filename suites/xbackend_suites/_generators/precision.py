@@ -1,4 +1,4 @@
-"""Precision: long 16-bit sums, mixed dtypes, 0-d operands, Python scalars and the ends of the integers."""
+"""Precision: long sums, mixed dtypes, 0-d operands, Python scalars and the ends of the integers."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +14,8 @@ from .shapes import sizes_with_long_axis
 
 # A 16-bit running sum of ones stops growing at 256 in bfloat16, and at 2048 in float16.
 _LONG = 4100
+# More than float16 can count, and enough that a float32 running sum of equal terms is ten bounds off.
+_VERY_LONG = 66_000
 
 _PAIRS = (
     ("bfloat16", "float32"),
@@ -79,6 +81,34 @@ def long_sums(base: BaseSample) -> Iterator[Call]:
                 yield from base.gradients(f"long-{axis}", dtypes, arguments, sizes=sizes, cotangent=cotangent)
 
 
+def like_terms(base: BaseSample) -> Iterator[Call]:
+    """Equal terms, which all round the same way. A few differ, so that neither a spread nor a gap is 0."""
+    op, alike = base.op, fills.sprinkled(fills.constant(0.3), 0.0003, [0.9])
+    cotangent = Input((), fills.constant(0.7))
+    if op.elementwise:
+        if base.primary and len(base.operands) > 1 and not op.kinked:
+            arguments = base.with_change(
+                lambda x: replace(x, shape="n" if x is base.operands[-1] else "mn", values=alike)
+            )
+            sizes = {"m": _VERY_LONG, "n": 2}
+            yield from base.gradients("like-terms", arguments=arguments, sizes=sizes, cotangent=cotangent)
+        return
+    arguments = base.having(_plain_operands(base), values=alike)
+    for axis in base.axes:
+        # Rows of one element would be degenerate for a norm.
+        sizes = {other: 3 if other == "n" else 1 for other in base.axes} | {axis: _VERY_LONG}
+        if op.longest < _VERY_LONG or base.elements(sizes) > 4 * _VERY_LONG:
+            continue
+        if base.elements(sizes) == _VERY_LONG:
+            sizes = {**sizes, "m": 2, axis: _VERY_LONG}  # so that the axis needn't be the contiguous one
+        name = f"like-terms-{axis}"
+        if axis not in op.independent and op.scale != "exact":
+            yield from base.values(name, ("float32", "float16"), arguments, sizes=sizes)
+        # A gradient sums over the axes that an operand lacks.
+        if base.primary and any(axis not in source.shape for source in base.operands):
+            yield from base.gradients(name, arguments=arguments, sizes=sizes, cotangent=cotangent)
+
+
 def mixed_dtypes(base: BaseSample) -> Iterator[Call]:
     if not (base.op.promotes and base.primary and len(base.operands) > 1):
         return
@@ -90,6 +120,10 @@ def mixed_dtypes(base: BaseSample) -> Iterator[Call]:
             yield from base.values(f"with-{other}", [dtype], arguments, quick)
             if dtype in known_dtypes("bfloat16", "float32"):
                 yield from base.gradients(f"with-{other}", [dtype], arguments)
+    for axis in [axis for axis in base.axes if axis not in base.op.nonempty and "float16" in base.dtypes]:
+        # With nothing to compute, a kernel may not look at the dtypes.
+        arguments = base.having(rest, dtype="float16")
+        yield from base.values(f"with-float16-{axis}=0", ["float32"], arguments, sizes={axis: 0})
     for dtype, other in starmap(known_dtypes, _ZERO_DIM_PAIRS) if base.op.elementwise else ():
         if other in base.dtypes:
             arguments = base.having(rest, dtype=other, shape=(), values=fills.constant(2.75))

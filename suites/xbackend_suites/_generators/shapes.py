@@ -41,6 +41,9 @@ def ranks(base: BaseSample) -> Iterator[Call]:
             yield from base.values(name, None, None, (base.usual,), sizes={"b": batch})
             if base.primary and not base.op.elementwise:
                 yield from base.gradients(name, sizes={"b": batch})
+        if base.primary and "m" in base.op.independent:
+            yield from base.values("one-sample", sizes={"b": (), "m": ()})
+            yield from base.gradients("one-sample", sizes={"b": (), "m": ()})
         rotated = base.having(base.inputs, view="rotated")
         yield from base.values("high-rank-rotated", None, rotated, sizes={"b": (2, 1, 3, 2)})
     if base.op.elementwise and base.primary:

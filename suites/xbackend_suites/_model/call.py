@@ -46,7 +46,7 @@ class Call:
     convention: str | None = None
     # Zeros must have the reference's sign.
     signed_zeros: bool = False
-    # How the call is made: "repeated", "other-thread", or on this many threads of the framework's pool.
+    # How the call is made: "repeated", "other-thread", "compiled", or on this many of the pool's threads.
     state: str | int | None = None
 
     # A program: calls on `args` and on one another's results, by `Ref`. It gives those that no step reads.

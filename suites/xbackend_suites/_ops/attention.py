@@ -41,7 +41,11 @@ def attention(
     k, v = (np.repeat(x, q.shape[1] // max(x.shape[1], 1), 1) for x in (k, v))
     scores = q @ np.swapaxes(k, -1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
     if mask is not None:
-        scores = np.where(mask, scores, -INF) if mask.dtype == bool else scores + mask
+        scores = (
+            np.where(mask, scores, -INF)
+            if mask.dtype == bool
+            else np.where(mask == -INF, -INF, scores + mask)
+        )
     if causal:
         queries, keys = scores.shape[-2:]
         scores = np.where(np.tri(queries, keys, keys - queries, bool), scores, -INF)

@@ -40,7 +40,7 @@ def is_worse(new_status: Status, old_status: Status) -> bool:
 
 
 def lacks_dtype(line: Mapping[str, Any]) -> bool:
-    """Whether a case didn't run because it needs a dtype that the device doesn't have."""
+    """Whether a case didn't run because it needs a dtype, or a compiler, that the device doesn't have."""
     message = line.get("adapter_message") or ""
     return line["adapter_status"] == "unsupported" and _NO_DTYPE.search(message) is not None
 

@@ -102,7 +102,7 @@ class Pipeline:
                 how = route(call.op, call.dtype)
                 self._start(self._adapter)
                 packed = pack(call)
-                verdict = self._judge(self._adapter, packed, self._limit)
+                verdict = self._judge(self._adapter, packed, self._limit_for(call))
                 ahead.put(_AdapterResult(verdict, how, self._adapter.last_call_seconds, packed))
         except Exception as error:
             ahead.put(error)
@@ -115,10 +115,14 @@ class Pipeline:
         except NoAnswer:
             return None
 
+    def _limit_for(self, call: Call) -> float:
+        """A compiler's first run builds its headers."""
+        return self._limit * (5 if call.state == "compiled" and not self._settings.timeout else 1)
+
     def _run_raw(self, call: Call, adapter: _AdapterResult) -> Verdict:
         # A GPU may first have to compile a kernel that the adapter didn't use.
-        full_limit = self._settings.timeout or self._backend["device"] != "cpu"
-        limit = self._limit if full_limit else min(self._limit, raw_time_limit(adapter.seconds))
+        full_limit = self._settings.timeout or self._backend["device"] != "cpu" or call.state == "compiled"
+        limit = self._limit_for(call) if full_limit else min(self._limit, raw_time_limit(adapter.seconds))
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, adapter.packed, limit)

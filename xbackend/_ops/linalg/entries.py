@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..._algorithms.linalg.matrices import as_column
 from ..._algorithms.linalg.screening import is_empty, require_matrices
-from ..._core.arguments import broadcastable, integer, one_axis, require
+from ..._core.arguments import broadcastable, integer, nearest_diagonal, one_axis, require
 from ..._core.declare import (
     ALGEBRAIC,
     EXACT,
@@ -52,7 +52,7 @@ def _cross(b: Backend, run: Kernel, x1: Tensor, x2: Tensor, axis: int) -> Tensor
 
 def _trace(b: Backend, run: Kernel, x: Tensor, offset: int, dtype: str | None) -> Tensor:
     require_matrices(x)
-    return run(x, integer(offset, "offset"), dtype and b._require_dtype(dtype))
+    return run(x, nearest_diagonal(x.shape, offset), dtype and b._require_dtype(dtype))
 
 
 class Entries:

@@ -72,7 +72,7 @@ class MlxBackend(Backend):
 
     def to_host(self, x: Tensor) -> np.ndarray:
         bits = mx.view(x, mx.uint16, stream=mx.cpu) if x.dtype == mx.bfloat16 else x
-        mx.eval(bits)  # NumPy's conversion would swallow an error
+        _evaluate([bits])  # NumPy's conversion would swallow an error
         array = np.array(bits, order="C")
         return array if bits is x else array.view(_dtypes.NUMPY["bfloat16"])
 
@@ -113,9 +113,9 @@ class MlxBackend(Backend):
         # One `mx.eval` joins its arrays on the stream of any of them, and the GPU's refuses float64.
         doubles = [x for x in tensors if x.dtype == mx.float64]
         if doubles:
-            mx.eval(doubles)
+            _evaluate(doubles)
             tensors = [x for x in tensors if x.dtype != mx.float64]
-        mx.eval(tensors)
+        _evaluate(tensors)
 
     def _settle(self, tensors: list[Tensor]) -> None:
         try:
@@ -132,6 +132,18 @@ class MlxBackend(Backend):
         # mx.array takes a Python float through float32, and an int through int32.
         direct = type(value) is float and dtype == "float32"
         return mx.array(value) if direct else super()._scalar(value, dtype)
+
+
+def _evaluate(tensors: list[Tensor]) -> None:
+    try:
+        mx.eval(tensors)
+    except RuntimeError as error:
+        if "in current thread" not in str(error):
+            raise
+        raise RuntimeError(
+            "MLX computes a tensor only in the thread that asked for it, and this one is still pending. "
+            "Call b.synchronize on it in that thread, before you hand it over"
+        ) from error
 
 
 @cache

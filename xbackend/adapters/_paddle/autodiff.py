@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import paddle
 
 from ..._backend import Backend
 from ..._core.dtypes import HALVES
+from ..._core.errors import Unsupported
 from ..._core.op import Kernel, Tensor
 from .._shared.nesting import NESTING, differentiating
 
@@ -24,6 +26,8 @@ class _Scratch(threading.local):
         self.widened: dict[int, tuple[Tensor, Tensor]] = {}
         # What a rule raised: Paddle passes on only its text.
         self.failure: Exception | None = None
+        # Whether a gradient rule is running, and whether under a `paddle.grad` of ours.
+        self.in_rule = self.in_grad = False
 
     def clear(self) -> None:
         for grads in self.uncollected:
@@ -49,12 +53,49 @@ def _with_new_node(b: Backend, x: Tensor) -> Tensor:
     return paddle.assign(x)
 
 
+@contextmanager
+def _noting(flag: str) -> Iterator[None]:
+    before = getattr(SCRATCH, flag)
+    setattr(SCRATCH, flag, True)
+    try:
+        yield
+    finally:
+        setattr(SCRATCH, flag, before)
+
+
+def _reaches_only(roots: list[Tensor], leaves: list[Tensor]) -> bool:
+    """Whether the graph of `roots` holds no tensor that needs a gradient, but `leaves`."""
+    seen, waiting = {x.grad_fn.node_ptr() for x in leaves}, [root.grad_fn for root in roots]
+    while waiting:
+        node = waiting.pop()
+        if node is not None and node.node_ptr() not in seen:
+            if node.name() == "GradNodeAccumulation":
+                return False
+            seen.add(node.node_ptr())
+            waiting += node.next_functions
+    return True
+
+
+def _gradients(roots: list[Tensor], leaves: list[Tensor], seeds: list[Tensor], again: bool) -> Sequence[Any]:
+    """One `paddle.grad` inside another ends the process. `backward` may nest, but writes every `.grad`."""
+    if SCRATCH.in_rule and not again and _reaches_only(roots, leaves):
+        paddle.autograd.backward(roots, seeds)
+        return [None if x.grad is None else x.grad.detach() for x in leaves]
+    if SCRATCH.in_grad:
+        raise Unsupported(
+            "Paddle takes only first derivatives inside a gradient rule, and only of a function whose "
+            "closure holds no tensor that needs a gradient; pass such a tensor as a primal"
+        )
+    with _ONE_AT_A_TIME, _noting("in_grad"):
+        return paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+
+
 def pullback(
     b: Backend, fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
 ) -> tuple[list[Tensor], list[Any]]:
     tracked = paddle.is_grad_enabled() and not all(x.stop_gradient for x in (*inputs, *cotangents))
     try:
-        with differentiating(tracked) as again, paddle.enable_grad():
+        with differentiating(tracked, recording=paddle.is_grad_enabled()) as again, paddle.enable_grad():
             leaves = [_with_new_node(b, x) if again and not x.stop_gradient else _leaf(x) for x in inputs]
             outputs, kept = fn(*leaves)
             pairs = zip(outputs, cotangents, strict=True)
@@ -62,8 +103,7 @@ def pullback(
             grads: Sequence[Any] = [None] * len(leaves)
             if live:
                 roots, seeds = map(list, zip(*live, strict=True))
-                with _ONE_AT_A_TIME:
-                    grads = paddle.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+                grads = _gradients(roots, leaves, seeds, again)
     except OSError as error:
         raise SCRATCH.failure or error from None
     finally:
@@ -88,9 +128,9 @@ class _WithGradient(paddle.autograd.PyLayer):
     @staticmethod
     def backward(ctx: Any, *cotangents: Tensor) -> Tensor:
         try:
-            return ctx.rule(
-                ctx.values, [_or_zeros(*pair) for pair in zip(cotangents, ctx.values, strict=True)]
-            )
+            with _noting("in_rule"):
+                pairs = zip(cotangents, ctx.values, strict=True)
+                return ctx.rule(ctx.values, [_or_zeros(*pair) for pair in pairs])
         except Exception as error:
             SCRATCH.failure = error if NESTING.inside else None
             raise
@@ -118,7 +158,9 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
     def gradients(values: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor | None]:
         # Where the gradient is being recorded, the values get a node again, for the rule's own derivative.
         outputs = with_gradient(lambda *_: tuple(value.detach() for value in values), backward, inputs)
-        return backward(inputs, outputs, cotangents)
+        return backward(
+            inputs if paddle.is_grad_enabled() else [x.detach() for x in inputs], outputs, cotangents
+        )
 
     if len(tracked) == 1:
         (at,) = tracked

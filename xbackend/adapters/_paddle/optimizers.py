@@ -11,6 +11,7 @@ from paddle import _C_ops
 from ..._algorithms.optimizers import SGD, Adam, AdamW
 from ..._core.errors import Unsupported
 from ..._core.op import Tensor
+from .._shared.donation import is_lent
 
 _SLOTS = {"momentum_buffer": "velocity", "exp_avg": "moment1", "exp_avg_sq": "moment2"}
 
@@ -59,9 +60,8 @@ def fused_step(
     # Tied weights would be updated twice, and a view's base with it.
     tensors = [x for row in rows for x in row]
     owners = {x.data_ptr() - x.offset for x in tensors}
-    in_place = (
-        donate and len(owners) == len(tensors) and not any(x.data_ptr() - x.offset in owners for x in kept)
-    )
+    apart = len(owners) == len(tensors) and not any(x.data_ptr() - x.offset in owners for x in kept)
+    in_place = donate and apart and not any(is_lent(x) for param, _, *slots in rows for x in (param, *slots))
 
     # The kernel takes 1 − β₂ from a float32 β₂, which is off by 1e-5 for 0.999. Rescaling the second moment
     # before and after mends that. The bias corrections are folded into the rate and eps.

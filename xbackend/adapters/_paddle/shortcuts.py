@@ -7,6 +7,7 @@ from paddle import _C_ops
 
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op
+from .._shared.long_sums import LONG_BROADCASTS, LONG_PRODUCTS, broadcasts_widely, is_thin_and_long
 from .._shared.nesting import NESTING
 from .repairs.arrays import UNEQUAL_RANKS
 from .repairs.derivatives import SECOND_DERIVATIVES
@@ -24,7 +25,12 @@ _ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = by_op(
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
-    if not set(layers.get("float32", ())) <= {SECOND_DERIVATIVES, UNEQUAL_RANKS}:
+    if not set(layers.get("float32", ())) <= {
+        SECOND_DERIVATIVES,
+        UNEQUAL_RANKS,
+        LONG_BROADCASTS,
+        *LONG_PRODUCTS,
+    }:
         return None
     if op.name == "matmul":
         return _product(checked)
@@ -37,7 +43,8 @@ def _arithmetic(of_tensors: Kernel, with_number: Kernel | None, checked: Kernel)
             if x1.dtype is _FLOAT32 and not NESTING.again:
                 if type(x2) is float and with_number:
                     return with_number(x1, x2)
-                if x2.dtype is _FLOAT32:
+                constant = x1.stop_gradient and x2.stop_gradient
+                if x2.dtype is _FLOAT32 and (constant or not broadcasts_widely(x1.shape, x2.shape)):
                     return of_tensors(x1, x2)
         except Exception:
             pass
@@ -51,7 +58,11 @@ def _product(checked: Kernel) -> Kernel:
 
     def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
-            if x1.dtype is _FLOAT32 is x2.dtype and not NESTING.again:
+            if (
+                x1.dtype is _FLOAT32 is x2.dtype
+                and not NESTING.again
+                and not is_thin_and_long(x1.shape, x2.shape)
+            ):
                 constant = x1.stop_gradient and x2.stop_gradient
                 if constant or x1.ndim == x2.ndim or x2.ndim == 2:
                     return matmul(x1, x2, False, False)

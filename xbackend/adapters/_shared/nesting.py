@@ -16,10 +16,13 @@ NESTING = _Nesting()
 
 
 @contextmanager
-def differentiating(tracked: bool) -> Iterator[bool]:
-    """Enter a `pullback`, whose inputs the framework may already be tracking. Yields `NESTING.again`."""
+def differentiating(tracked: bool, recording: bool) -> Iterator[bool]:
+    """Enter a `pullback`, whose inputs the framework may already be tracking. Yields `NESTING.again`.
+
+    In a gradient rule of the last derivative, the framework is no longer `recording`.
+    """
     before = NESTING.inside, NESTING.again
-    NESTING.inside, NESTING.again = True, NESTING.inside or tracked
+    NESTING.inside, NESTING.again = True, (NESTING.inside and recording) or tracked
     try:
         yield NESTING.again
     finally:

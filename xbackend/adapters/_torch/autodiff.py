@@ -7,13 +7,16 @@ from typing import Any
 
 import torch
 
+from ..._backend import Backend
 from ..._core.nests import Nest
 from ..._core.op import Kernel, Tensor
 from .._shared.native_jvp import on_moving_leaves
 from .._shared.nesting import differentiating
 
 
-def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
+def pullback(
+    b: Backend, fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
+) -> tuple[list[Tensor], list[Any]]:
     if torch.compiler.is_compiling() or torch._C._functorch.peek_interpreter_stack() is not None:
         _, pull, kept = torch.func.vjp(fn, *inputs, has_aux=True)
         return kept, list(pull(cotangents))
@@ -21,9 +24,9 @@ def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tupl
         # Nothing is recorded in that mode, nor for the tensors made in it, so every gradient would be 0.
         recording = torch.is_grad_enabled()
         with torch.inference_mode(False), torch.set_grad_enabled(recording):
-            return pullback(fn, [x.clone() for x in inputs], [x.clone() for x in cotangents])
+            return pullback(b, fn, [x.clone() for x in inputs], [x.clone() for x in cotangents])
     tracked = torch.is_grad_enabled() and any(x.requires_grad for x in (*inputs, *cotangents))
-    with differentiating(tracked) as again, torch.enable_grad():
+    with differentiating(tracked, recording=torch.is_grad_enabled()) as again, torch.enable_grad():
         # A view gives each input a node of its own, so that one passed twice gets two partial derivatives.
         leaves = [x.view_as(x) if again and x.requires_grad else x.detach().requires_grad_() for x in inputs]
         outputs, kept = fn(*leaves)
@@ -31,7 +34,9 @@ def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tupl
         grads: Sequence[Any] = [None] * len(leaves)
         if live:
             roots, seeds = zip(*live, strict=True)
-            grads = torch.autograd.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+            # A gradient runs in the dtype of its op, which autocast has already chosen.
+            with b._full_precision():
+                grads = torch.autograd.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
     return (kept if again else [x.detach() for x in kept]), list(grads)
 
 

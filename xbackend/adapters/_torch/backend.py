@@ -99,7 +99,7 @@ class TorchBackend(Backend):
             return x.view(torch.int16).numpy(force=True).view(_dtypes.NUMPY["bfloat16"]).copy()
         return x.numpy(force=True).copy()
 
-    pullback = staticmethod(autodiff.pullback)
+    pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
     _fused_step = staticmethod(optimizers.fused_step)
 
@@ -163,6 +163,11 @@ class TorchBackend(Backend):
     def _full_precision(self) -> AbstractContextManager[Any]:
         kind = self._place.type
         return torch.autocast(kind, enabled=False) if torch.is_autocast_enabled(kind) else nullcontext()
+
+    def _stand_in(self, x: Any, error: Exception) -> Any:
+        if self.is_tensor(x) and "Inference tensors cannot be saved" in str(error) and x.is_inference():
+            return x.clone()
+        return x
 
     def _invariant_matmul(self) -> Kernel | None:
         if self._place.type != "cuda" or importlib.util.find_spec("triton") is None:

@@ -10,6 +10,7 @@ import torch
 from ..._algorithms.optimizers import Adam, Optimizer
 from ..._core.errors import Unsupported
 from ..._core.op import Tensor
+from .._shared.donation import is_lent
 
 
 def native_step(
@@ -73,4 +74,4 @@ def _writable(written: list[Tensor], read: tuple[Tensor, ...]) -> bool:
     """Whether each written tensor has memory of its own: tied weights would be updated twice."""
     owners = {x.untyped_storage().data_ptr() for x in written}
     apart = len(owners) == len(written) and not any(x.untyped_storage().data_ptr() in owners for x in read)
-    return apart and all(x.is_contiguous() for x in written)
+    return apart and all(x.is_contiguous() and not is_lent(x) for x in written)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import torch
 
+from ..._core.dtypes import COMPLEXES, HALVES
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op, op_names
+from .._shared.long_sums import LONG, LONG_PRODUCTS, is_thin_and_long
 from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from .dtypes import DTYPES
 
@@ -17,10 +19,10 @@ _PRODUCTS = op_names("matmul", "bmm")
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
     if not takes_only_operands(op):
         return None
-    if op.name in _PROMOTING and not any(layers.values()):
+    if op.name in _PROMOTING and all(dtype in COMPLEXES for dtype, over in layers.items() if over):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
-    if op.name in _PRODUCTS and not any(layers.values()):
-        return _eager_only(_refusing_mixed_dtypes(native, checked), checked)
+    if op.name in _PRODUCTS and all(set(over) <= set(LONG_PRODUCTS) for over in layers.values()):
+        return _eager_only(_in_one_dtype(native, checked), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
@@ -32,17 +34,19 @@ def _eager_only(call: Kernel, checked: Kernel) -> Kernel:
 
 
 def _call_first(native: Kernel, checked: Kernel) -> Kernel:
-    # torch has a 16-bit complex dtype, and rounds a number to 16 bits before it adds it.
-    single = torch.float32
-    narrow = frozenset((torch.complex32, torch.float16, torch.bfloat16))
+    # torch rounds a number to 16 bits before it adds it, and gives an integer beside one its default dtype.
+    single, narrow = torch.float32, (torch.float16, torch.bfloat16)
+    plain = frozenset(DTYPES[dtype] for dtype in DTYPES if dtype not in (*HALVES, *COMPLEXES))
     is_tensor, keeps_numbers_wide = torch.is_tensor, native is torch.Tensor.mul
 
     def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
             out = native(x1, x2)
-            if out.dtype is single or out.dtype not in narrow:
+            dtype = out.dtype
+            if dtype is single or (dtype in plain and x1.dtype is dtype):
                 return out
-            if x1.dtype is out.dtype and (x2.dtype is x1.dtype if is_tensor(x2) else keeps_numbers_wide):
+            is_alike = x1.dtype is dtype and (x2.dtype is dtype if is_tensor(x2) else keeps_numbers_wide)
+            if dtype in narrow and is_alike:
                 return out
         except REFUSALS:
             pass
@@ -51,10 +55,14 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
     return call
 
 
-def _refusing_mixed_dtypes(native: Kernel, checked: Kernel) -> Kernel:
+def _in_one_dtype(native: Kernel, checked: Kernel) -> Kernel:
     def call(a: Tensor, b: Tensor) -> Tensor:
         try:
-            return native(a, b)
+            # With nothing to compute, torch doesn't look at the dtypes.
+            if a.dtype is b.dtype and (
+                a.numel() <= LONG >= b.numel() or not is_thin_and_long(a.shape, b.shape)
+            ):
+                return native(a, b)
         except REFUSALS:
             pass
         return checked(a, b)

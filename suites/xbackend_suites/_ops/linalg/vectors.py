@@ -28,11 +28,11 @@ def _distinct_sizes(draw: Draw) -> Array:
 
 
 def _diagonal(x: Array, offset: int = 0) -> Array:
-    return np.diagonal(x, offset, -2, -1)
+    return np.diagonal(x, np.clip(offset, -x.shape[-2], x.shape[-1]), -2, -1)
 
 
 def _trace(x: Array, offset: int = 0, dtype: str | None = None) -> Array:
-    return np.trace(x * 1.0 if dtype in INEXACT else x, offset, -2, -1)
+    return _diagonal(x * 1.0 if dtype in INEXACT else x, offset).sum(-1)
 
 
 OPS = [

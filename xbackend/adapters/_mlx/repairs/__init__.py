@@ -1,9 +1,10 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.long_sums import CROWDED_IDS, LONG_SUMS
 from .arrays import ARRAYS
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
 
-REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG]
+REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *LONG_SUMS, *CROWDED_IDS]

@@ -61,7 +61,7 @@ ARRAYS = [
         case="cumulative_prod/gradient/complex64/last-axis",
     ),
     Repair(
-        ("mean", "cumulative_sum", "index_add"),
+        ("mean", "logsumexp", "cumulative_sum", "index_add"),
         upcast,
         HALVES,
         fault="the sum is kept in 16 bits",

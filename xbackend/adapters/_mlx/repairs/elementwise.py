@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...._core.dtypes import COMPLEXES, FLOATS
+from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS
 from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     composed,
 )
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import keeps_zero, signed_like_divisor
+from ..tracing import in_a_transform
 
 
 def _drops_the_sign(site: Site) -> bool:
@@ -80,6 +81,24 @@ ELEMENTWISE = [
         FLOATS,
         fault="the smaller operand's gradient cancels to 0",
         case="logaddexp/gradient/float32/large",
+    ),
+    Repair(
+        ("maximum", "minimum", "relu", "where"),
+        gradient_rule,
+        INEXACTS,
+        when=in_a_transform,
+        fault="a dropped gradient is multiplied by 0, which makes NaN of an infinite one",
+        case="maximum/gradient/float32/infinite-cotangent",
+    ),
+    Layer(("max", "min"), gradient_rule, FLOATS, when=in_a_transform),
+    Layer(("clip", "tril", "triu"), composed, INEXACTS, when=in_a_transform),
+    Repair(
+        "tanh",
+        gradient_rule,
+        FLOATS,
+        when=in_a_transform,
+        fault="the second derivative is NaN where cosh overflows",
+        case="tanh/gradient/float32/tail-vjp-of-vjp",
     ),
     Repair(
         ("log2", "log10"),

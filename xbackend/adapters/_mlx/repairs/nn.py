@@ -50,7 +50,7 @@ NN = [
         case="gelu/correctness/float16/huge",
     ),
     Repair(
-        ("softmax", "sigmoid", "silu"),
+        ("softmax", "log_softmax", "sigmoid", "silu"),
         upcast,
         HALVES,
         fault="exponentials and their sum are kept in 16 bits",
@@ -59,8 +59,8 @@ NN = [
     Repair(
         "attention",
         upcast,
-        ("float16",),
-        fault="the scores overflow in float16",
+        HALVES,
+        fault="the scores are rounded to 16 bits, and overflow in float16",
         case="attention/correctness/float16/scores-overflow",
     ),
 ]

@@ -1,5 +1,7 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.donation import LENDING
+from ..._shared.long_sums import CROWDED_IDS, LONG_SUMS
 from .arrays import ARRAYS
 from .derivatives import HIGHER_DERIVATIVES
 from .dtypes import DTYPES
@@ -8,4 +10,15 @@ from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
 
-REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *HIGHER_DERIVATIVES, *DTYPES]
+REPAIRS = [
+    *OLDER,
+    *ELEMENTWISE,
+    *ARRAYS,
+    *NN,
+    *LINALG,
+    LENDING,
+    *LONG_SUMS,
+    *CROWDED_IDS,
+    *HIGHER_DERIVATIVES,
+    *DTYPES,
+]

@@ -135,6 +135,7 @@ ELEMENTWISE = [
         fault="the negative of 0 is +0",
         case="negative/correctness/float32/signed-zeros",
     ),
+    Layer("negative", composed, COMPLEXES),
     Repair(
         "remainder",
         signed_like_divisor,
@@ -190,5 +191,19 @@ ELEMENTWISE = [
         COMPLEXES,
         fault="the complex gradient isn't conjugated",
         case="pow/gradient/complex64/plain",
+    ),
+    Repair(
+        "acosh",
+        gradient_rule,
+        COMPLEXES,
+        fault="the complex gradient has the wrong sign left of the imaginary axis",
+        case="acosh/gradient/complex64/every-quadrant",
+    ),
+    Repair(
+        ("maximum", "minimum", "sign", "floor", "ceil", "trunc", "round"),
+        gradient_rule,
+        FLOATS,
+        fault="a dropped gradient is multiplied by 0, which makes NaN of an infinite one",
+        case="maximum/gradient/float32/infinite-cotangent",
     ),
 ]

@@ -10,6 +10,7 @@ from paddle import _C_ops
 from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Tensor
 from ...._core.replacements import (
+    argument,
     composed,
 )
 from ...._ops.nn import reduced_losses
@@ -55,6 +56,10 @@ def _with_all_gradients(
     b = site.b
     (zero,) = b.with_gradient(lambda x: (b.zeros(x.shape[-1]),), lambda *_: [None], [x])
     return site.inner(x, *[None if part is None else part + zero for part in (weight, bias)], eps)
+
+
+def _as_one_row(site: Site, x: Tensor, *rest: Any) -> Tensor:
+    return site.b.squeeze(site.inner(site.b.expand_dims(x, 0), *rest), 0)
 
 
 def _input_is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
@@ -112,6 +117,13 @@ NN = [
         when=_input_is_tracked,
         fault="the gradient of x is wrong where that of the weight isn't wanted",
         case="layer_norm/gradient/float32/only-input-0",
+    ),
+    Repair(
+        "layer_norm",
+        _as_one_row,
+        when=argument("x", "is a vector", lambda x: x.ndim == 1),
+        fault="a vector is refused",
+        case="layer_norm/correctness/float32/one-sample",
     ),
     Repair(
         "layer_norm",

@@ -23,8 +23,13 @@ def creation(b: TorchBackend) -> dict[str, Kernel]:
         return torch.linspace(start, stop, num + (not endpoint), **on(dtype))[:num]
 
     def eye(n_rows: int, n_cols: int | None, k: int, dtype: str | None) -> Tensor:
-        n_cols, below, above = n_rows if n_cols is None else n_cols, max(-k, 0), max(k, 0)
-        return torch.eye(n_rows + above, n_cols + below, **on(dtype))[above:, below:].contiguous()
+        """torch's has only the main diagonal."""
+        shape = n_rows, n_rows if n_cols is None else n_cols
+        if k == 0:
+            return torch.eye(*shape, **on(dtype))
+        out = torch.zeros(shape, **on(dtype))
+        out.diagonal(k).fill_(1)
+        return out
 
     def asarray(x: Any, dtype: str | None, copy: bool | None) -> Tensor:
         if dtype is not None or b.is_tensor(x):

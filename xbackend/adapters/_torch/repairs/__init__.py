@@ -1,9 +1,12 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.long_sums import CROWDED_IDS
 from .arrays import ARRAYS
+from .compiler import COMPILER
+from .contexts import CONTEXTS
 from .cuda import CUDA
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 
-REPAIRS = [*CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG]
+REPAIRS = [*COMPILER, *CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *CROWDED_IDS, *CONTEXTS]

@@ -2,18 +2,48 @@
 
 from __future__ import annotations
 
-from ...._core.dtypes import BOOL, COMPLEXES, HALVES, INTEGERS
-from ...._core.layer import Layer, Repair
+import torch
+
+from ...._core.dtypes import BOOL, COMPLEXES, FLOATS, HALVES, INTEGERS
+from ...._core.layer import Layer, Repair, Site
+from ...._core.op import Tensor
 from ...._core.replacements import (
     argument,
     composed,
     has_empty_operand,
+    is_tracked,
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.long_sums import LONG, LONG_PRODUCTS, sums_over
 from ..._shared.nesting import differentiated_again
 
+
+def _of_the_chosen(site: Site, x: Tensor, axis: tuple[int, ...], keepdims: bool) -> Tensor:
+    """`where` drops the gradient of the others, and unlike a rule of ours it serves `torch.func` too."""
+    constant = x.detach()
+    beaten = (torch.lt if site.op.name == "max" else torch.gt)(constant, site.inner(constant, axis, True))
+    return site.inner(torch.where(beaten, constant, x), axis, keepdims)
+
+
 ARRAYS = [
+    Repair(
+        ("max", "min"),
+        _of_the_chosen,
+        FLOATS,
+        when=is_tracked,
+        fault="a dropped gradient is multiplied by 0, which makes NaN of an infinite one",
+        case="max/gradient/float32/infinite-cotangent",
+    ),
+    Repair(
+        ("logsumexp", "log_softmax"),
+        upcast,
+        ("float16",),
+        when=sums_over(LONG),
+        fault="the sum overflows in float16",
+        case="logsumexp/correctness/float16/70000-zeros",
+    ),
+    *LONG_PRODUCTS,
     # torch has no kernels for these, and the suite no case.
     Layer("arange", composed, COMPLEXES),
     Layer("searchsorted", upcast, BOOL),

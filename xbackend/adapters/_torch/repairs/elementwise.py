@@ -5,6 +5,7 @@ from __future__ import annotations
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
+    by_parts,
     composed,
     upcast,
 )
@@ -39,6 +40,13 @@ ELEMENTWISE = [
     ),
     Repair(
         "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
+    ),
+    Repair(
+        ("add", "subtract", "negative"),
+        by_parts,
+        COMPLEXES,
+        fault="an operand is multiplied by a complex 1, which spreads an inf and loses a zero's sign",
+        case="add/correctness/complex64/parts-apart",
     ),
     Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
     Repair("round", composed, COMPLEXES, fault="no complex kernel", case="round/correctness/complex64/plain"),
@@ -88,7 +96,7 @@ ELEMENTWISE = [
         when=differentiated_again,
     ),
     Layer(
-        ("pow", "silu"),
+        ("pow", "silu", "gelu"),
         gradient_rule,
         FLOATS,
         when=differentiated_again,

@@ -19,6 +19,7 @@ from ...._core.replacements import (
 )
 from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, sums_over
 from ..._shared.remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
@@ -127,6 +128,7 @@ LINALG = [
         fault="powers overflow and underflow where the norm doesn't",
         case="vector_norm/correctness/float32/huge",
     ),
+    Layer("vector_norm", composed, LONG_SUM_DTYPES, ("cpu",), when=sums_over(LONG)),
     Repair(
         ("vector_norm", "matrix_norm"),
         composed,

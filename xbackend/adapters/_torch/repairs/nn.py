@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from ...._core.dtypes import HALVES
+import math
+from typing import Any
+
+import torch
+
+from ...._core.dtypes import HALVES, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -11,8 +16,13 @@ from ...._core.replacements import (
     is_tracked,
     upcast,
 )
+from ...._ops.attention import causal_mask
 from ..._shared.fault_probes import misses_at
+from ..._shared.long_sums import shares_weights_widely
 from ..._shared.nesting import differentiated_again
+
+# A logsumexp of this size is rounded by more than a gradient's other steps are.
+_FAR_SCORE = 32
 
 
 def _mean_of_kept_rows(
@@ -27,7 +37,40 @@ def _overflows_at_the_largest(site: Site) -> bool:
     return any(misses_at(site, largest, largest, approximate) for approximate in (False, True))
 
 
+def _redone_if_nan(site: Site, q: Tensor, *rest: Any) -> Tensor:
+    """A NaN in the result may come from a masked key, and one in a query may be missing from it."""
+    out = site.inner(q, *rest)
+    with torch.no_grad():
+        total = site.b._peek(out.sum(dtype=torch.float32) + q.sum(dtype=torch.float32) * 0)
+    return composed(site, q, *rest) if total is not None and math.isnan(total) else out
+
+
+def _sinks_a_whole_row(
+    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, _: float
+) -> bool:
+    """Whether a float mask moves all of a row's scores far from 0, with a gradient to be taken."""
+    if mask is None or mask.dtype is torch.bool or not any(map(site.b._is_tracked, (q, k, v, mask))):
+        return False
+    seen = mask.detach()
+    if causal:
+        seen = torch.where(causal_mask(site.b, q.shape[2], k.shape[2]), seen, -math.inf)
+    return bool(site.b._peek((seen.amax(-1).nan_to_num(0, 0, 0).abs() > _FAR_SCORE).any()))
+
+
 NN = [
+    Repair(
+        "attention",
+        _redone_if_nan,
+        fault="a NaN in a masked key spoils the row, and one in a query gives zeros",
+        case="attention/correctness/float32/nan-behind-boolean-mask",
+    ),
+    Repair(
+        "attention",
+        composed,
+        when=_sinks_a_whole_row,
+        fault="the gradient recovers the weights from a rounded logsumexp",
+        case="attention/gradient/float32/row-masked-by-1e9",
+    ),
     Repair(
         "rms_norm",
         composed,
@@ -59,6 +102,7 @@ NN = [
         fault="the gradients of weight and bias are summed in 16 bits",
         case="layer_norm/gradient/bfloat16/long-b",
     ),
+    Layer("layer_norm", composed, WIDE, ("cpu",), when=shares_weights_widely),
     # MPS's gradients of these are closed source, so nothing shows how it sums them.
     Layer(("layer_norm", "conv2d"), upcast, HALVES, devices=("mps",), when=is_tracked),
     Repair(
