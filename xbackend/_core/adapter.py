@@ -203,16 +203,16 @@ class Adapter(Tensors, Differentiation, Tables, Isolation, ProductKernels):
             return x
         if source in _dtypes.COMPLEXES or self.mode == "raw":
             return self.astype(x, dtype, copy=False)
-        # The frameworks' other dtypes, such as the uint32 of MLX's own argmax, convert like integers.
+        # The frameworks' other dtypes, such as torch's float8, convert like integers.
         kernels = self._kernels["astype"]
         return kernels.get(source, kernels["int64"])(x, self._require_dtype(dtype), False)
 
     def _require_dtype(self: Backend, dtype: Any) -> str:
         """`dtype`, once it is seen to be one that the device has."""
         if _dtypes.known(dtype) not in self.dtypes:
-            narrower = "complex64" if dtype in _dtypes.COMPLEXES else "float32"
+            other = ("bool", "int64", "float32", "complex64")[_dtypes.CATEGORY[dtype]]
             raise Unsupported(
-                f"{self.name} has no {dtype}; use {narrower}, or a backend that has it (torch-cpu)"
+                f"{self.name} has no {dtype}; use {other}, or a backend that has it (torch-cpu)"
             )
         return dtype
 

@@ -125,9 +125,10 @@ def ids_in_range(
     Under compilation the values can't be read. Bad ids then become 0, and the second result, otherwise
     None, marks the good ones for `nan_unless_valid`.
     """
-    ids = index_tensor(b, ids, what)
+    given, ids = ids, index_tensor(b, ids, what)
     if 0 in ids.shape:
         return ids, None
+    wrap = wrap and b.dtype(given) != "uint64"  # its upper half has turned negative
     low, valid = -length if wrap else 0, None
     values = b._peek(ids)
     if values is not None:

@@ -112,8 +112,10 @@ def convert_operand(b: Backend, operand: Any, dtype: str) -> Any:
     if b.is_tensor(operand):
         return b._cast(operand, dtype)
     number = _number(operand)
-    if isinstance(number, int) and not -(2**63) <= number < 2**63:
-        require(dtype in _dtypes.INEXACTS, "the number doesn't fit in int64")
+    widest = "uint64" if dtype == "uint64" else "int64"
+    low, high = _dtypes.INTEGER_RANGE[widest]
+    if isinstance(number, int) and not low <= number <= high:
+        require(dtype in _dtypes.INEXACTS, f"the number doesn't fit in {widest}")
         number = float(number)
     return b._scalar(number, dtype)
 
@@ -162,7 +164,7 @@ def _promote(b: Backend, op: Op, args: list[Any]) -> tuple[str, str]:
     working = b._require_dtype(dtype)
     if dtype in _dtypes.HALVES and op.widens:
         working = "float32"  # 0.999 is 1.0 in bfloat16, and 1e5 is inf in float16
-    elif dtype in _dtypes.INTEGERS:
+    elif dtype in _dtypes.INTEGERS and dtype != "uint64":
         low, high = _dtypes.INTEGER_RANGE[dtype]
         working = dtype if all(low <= value <= high for value in integers) else "int64"
     for at in op.operands:

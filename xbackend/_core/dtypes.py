@@ -12,7 +12,9 @@ from .errors import DTypeError
 
 BOOL = ("bool",)
 SIGNED = ("int8", "int16", "int32", "int64")
-INTEGERS = ("uint8", *SIGNED)
+WIDE_UNSIGNED = ("uint16", "uint32", "uint64")
+UNSIGNED = ("uint8", *WIDE_UNSIGNED)
+INTEGERS = UNSIGNED + SIGNED
 HALVES = ("float16", "bfloat16")
 SINGLE = ("float32",)
 WIDE = ("float32", "float64")
@@ -75,7 +77,12 @@ def promote(a: str, b: str) -> str:
         return "complex128"
     if low in HALVES and high in HALVES:
         return "float32"
-    return "int16" if (a, b) in (("uint8", "int8"), ("int8", "uint8")) else high
+    unsigned, signed = (a, b) if a in UNSIGNED else (b, a)
+    if unsigned not in UNSIGNED or signed not in SIGNED:
+        return high
+    if unsigned == "uint64":
+        raise DTypeError(f"no dtype holds both uint64 and {signed}; convert one with b.astype")
+    return f"int{max(2 * BITS[unsigned], BITS[signed])}"
 
 
 DIMENSIONED, ZERO_DIM, SCALAR = range(3)

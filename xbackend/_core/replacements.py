@@ -15,7 +15,7 @@ from .op import Kernel, Op
 if TYPE_CHECKING:
     from .._backend import Backend
 
-NARROW_INTEGERS = ("uint8", "int8", "int16")
+NARROW_INTEGERS = ("uint8", "uint16", "uint32", "int8", "int16")
 
 
 def run_in_dtype(b: Backend, op: Op, kernel: Kernel, dtype: str, working: str, args: tuple[Any, ...]) -> Any:
@@ -35,13 +35,13 @@ def composed(site: Site, *args: Any) -> Any:
 
 
 def wider(dtype: str) -> str:
-    return "float32" if dtype in HALVES else "int32"
+    return "float32" if dtype in HALVES else "int64" if dtype == "uint32" else "int32"
 
 
 @takes_route("upcast")
 @serves("a wider dtype", lambda op, dtype: dtype in (*HALVES, *BOOL, *NARROW_INTEGERS))
 def upcast(site: Site, *args: Any) -> Any:
-    """The op as it runs in float32 (for 16-bit floats) or in int32 (for bools and narrow integers)."""
+    """The op as it runs in float32 (for 16-bit floats) or in a signed integer that holds the values."""
     working = wider(site.dtype)
     return run_in_dtype(site.b, site.op, site.b._kernels[site.op.name][working], site.dtype, working, args)
 

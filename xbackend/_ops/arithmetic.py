@@ -26,7 +26,7 @@ from .._core.dtypes import ANY, COMPLEXES, FLOATING, FLOATS, INEXACT, INTEGERS, 
 from .._core.errors import Unsupported
 from .._core.example import CALL_DTYPE, MATRIX, VECTOR, Example, Sample
 from .._core.op import Kernel, Tensor
-from .elementwise import Operand, binary, copy_of, only_for, slope
+from .elementwise import Operand, all_ones, binary, copy_of, only_for, slope
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -58,7 +58,10 @@ def _nonzero_divisor(
     dtype = b.dtype(x1)
     if dtype not in _dtypes.INTEGERS:
         return run(x1, x2)
-    zero, minus_one = b.equal(x2, 0), b.equal(x2, -1)
+    zero = b.equal(x2, 0)
+    if dtype in _dtypes.UNSIGNED:
+        return b.where(zero, 0, run(x1, b.where(zero, 1, x2)))
+    minus_one = b.equal(x2, -1)
     out = run(x1, b.where(b.logical_or(zero, minus_one), 1, x2))
     return b.where(zero, 0, b.where(minus_one, by_minus_one(), out))
 
@@ -261,7 +264,7 @@ class Arithmetic:
         """−x."""
         if is_complex(self, x):
             return each_part(self, self.negative, x)
-        return self.multiply(x, -1)
+        return self.multiply(x, all_ones(self.dtype(x)))
 
     @elementwise(EXACT, NUMERIC, gradient=lambda b, g, y, x: g)
     def positive(self: Backend, x: Tensor) -> Tensor:
@@ -281,7 +284,8 @@ class Arithmetic:
         if is_complex(self, x):
             length = self.where(self.equal(x, 0), 1, self.abs(x))
             return each_part(self, lambda part: self.divide(part, length), x)
-        return self.where(self.greater(x, 0), 1, self.where(self.less(x, 0), -1, self.stop_gradient(x)))
+        below = self.where(self.less(x, 0), all_ones(self.dtype(x)), self.stop_gradient(x))
+        return self.where(self.greater(x, 0), 1, below)
 
     @elementwise(ALGEBRAIC, NUMERIC, gradient=slope(lambda b, x, y: b.multiply(x, 2)))
     def square(self: Backend, x: Tensor) -> Tensor:

@@ -66,8 +66,10 @@ def _host_array(b: Backend, x: Any, dtype: str | None) -> np.ndarray:
         raise ValueError(f"asarray: the lists are ragged ({error})") from error
     # NumPy makes objects, unsigned integers or floats of the integers that int64 can't hold.
     if array.dtype.kind in "Ouf" and array.size and all(isinstance(leaf, int) for leaf in _items(x)):
-        require(dtype in _dtypes.INEXACTS, f"asarray: a value doesn't fit in {dtype or 'int64'}")
-        array = array.astype(float)
+        require(dtype in (*_dtypes.INEXACTS, "uint64"), f"asarray: a value doesn't fit in {dtype or 'int64'}")
+        if dtype == "uint64":
+            require(all(0 <= leaf < 2**64 for leaf in _items(x)), "asarray: a value doesn't fit in uint64")
+        array = np.array(x, np.uint64 if dtype == "uint64" else float)
     if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise DTypeError(f"asarray: can't make a tensor of a {type(x).__name__} holding {array.dtype} values")
     dtype = dtype or _inferred_dtype(x, array)

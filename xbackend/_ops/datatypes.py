@@ -45,7 +45,7 @@ _FLOAT_INFO = {dtype: _float_info(_dtypes.REAL_OF[dtype]) for dtype in _dtypes.I
 _KINDS = {
     "bool": _dtypes.BOOL,
     "signed integer": _dtypes.SIGNED,
-    "unsigned integer": ("uint8",),
+    "unsigned integer": _dtypes.UNSIGNED,
     "integral": _dtypes.INTEGERS,
     "real floating": _dtypes.FLOATS,
     "complex floating": _dtypes.COMPLEXES,
@@ -76,7 +76,11 @@ class Datatypes:
     @utility(Example("int8", "int32"))
     def can_cast(self: Backend, from_: str | Tensor, to: str) -> bool:
         """Whether promoting `from_` with `to` gives `to`."""
-        return _dtypes.promote(_dtype_name(self, from_), _dtypes.known(to)) == to
+        source, target = _dtype_name(self, from_), _dtypes.known(to)
+        try:
+            return _dtypes.promote(source, target) == target
+        except DTypeError:
+            return False
 
     @utility(Example("int8", "integral"))
     def isdtype(self: Backend, dtype: str, kind: str | tuple[str, ...]) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._core.arguments import broadcastable
 from .._core.declare import Method, elementwise
-from .._core.dtypes import Domain
+from .._core.dtypes import INTEGER_RANGE, UNSIGNED, Domain
 from .._core.op import Kernel, Rounding, Scalar, Tensor
 
 if TYPE_CHECKING:
@@ -26,6 +26,11 @@ def only_for(
 ) -> Callable[..., Tensor]:
     """A `contract` for a unary op that is trivial outside `dtypes`."""
     return lambda b, run, x: run(x) if b.dtype(x) in dtypes else otherwise(b, x)
+
+
+def all_ones(dtype: str) -> int:
+    """−1, as `dtype` holds it."""
+    return INTEGER_RANGE[dtype][1] if dtype in UNSIGNED else -1
 
 
 def copy_of(b: Backend, x: Tensor) -> Tensor:

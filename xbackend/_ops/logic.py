@@ -16,7 +16,7 @@ from .._core.declare import (
 )
 from .._core.dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED, Domain
 from .._core.op import Kernel, Tensor
-from .elementwise import Operand, binary, only_for
+from .elementwise import Operand, all_ones, binary, only_for
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -49,7 +49,7 @@ def _shift(beyond: Callable[[Backend, Tensor], Any]) -> Callable[..., Tensor]:
 
 
 def _sign_fill(b: Backend, x: Tensor) -> Tensor:
-    return b.where(b.less(x, 0), -1, b.zeros_like(x))
+    return b.where(b.less(x, 0), all_ones(b.dtype(x)), b.zeros_like(x))
 
 
 class Logic:
@@ -124,7 +124,7 @@ class Logic:
     @_unary(INTEGRAL)
     def bitwise_invert(self: Backend, x: Tensor) -> Tensor:
         """~x."""
-        return self.logical_not(x) if self.dtype(x) == "bool" else self.subtract(-1, x)
+        return self.logical_not(x) if self.dtype(x) == "bool" else self.subtract(all_ones(self.dtype(x)), x)
 
     @_binary(INTEGRAL, body=PRIMITIVE)
     def bitwise_and(self: Backend, x1: Operand, x2: Operand) -> Tensor:

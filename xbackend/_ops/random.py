@@ -43,7 +43,7 @@ def host_draws(kind: str, shape: Any, words: list[int], bounds: Sequence[Any], d
     """A new array of draws from the distribution `kind`, which "uniform" and "randint" give `bounds`."""
     # RandomState's streams, unlike Generator's, are frozen across NumPy releases.
     generator = np.random.RandomState(np.random.PCG64(words))
-    options = {"dtype": np.int64} if kind == "randint" else {}
+    options = {"dtype": np.uint64 if dtype == "uint64" else np.int64} if kind == "randint" else {}
     sample = partial(getattr(generator, kind), *bounds, size=tuple(shape), **options)
     values = (sample() + 1j * sample()) * math.sqrt(0.5) if dtype in _dtypes.COMPLEXES else sample()
     # ml_dtypes' releases differ in whether they round to bfloat16 through float32.

@@ -45,7 +45,7 @@ def _extreme(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool) -> 
 
 def _in_accumulator_dtype(b: Backend, x: Tensor, dtype: str | None, reduce: Kernel) -> Tensor:
     x = x if dtype is None else b._cast(x, dtype)
-    out = reduce(x if b.dtype(x) in _dtypes.INEXACTS else b._cast(x, "int64"))
+    out = reduce(x if b.dtype(x) in (*_dtypes.INEXACTS, "uint64") else b._cast(x, "int64"))
     return out if dtype is None else b._cast(out, dtype)
 
 
@@ -129,13 +129,13 @@ class Statistics:
     def sum(
         self: Backend, x: Tensor, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
-        """The sum over `axis`, or over everything. Integers and bools give int64."""
+        """The sum over `axis`, or over everything. Integers and bools give int64; uint64 stays."""
 
     @reduction(ALGEBRAIC, contract=_total)
     def prod(
         self: Backend, x: Tensor, *, axis: Axes = None, dtype: str | None = None, keepdims: bool = False
     ) -> Tensor:
-        """The product over `axis`, or over everything. Integers and bools give int64."""
+        """The product over `axis`, or over everything. Integers and bools give int64; uint64 stays."""
         shape = reduced_shape(x, axis, keepdims)
         for at in as_tuple(axis):
             x = self._pad(x, at, 0, int(x.shape[at] == 0), 1)

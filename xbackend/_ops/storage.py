@@ -32,7 +32,22 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 _FORMAT = 1
-_STORED_DTYPES = ("BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64")
+_STORED_DTYPES = (
+    "BOOL",
+    "U8",
+    "U16",
+    "U32",
+    "U64",
+    "I8",
+    "I16",
+    "I32",
+    "I64",
+    "F16",
+    "BF16",
+    "F32",
+    "F64",
+    "C64",
+)
 
 
 def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) -> Any:

@@ -113,7 +113,7 @@ def movement(
             ends = [x.value + sign * way * x.slack if x.slack.any() else x.value for x, way in moves]
             total = np.maximum(total, gap(function(ends), centre))
     # An index follows the order of the elements, which a few random moves can't vouch for.
-    return total + np.inf if centre.dtype.kind in "bi" and _may_swap(operands[0]) else total
+    return total + np.inf if centre.dtype.kind in "biu" and _may_swap(operands[0]) else total
 
 
 def _ways(like: Array, rng: np.random.Generator) -> Array:

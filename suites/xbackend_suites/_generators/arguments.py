@@ -6,7 +6,7 @@ from .._model.call import Call
 from .base import BaseSample
 
 _ONE_OF_EACH_KIND = ("float32", "bfloat16", "int32", "complex64")
-_ALSO_QUICK = ("float16", "float64")
+_ALSO_QUICK = ("float16", "float64", "uint32")
 
 
 def as_declared(base: BaseSample, every_dtype: bool) -> Iterator[Call]:

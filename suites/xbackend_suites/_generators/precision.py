@@ -29,6 +29,10 @@ _PAIRS = (
     ("bool", "int32"),
     ("float32", "complex64"),
     ("complex64", "float64"),
+    ("uint32", "int32"),
+    ("uint16", "int8"),
+    ("uint64", "uint32"),
+    ("uint32", "float32"),
 )
 _ZERO_DIM_PAIRS = (("bfloat16", "float32"), ("float32", "float64"), ("int8", "int64"), ("int32", "float32"))
 
@@ -41,6 +45,8 @@ _SCALARS: tuple[tuple[str, str, Any], ...] = (
     ("float64", "float", 0.1234567890123456),
     ("int8", "int", 3),
     ("int32", "float", 1.75),
+    ("uint32", "int", 3),
+    ("uint64", "int", 3),
     ("int64", "big-int", 2**40 + 1),
     ("complex64", "complex", 0.5 - 2j),
     ("complex128", "complex", 0.1234567890123456 + 0.7j),

@@ -11,7 +11,7 @@ import numpy as np
 import xbackend as xb
 
 from .call import Call
-from .dtypes import COMPLEX, INEXACT, Array, promote, real_dtype, round_to, widen
+from .dtypes import COMPLEX, INEXACT, INTEGERS, Array, promote, real_dtype, round_to, widen
 from .inputs import Input, Operand, Ref
 from .nests import leaves, map_nest
 
@@ -73,7 +73,18 @@ class ConcreteCall:
 
     @cached_property
     def wide(self) -> list[Array]:
-        return [widen(operand.array) for operand in self.operands]
+        arrays = [widen(operand.array) for operand in self.operands]
+        if not any(array.dtype == np.uint64 for array in arrays):
+            return arrays
+        # NumPy would turn a uint64 beside an int64 into floats, and takes none as an index.
+        return [
+            array.astype(
+                np.uint64 if self.promoted_dtype == "uint64" and not x.source.auxiliary else np.int64
+            )
+            if array.dtype.kind in "iu" and (x.source.auxiliary or self.promoted_dtype in INTEGERS)
+            else array
+            for x, array in zip(self.operands, arrays, strict=True)
+        ]
 
     @cached_property
     def _arguments(self) -> Any:
@@ -141,6 +152,7 @@ class ConcreteCall:
         by_kind = {
             "b": "bool",
             "i": "int64" if dtype in INEXACT else dtype,
+            "u": dtype,
             "f": real_dtype(floating),
             "c": floating if floating in COMPLEX else promote([floating, "complex64"]),
         }

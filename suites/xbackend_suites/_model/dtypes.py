@@ -12,7 +12,10 @@ from .vocabulary import known
 Array = np.ndarray[Any, Any]
 
 BOOL = ("bool",)
-INTEGERS = ("int8", "int16", "int32", "int64", "uint8")
+SIGNED = ("int8", "int16", "int32", "int64")
+WIDE_UNSIGNED = ("uint16", "uint32", "uint64")
+UNSIGNED = ("uint8", *WIDE_UNSIGNED)
+INTEGERS = SIGNED + UNSIGNED
 HALVES = ("float16", "bfloat16")
 FLOATS = (*HALVES, "float32", "float64")
 COMPLEX = ("complex64", "complex128")
@@ -72,7 +75,7 @@ def round_to(values: Any, dtype: str) -> Array:
 def widen(array: Array) -> Array:
     """The same numbers in the widest dtype of their kind, in which references compute."""
     kind = array.dtype.kind
-    if kind == "b":
+    if kind == "b" or array.dtype == np.uint64:
         return array
     return array.astype(np.int64 if kind in "iu" else np.complex128 if kind == "c" else np.float64)
 
@@ -87,8 +90,10 @@ def promote_pair(a: str, b: str) -> str:
         return high
     if {a, b} == set(HALVES):
         return "float32"
-    if {a, b} == {"int8", "uint8"}:
-        return "int16"
+    if high in INTEGERS:
+        if not np.issubdtype(joined := np.promote_types(a, b), np.integer):
+            raise ValueError(f"no dtype holds both {a} and {b}")
+        return joined.name
     return max(a, b, key=lambda name: numpy_dtype(name).itemsize)
 
 

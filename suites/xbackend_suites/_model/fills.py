@@ -11,7 +11,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec
 
 import numpy as np
 
-from .dtypes import COMPLEX, INEXACT, Array, limits, real_dtype
+from .dtypes import COMPLEX, INEXACT, UNSIGNED, WIDE_UNSIGNED, Array, limits, real_dtype
 from .vocabulary import known
 
 P = ParamSpec("P")
@@ -73,7 +73,7 @@ def normal(draw: Draw) -> Array:
     if dtype == "bool":
         return np.asarray(rng.random(shape) < 0.5)
     if dtype not in INEXACT:
-        return rng.integers(0 if dtype == "uint8" else -9, 10, shape)
+        return rng.integers(0 if dtype in UNSIGNED else -9, 10, shape)
     values = rng.standard_normal(shape)
     return values + 1j * rng.standard_normal(shape) if dtype in COMPLEX else values
 
@@ -83,12 +83,14 @@ def signs(draw: Draw) -> Array:
     """±1, or a point on the unit circle."""
     if draw.dtype in COMPLEX:
         return np.exp(2j * np.pi * draw.rng.random(draw.shape))
-    return draw.rng.choice([1, 1 if draw.dtype in ("uint8", "bool") else -1], draw.shape)
+    return draw.rng.choice([1, 1 if draw.dtype in (*UNSIGNED, "bool") else -1], draw.shape)
 
 
 @fill_maker
 def between(draw: Draw, low: float, high: float) -> Array:
     """Uniform in a real function's domain; complex values leave the axis, and so its branch cuts."""
+    if draw.dtype in WIDE_UNSIGNED and low < 0 < high:
+        low = 0  # else it would wrap to where float32 has no integers left
     if draw.dtype not in INEXACT:
         return draw.rng.integers(math.ceil(low), math.floor(high) + 1, draw.shape)
     values = draw.rng.uniform(low, high, draw.shape)
@@ -151,7 +153,7 @@ def scaled(draw: Draw, fill: Fill, factor: float, offset: float = 0) -> Array:
 def ids(draw: Draw, axis: str | int, negative: bool = False) -> Array:
     """Indices into the named axis, with repeats."""
     length = draw.sizes[axis] if isinstance(axis, str) else axis
-    length = min(length, limits(draw.dtype).max)
+    length = min(length, int(limits(draw.dtype).max))
     return draw.rng.integers(-length if negative else 0, max(length, 1), draw.shape)
 
 
@@ -186,9 +188,12 @@ def full_range(draw: Draw) -> Array:
     info = limits(draw.dtype)
     ends = [info.min, info.max, info.min + 1, info.max - 1, 0, 1, -1, 2**24 + 1, 2**53 + 1, 2**53]
     ends = [end for end in ends if info.min <= end <= info.max]
-    values = draw.rng.integers(info.min, info.max, draw.shape, endpoint=True)
-    values = values >> draw.rng.integers(0, info.bits // 2, draw.shape)
-    return np.where(draw.rng.random(draw.shape) < 0.5, draw.rng.choice(ends, draw.shape), values)
+    wide = np.uint64 if draw.dtype == "uint64" else np.int64
+    values = draw.rng.integers(info.min, info.max, draw.shape, wide, endpoint=True)
+    values = values >> draw.rng.integers(0, info.bits // 2, draw.shape, wide)
+    return np.where(
+        draw.rng.random(draw.shape) < 0.5, draw.rng.choice(np.array(ends, wide), draw.shape), values
+    )
 
 
 @fill_maker

@@ -5,8 +5,19 @@ from typing import Any
 import numpy as np
 from numpy import hypot, log
 
-from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS, Array
-from .._model.fills import among, between, distinct, full_range, nonzero, normal, quarters, scaled
+from .._model.dtypes import ALL, BOOL, COMPLEX, FLOATS, INEXACT, INTEGERS, REALS, UNSIGNED, Array
+from .._model.fills import (
+    Draw,
+    among,
+    as_fill,
+    between,
+    distinct,
+    full_range,
+    nonzero,
+    normal,
+    quarters,
+    scaled,
+)
 from .._model.inputs import Input, given
 from .._model.op import Function, sample
 from .shared.common import INF, NAN
@@ -14,7 +25,7 @@ from .shared.elementwise import ORDERED, PAIR, elementwise, exact, floating, kin
 
 
 def _steps(function: Function) -> Function:
-    return lambda x: x if x.dtype.kind == "i" else function(x)
+    return lambda x: x if x.dtype.kind in "iu" else function(x)
 
 
 def _flat_between(jumps: Function) -> Function:
@@ -29,9 +40,15 @@ def _sign(x: Array) -> Array:
     return np.where(x == 0, 0, x / abs(x)) if x.dtype.kind == "c" else np.sign(x)
 
 
+def _alike(x: Array, y: Array) -> tuple[Array, Array]:
+    """A Python integer has become an int64, which NumPy can't join with a uint64."""
+    return (x.astype(np.uint64), y.astype(np.uint64)) if np.uint64 in (x.dtype, y.dtype) else (x, y)
+
+
 def _pow(x: Any, y: Any) -> Array:
     x, y = np.asarray(x), np.asarray(y)
-    if x.dtype.kind == y.dtype.kind == "i":
+    if x.dtype.kind in "iu" and y.dtype.kind in "iu":
+        x, y = _alike(x, y)
         return np.where((y < 0) & (abs(x) != 1), 0, x ** np.where(y < 0, y % 2, y))
     # An array of exponents keeps NumPy from taking sqrt for 0.5, which differs at −0 and −inf.
     return np.power(*[np.array(z) for z in np.broadcast_arrays(x * 1.0, y * 1.0)])
@@ -49,7 +66,9 @@ def _rounded_exponent(x: Any, y: Any) -> tuple[Array, float]:
 
 def _floor_divide(x: Any, y: Any) -> Array:
     x, y = np.asarray(x), np.asarray(y)
-    return x // y if x.dtype.kind == y.dtype.kind == "i" else np.where(np.isinf(x / y), x / y, x // y)
+    if x.dtype.kind in "iu" and y.dtype.kind in "iu":
+        return np.floor_divide(*_alike(x, y))
+    return np.where(np.isinf(x / y), x / y, x // y)
 
 
 def _nextafter(x: Array, y: Array) -> Array:
@@ -68,12 +87,19 @@ def _clip_slopes(x: Array, min: Any = None, max: Any = None) -> tuple[Array, ...
     return step((low < x) & (x < high), tie), step(x < low, tie), step(x > high, tie)
 
 
+@as_fill
+def _nonzero_full_range(draw: Draw) -> Array:
+    values = full_range(draw)
+    return values + (values == 0)
+
+
 APART = (distinct, scaled(distinct, 1.0, 1 / 16))
 # Forward mode may choose between two tangents as s + (t − s).
 BLENDED: dict[str, Any] = {**ORDERED, "dtypes": BOOL + REALS, "slope_cancellation": lambda x, y: 0.25}
 ROUNDING: dict[str, Any] = {"inputs": (scaled(distinct, 3),), "kinked": True}
 DIVISION = {
     "full-range": sample(Input("bmn", full_range), Input("bmn", among(2, 3, 7, 100, -3, -7))).only(*INTEGERS),
+    "large-divisors": sample(Input("bmn", full_range), Input("bmn", _nonzero_full_range)).only(*UNSIGNED),
     "minus-one": sample(Input("bmn", full_range), Input("bmn", among(-1))).only("int32", "int64"),
     "by-zero": sample(given([7, -7, 0]), given([0, 0, 0]))
     .only("int32")

@@ -6,7 +6,7 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.dtypes import ALL, BOOL, COMPLEX, HALVES, INEXACT, REALS, Array, limits
+from .._model.dtypes import ALL, BOOL, COMPLEX, HALVES, INEXACT, REALS, UNSIGNED, Array, limits
 from .._model.fills import among, between, full_range, normal, scaled
 from .._model.inputs import Input, given
 from .._model.op import CASE_DTYPE, Function, Sample, sample
@@ -14,15 +14,15 @@ from .shared.common import INF, MANY_DIGITS, NAN, exact_value, round_trip, witho
 
 
 def _astype(x: Array, dtype: str, copy: bool = True) -> Array:
-    return x * 1.0 if dtype in INEXACT and x.dtype.kind in "bi" else x
+    return x * 1.0 if dtype in INEXACT and x.dtype.kind in "biu" else x
 
 
 def _converting(target: str) -> Sample:
-    """From every dtype. Complex to real is not allowed, and negative floats to uint8 not defined."""
+    """From every dtype. Complex to real is not allowed, and negative floats to unsigned not defined."""
     sources = ALL if target in (*COMPLEX, "bool") else BOOL + REALS
     fill = (
         between(0, 100)
-        if target == "uint8"
+        if target in UNSIGNED
         else among(0, 0.25, -1, 3)
         if target == "bool"
         else scaled(normal, 9)
@@ -77,6 +77,9 @@ OPS = [
             "numpy-read-only": sample("mn").overriding(call=_from_host(_read_only)).only("float32"),
             "floats": without_dtype("float32", [[0.5, 2], [-1.25, 3]]),
             "ints": without_dtype("int64", [1, 2**40 + 1, -(2**62) - 1]),
+            "large-unsigned": sample([1, 2**63, 2**64 - 1], dtype=CASE_DTYPE)
+            .only("uint64")
+            .overriding(reference=np.array),
             "bools": without_dtype("bool", [True, False]),
             "complex-numbers": without_dtype("complex64", [1 + 2j, 3]),
             "number": without_dtype("float32", 2.5),
@@ -105,6 +108,13 @@ OPS = [
             "no-copy": sample("mn", dtype=CASE_DTYPE, copy=False),
             "wrapping": sample(Input("bmn", full_range), dtype="int8").only("int32", "int64", "uint8"),
             "large-integers": sample(Input("bmn", full_range), dtype="float64").only("int32", "int64"),
+            "large-unsigned": sample(Input("bmn", full_range), dtype="float32").only("uint32", "uint64"),
+            "wrapping-to-uint32": sample(Input("bmn", full_range), dtype="uint32").only(
+                "int8", "int64", "uint64"
+            ),
+            "past-int64": sample(given([2.0**63, 1.5 * 2.0**63, 3.5]), dtype="uint64")
+            .only("float32")
+            .value_only(),
             "large-floats": sample(given([2.0**40, -(2.0**62), 2.0**31]), dtype="int64")
             .only("float32", "bfloat16", "float64")
             .value_only(),

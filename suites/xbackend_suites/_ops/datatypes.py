@@ -12,6 +12,9 @@ from .._model.dtypes import (
     INEXACT,
     INTEGERS,
     NUMBERS,
+    SIGNED,
+    UNSIGNED,
+    WIDE_UNSIGNED,
     limits,
     promote,
     promote_pair,
@@ -45,8 +48,8 @@ def _info(name: str, attributes: tuple[str, ...], convert: Function) -> Function
 FINFO, IINFO = ("bits", "eps", "max", "min", "smallest_normal"), ("bits", "max", "min")
 KINDS: dict[Any, tuple[str, ...]] = {
     "bool": BOOL,
-    "signed integer": INTEGERS[:-1],
-    "unsigned integer": ("uint8",),
+    "signed integer": SIGNED,
+    "unsigned integer": UNSIGNED,
     "integral": INTEGERS,
     "real floating": FLOATS,
     "complex floating": COMPLEX,
@@ -56,6 +59,17 @@ KINDS: dict[Any, tuple[str, ...]] = {
 }
 # The standard says nothing of casts between kinds.
 FAMILIES = (BOOL, INTEGERS, INEXACT)
+
+
+def _partners(dtype: str, among: tuple[str, ...] = ALL) -> list[str]:
+    """The wide unsigned integers are paired in their own cases alone. uint64 has no signed partner."""
+    left_out = SIGNED if dtype == "uint64" else () if dtype in WIDE_UNSIGNED else WIDE_UNSIGNED
+    return [other for other in among if other not in left_out]
+
+
+def _targets(dtype: str) -> list[str]:
+    return _partners(dtype, next(family for family in FAMILIES if dtype in family))
+
 
 OPS = [
     _about_dtypes("finfo", _finfo, _info("finfo", FINFO, float), INEXACT),
@@ -72,21 +86,17 @@ OPS = [
     ),
     _about_dtypes(
         "can_cast",
-        lambda dtype: {
-            to: promote_pair(dtype, to) == to for family in FAMILIES if dtype in family for to in family
-        },
-        lambda b, dtype: {
-            to: b.can_cast(dtype, to) for family in FAMILIES if dtype in family for to in family
-        },
+        lambda dtype: {to: promote_pair(dtype, to) == to for to in _targets(dtype)},
+        lambda b, dtype: {to: b.can_cast(dtype, to) for to in _targets(dtype)},
     ),
     _about_dtypes(
         "result_type",
         lambda dtype: (
-            {other: promote_pair(dtype, other) for other in ALL}
+            {other: promote_pair(dtype, other) for other in _partners(dtype)}
             | {str(x): promote([dtype], scalars=[x]) for x in (True, 1, 1.0, 1j)}
         ),
         lambda b, dtype: (
-            {other: b.result_type(dtype, other) for other in ALL}
+            {other: b.result_type(dtype, other) for other in _partners(dtype)}
             | {str(x): b.result_type(dtype, x) for x in (True, 1, 1.0, 1j)}
         ),
     ),

@@ -54,7 +54,7 @@ OPS = [
             "negative-indices": sample("mn", indices("p", ids("n", negative=True)), axis=1),
             **{
                 f"{dtype}-indices": sample("mn", indices("p", ids("n"), dtype), axis=1).only("float32")
-                for dtype in ("int32", "int8", "uint8")
+                for dtype in ("int32", "int8", "uint8", "uint32", "uint64")
             },
             **out_of_range(lambda bad: sample("mn", bad, axis=1), negative=-6),
         },

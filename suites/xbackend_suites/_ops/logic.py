@@ -13,7 +13,7 @@ from .shared.elementwise import PAIR, exact
 
 
 def _shift(function: Function) -> Function:
-    return lambda x, y: function(x, np.minimum(y, 63))
+    return lambda x, y: function(x, np.minimum(y, 63).astype(np.result_type(x, y)))
 
 
 def _of_numbers(count: int) -> dict[str, Sample]:
@@ -32,7 +32,7 @@ SHIFT: dict[str, Any] = {
     "inputs": (normal, between(0, 6)),
     "dtypes": INTEGERS,
     "unspecified": lambda x, y: np.asarray(y) > 62,
-    "more": {"far": sample(Input("bmn", full_range), Input("bmn", between(30, 62))).only("int64")},
+    "more": {"far": sample(Input("bmn", full_range), Input("bmn", between(30, 62))).only("int64", "uint64")},
 }
 
 OPS = [

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.dtypes import BOOL, FLOATS, REALS, Array
+from .._model.dtypes import BOOL, FLOATS, REALS, UNSIGNED, Array
 from .._model.fills import Draw, among, as_fill, ascending, distinct, full_range
 from .._model.inputs import Input, given, given_indices
 from .._model.op import Op, fields, sample
@@ -66,7 +66,7 @@ def _unique(name: str, *parts: str) -> Op:
         "0-d": sample(""),
         "all-different": sample(Input("mn", distinct)),
         "both-zeros": sample(given([0.0, -0.0, 1.0, -0.0])).only("float32"),
-        "full-range": sample(Input("mn", full_range)).only("int8", "int64"),
+        "full-range": sample(Input("mn", full_range)).only("int8", "int64", "uint64"),
     }
     return Op(
         name,
@@ -86,7 +86,9 @@ SORTS = {
     "first-axis": sample(Input("bmn", distinct), axis=0),
     "descending": sample(Input("bmn", distinct), descending=True),
     "descending-ties": sample(Input((3, 40), TIED), descending=True).value_only(),
-    "descending-full-range": sample(Input("bmn", full_range), descending=True).only("int8", "uint8", "int64"),
+    "descending-full-range": sample(Input("bmn", full_range), descending=True).only(
+        "int8", "int64", *UNSIGNED
+    ),
     "unstable": sample(Input("mn", distinct), stable=False),
     "both-zeros": sample(given([0.0, -0.0, -1.0, 0.0, -0.0])).only("float32").value_only(),
 }

@@ -53,7 +53,7 @@ def scan(
 
 
 def _accumulator_dtype(dtype: str) -> str:
-    return dtype if dtype in INEXACT else "int64"
+    return dtype if dtype in (*INEXACT, "uint64") else "int64"
 
 
 def _accumulating_in(x: Input) -> dict[str, Sample]:

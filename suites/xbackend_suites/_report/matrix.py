@@ -13,7 +13,7 @@ from .tally import CaseLine, Tally, tally
 
 CHECKS = ("correctness", "gradient", "invariance")
 DTYPES = (
-    *("bool", "uint8", "int8", "int16", "int32", "int64"),
+    *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 

@@ -30,6 +30,7 @@ class PaddleBackend(Backend):
     framework = "paddle"
     version = paddle.__version__
     tensor_type = paddle.Tensor
+    dtypes = tuple(DTYPES)
 
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         if device == "cpu":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from ..._core.dtypes import COMPLEXES, HALVES
+from ..._core.dtypes import COMPLEXES, HALVES, WIDE_UNSIGNED
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op, op_names
 from .._shared.long_sums import LONG, LONG_PRODUCTS, is_thin_and_long
@@ -13,15 +13,18 @@ from .dtypes import DTYPES
 
 # These promote as the contract says, and refuse what it refuses, so they are called before any check.
 _PROMOTING = by_op({"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub})
+_CHECKED = COMPLEXES + WIDE_UNSIGNED
 _PRODUCTS = op_names("matmul", "bmm")
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
     if not takes_only_operands(op):
         return None
-    if op.name in _PROMOTING and all(dtype in COMPLEXES for dtype, over in layers.items() if over):
+    if op.name in _PROMOTING and not any(layers[dtype] for dtype in layers if dtype not in _CHECKED):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
-    if op.name in _PRODUCTS and all(set(over) <= set(LONG_PRODUCTS) for over in layers.values()):
+    if op.name in _PRODUCTS and all(
+        set(layers[dtype]) <= set(LONG_PRODUCTS) for dtype in layers if dtype not in WIDE_UNSIGNED
+    ):
         return _eager_only(_in_one_dtype(native, checked), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
@@ -36,7 +39,7 @@ def _eager_only(call: Kernel, checked: Kernel) -> Kernel:
 def _call_first(native: Kernel, checked: Kernel) -> Kernel:
     # torch rounds a number to 16 bits before it adds it, and gives an integer beside one its default dtype.
     single, narrow = torch.float32, (torch.float16, torch.bfloat16)
-    plain = frozenset(DTYPES[dtype] for dtype in DTYPES if dtype not in (*HALVES, *COMPLEXES))
+    plain = frozenset(DTYPES[dtype] for dtype in DTYPES if dtype not in (*HALVES, *_CHECKED))
     is_tensor, keeps_numbers_wide = torch.is_tensor, native is torch.Tensor.mul
 
     def call(x1: Tensor, x2: Tensor) -> Tensor:

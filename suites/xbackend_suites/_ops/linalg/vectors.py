@@ -88,7 +88,7 @@ OPS = [
             "as-float32": sample("bmn", dtype="float32").only("bfloat16", "int32"),
         },
         last_length,
-        result=lambda dtype: dtype if dtype in INEXACT else "int64",
+        result=lambda dtype: dtype if dtype in (*INEXACT, "uint64") else "int64",
         independent={"b": 0},
     ),
 ]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _GPU = ("gpu",)
 _COMPLEX = ("complex64",)
-_EIGHT_BYTES = ("int64", "complex64")
+_EIGHT_BYTES = ("int64", "uint64", "complex64")
 _TF32_VARIABLE = "MLX_ENABLE_TF32"
 
 

@@ -8,5 +8,6 @@ from .cuda import CUDA
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
+from .unsigned import UNSIGNED
 
-REPAIRS = [*COMPILER, *CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *CROWDED_IDS, *CONTEXTS]
+REPAIRS = [*COMPILER, *CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *UNSIGNED, *CROWDED_IDS, *CONTEXTS]
