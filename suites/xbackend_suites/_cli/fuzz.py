@@ -92,8 +92,9 @@ def _search(fuzzing: Fuzzing, report: "_Report", count: int | None, seconds: flo
                 show(fuzzing.done, _counted(len(fuzzing.faults), "fault"))
         finished = True
     finally:
-        for fault in fuzzing.faults[len(report.saved) :]:  # one that was still being shrunk
-            report.add(fault)
+        if fuzzing.unshrunk:  # Ctrl-C must not lose it
+            fuzzing.faults.append(fuzzing.unshrunk)
+            report.add(fuzzing.unshrunk)
         report.close(fuzzing, time.monotonic() - began, finished)
 
 
@@ -131,7 +132,7 @@ class _Report:
                 console.print(f"OK: nothing is wrong on {self.name}.", style="bold green")
             return
         console.print(f"{_counted(len(fuzzing.faults), 'distinct fault')} on {self.name}:", style="bold red")
-        for fault, call_id in zip(fuzzing.faults, self.saved, strict=True):
+        for fault, call_id in zip(fuzzing.faults, self.saved, strict=False):
             console.print(f"  {fault.finding.status:8}{call_id}, in {_counted(fault.count, 'draw')}")
         again = shlex.join(["xbackend", "run", "-b", self._spec, "--calls", str(self._out)])
         console.print(f"To run them again: {again}")

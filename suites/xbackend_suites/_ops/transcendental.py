@@ -45,7 +45,14 @@ OPS = [
     ),
     floating("sin", sin, cos),
     floating("cos", cos, lambda x: -sin(x)),
-    floating("tan", np.tan, lambda x: 1 / cos(x) ** 2, (between(-1.3, 1.3),)),
+    floating(
+        "tan",
+        np.tan,
+        lambda x: 1 / cos(x) ** 2,
+        (between(-1.3, 1.3),),
+        # Far from the real axis it is i tanh, and the 1 of 1 + y² cancels.
+        slope_cancellation=lambda x: 1.0 * (abs(np.imag(x)) > 1),
+    ),
     floating("asin", np.arcsin, lambda x: 1 / sqrt((1 - x) * (1 + x)), UNIT),
     floating("acos", np.arccos, lambda x: -1 / sqrt((1 - x) * (1 + x)), UNIT),
     floating("atan", np.arctan, lambda x: 1 / (1 + x * x), UNIT),

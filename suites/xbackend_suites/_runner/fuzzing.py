@@ -18,6 +18,7 @@ from .fuzz_worker import Answer
 from .worker import NoAnswer, Worker
 
 ILL_CONDITIONED = "ill-conditioned"
+_SHRUNK_OF_EACH = 3
 
 
 class Fuzzing:
@@ -27,6 +28,8 @@ class Fuzzing:
         self.calls = self.programs = 0
         self.statuses: Counter[str] = Counter()
         self.faults: list[Fault] = []
+        self.unshrunk: Fault | None = None
+        """A new fault, while it is being shrunk."""
 
     def __enter__(self) -> Self:
         return self
@@ -58,25 +61,22 @@ class Fuzzing:
         return self._sort(call, finding) if call and finding else None
 
     def _sort(self, call: Call, finding: Finding) -> Fault | None:
-        if self._is_known(finding, traits_of(call)):
-            return None
-        # Listed before it is shrunk, so that Ctrl-C doesn't lose it.
         fault = Fault(call, finding, traits_of(call))
-        self.faults.append(fault)
-        fault.call, fault.finding = self._shrunk(call, finding)
-        fault.traits = traits_of(fault.call)
-        self.faults.pop()
-        if self._is_known(fault.finding, fault.traits):
+        known = self._like(fault)
+        # A draw may have a known fault's traits by chance, so the first few are shrunk all the same.
+        if known is None or (known.count < _SHRUNK_OF_EACH and finding.status == "fail"):
+            self.unshrunk = None if known else fault
+            call, finding = self._shrunk(call, finding)
+            self.unshrunk, fault = None, Fault(call, finding, traits_of(call))
+            known = self._like(fault) or (known if known and fault.traits <= known.traits else None)
+        if known:
+            known.count += 1
             return None
         self.faults.append(fault)
         return fault
 
-    def _is_known(self, finding: Finding, traits: frozenset[str]) -> bool:
-        for fault in self.faults:
-            if fault.explains(finding, traits):
-                fault.count += 1
-                return True
-        return False
+    def _like(self, fault: Fault) -> Fault | None:
+        return next((known for known in self.faults if known.explains(fault.finding, fault.traits)), None)
 
     def _shrunk(self, call: Call, finding: Finding) -> tuple[Call, Finding]:
         findings = [finding]

@@ -9,10 +9,11 @@ import numpy as np
 
 from ..._checks.invariance import are_independent
 from ..._checks.scales import finite
+from ..._checks.slopes import partial_derivatives
 from ..._model import fills
 from ..._model.call import Call
 from ..._model.concrete import ConcreteCall
-from ..._model.dtypes import ALL, COMPLEX, FLOATS, HALVES, INEXACT, Array, promote
+from ..._model.dtypes import ALL, COMPLEX, FLOATS, HALVES, INEXACT, Array, limits, promote
 from ..._model.errors import UsageError
 from ..._model.fills import Fill
 from ..._model.inputs import Input
@@ -36,6 +37,8 @@ _SCALARS = (0, 1, 2, 3, 0.0, 0.5, 1.75, -1.0, -2.5, True)
 _STATES: tuple[str | int, ...] = ("repeated", "other-thread", 1, 2)
 # Second derivatives hold cubes and fourth powers of their inputs, which must stay in float32's range.
 _LARGEST_FOR_SECOND_ORDER = 2.0**30
+# Making such a view takes one more axis, and Paddle slices no more than 6.
+_HIGHEST_RANK_WITH_STRIDES = 5
 
 
 class Unfit(Exception):
@@ -251,7 +254,7 @@ def _with_views(dice: Dice, op: Op, call: Call) -> Call:
 
 
 def any_view(dice: Dice, shape: tuple[int, ...], dtype: str, repeats: bool) -> View:
-    if len(shape) > 1 and dice.chance(0.25):
+    if 1 < len(shape) <= _HIGHEST_RANK_WITH_STRIDES and dice.chance(0.25):
         strides, block = [0] * len(shape), 1
         for axis in dice.shuffled(range(len(shape))):
             if not (repeats and dice.chance(0.1)):
@@ -269,13 +272,28 @@ def _with_reference_tried(call: Call) -> Call:
     results = concrete.reference()
     if sum(result.size for result in results) > 4 * _MOST_ELEMENTS[call.check]:
         raise Unfit
-    if call.check == "gradient" and not any(result.dtype.kind in "fc" for result in results):
-        raise Unfit
-    if "-of-" in call.derivative and not all(map(_is_moderate, concrete.wide)):
+    if call.check == "gradient" and not _can_be_differenced(concrete, results):
         raise Unfit
     if call.check == "invariance" and not are_independent(concrete):
         return replace(call, check="correctness", along=None, prefixes=False)
     return call
+
+
+def _can_be_differenced(concrete: ConcreteCall, results: Sequence[Array]) -> bool:
+    call, spec = concrete.call, concrete.call.spec
+    nested = "-of-" in call.derivative
+    if not any(result.dtype.kind in "fc" for result in results):
+        return False
+    if spec.slopes and not nested:
+        return True
+    if (nested or spec.observable) and not all(map(_is_moderate, concrete.wide)):
+        return False
+    room = float(limits(call.dtype).max) / 64
+    if spec.slopes:  # differences would cross a pole, or the second derivative overflow
+        steepest = min(math.sqrt(room), 1000)
+        if not all((abs(slope) < steepest).all() for slope in partial_derivatives(concrete, concrete.wide)):
+            return False
+    return all(((abs(y) < room) | ((y == -np.inf) & (not nested))).all() for y in results)
 
 
 def _is_moderate(x: Array) -> bool:

@@ -1,26 +1,35 @@
 """Telling a wrong answer from a draw that has no sharp right one. Only a call that failed is asked.
 
 The judge's bounds are of first order, which serves the catalog's chosen inputs. A random draw may sit on a
-tie, beside a pole, or on a matrix whose rank its rounding decides.
+tie, beside a pole, or where a derivative's terms cancel to nothing.
 """
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 import xbackend as xb
 
+from ..._checks.compare import Expected
 from ..._checks.correctness import Correctness
-from ..._checks.differences import NESTED_STEP, STEP, spread
+from ..._checks.differences import NESTED_STEP, STEP, flat, spread
 from ..._checks.gradient import Gradient
 from ..._checks.judge import Problem, evaluate, pose
 from ..._checks.program_values import gap
+from ..._checks.scales import finite
 from ..._model.concrete import ConcreteCall, seeded_rng
-from ..._model.dtypes import INEXACT, Array, eps
+from ..._model.dtypes import HALVES, INEXACT, Array, eps
+from ..._model.inputs import Operand
 
 _TRIES = 6
 # The inputs move by up to this many roundings.
 _ROUNDINGS = 2
+# A derivative that such a move changes by this share of its largest element says nothing.
+_UNSETTLED = 0.25
+# A derivative vanishes where it is below this share of the size of its terms.
+_VANISHING = 2.0**-10
 
 
 def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
@@ -29,45 +38,85 @@ def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
     if concrete.call.steps or not isinstance(problem, Correctness | Gradient):
         return False
     if isinstance(problem, Correctness) and (
-        spec.scale not in ("conditioned", "normwise") or spec.properties
+        spec.properties or spec.scale not in ("conditioned", "normwise")
     ):
+        return False
+    if isinstance(problem, Gradient) and spec.slopes and not problem.nested:  # closed forms are sharp
         return False
     rng = seeded_rng(concrete.call, concrete.seed, "conditioning")
     with np.errstate(all="ignore"):
         try:
-            others = [pose(_nearby(concrete, rng)) for _ in range(_TRIES)]
+            nearby = [_expected(_nearby(concrete, rng)) for _ in range(_TRIES)]
         except np.linalg.LinAlgError:
             return True
         widened = pose(concrete)
         assert isinstance(widened, Correctness | Gradient)
-        for other in others:
-            _allow(widened, other)
+        floor = _terms_size(widened, rng) if isinstance(widened, Gradient) else 0.0
+        for slot, want in enumerate(widened.expected):
+            moved = np.max([gap(want.value, other[slot].value) for other in nearby], 0)
+            if isinstance(widened, Gradient) and _is_unsettled(want, moved, widened, floor):
+                return True
+            # In 16 bits, a rounding of the terms would hide a real error in all but the smallest elements.
+            small = (abs(want.value) < _VANISHING * floor) | (want.dtype not in HALVES)
+            cancelled = np.where(small, floor * eps(want.dtype), 0)
+            unit = np.maximum(want.unit, np.maximum(2 * moved / widened.bound, cancelled))
+            widened.expected[slot] = replace(want, unit=unit)
     return evaluate(backend, concrete.call, posed=widened).status == "pass"
 
 
+def _expected(concrete: ConcreteCall) -> list[Expected]:
+    problem = pose(concrete)
+    assert isinstance(problem, Correctness | Gradient)
+    return problem.expected
+
+
+def _is_unsettled(want: Expected, moved: Array, problem: Gradient, floor: float) -> bool:
+    largest = max(finite(abs(want.value)).max(initial=0), _VANISHING * floor)
+    jumps = problem.concrete.call.spec.kinked and (moved > 4 * problem.bound * want.unit).any()
+    return bool(jumps or moved.max(initial=0) > _UNSETTLED * largest)
+
+
 def _nearby(concrete: ConcreteCall, rng: np.random.Generator) -> ConcreteCall:
-    """The same call, whose reference sees moved inputs."""
-    moved, call = replace(concrete), concrete.call
-    # Differences that straddle a tie give the mean of its sides, so the move must be longer than their step.
-    past_ties = 8 * (NESTED_STEP if "-of-" in call.derivative else STEP) * (call.check == "gradient")
-    past_ties *= call.spec.kinked and not call.spec.slopes
-    vars(moved)["wide"] = [
-        _moved(x, operand.dtype, past_ties, rng)
-        if operand.dtype in INEXACT and not operand.source.auxiliary
-        else x
-        for x, operand in zip(concrete.wide, concrete.operands, strict=True)
-    ]
+    """The same call, whose reference sees moved inputs. They aren't rounded again."""
+    moved = replace(concrete)
+    pairs = zip(concrete.operands, concrete.wide, strict=True)
+    vars(moved)["wide"] = [_moved(concrete, operand, x, rng) for operand, x in pairs]
     return moved
 
 
-def _moved(x: Array, dtype: str, absolute: float, rng: np.random.Generator) -> Array:
-    moved = x * (1 + _ROUNDINGS * eps(dtype) * rng.uniform(-1, 1, x.shape))
-    return np.asarray(moved + absolute * spread(x) * rng.uniform(-1, 1, x.shape) if absolute else moved)
+def _moved(concrete: ConcreteCall, operand: Operand, x: Array, rng: np.random.Generator) -> Array:
+    call = concrete.call
+    if operand.dtype not in INEXACT or operand.source.auxiliary:
+        return x
+    size = finite(abs(x))
+    if call.spec.scale == "normwise" and x.ndim > 1:
+        size = size.max((-2, -1), keepdims=True, initial=0)
+        size = np.where(size > 0, size, 1)
+    reach = _ROUNDINGS * eps(operand.dtype) * size
+    if call.check == "gradient" and (call.spec.kinked or call.spec.scale == "normwise"):
+        # Differences that straddle a tie give the mean of its sides, so the move must outreach their step.
+        reach = reach + 8 * (NESTED_STEP if "-of-" in call.derivative else STEP) * spread(x)
+    return np.asarray(x + operand.source.project(reach * rng.uniform(-1, 1, x.shape)))
 
 
-def _allow(problem: Correctness | Gradient, other: Problem) -> None:
-    assert isinstance(other, Correctness | Gradient)
-    problem.expected = [
-        replace(want, unit=np.maximum(want.unit, 2 * gap(want.value, near.value) / problem.bound))
-        for want, near in zip(problem.expected, other.expected, strict=True)
-    ]
+def _terms_size(problem: Gradient, rng: np.random.Generator) -> float:
+    """The result over the length in which it changes, or that length squared for a second derivative."""
+    around = [x + spread(x) * rng.uniform(-0.5, 0.5, x.shape) for x in problem.point]
+    try:
+        results = [*problem.results, *problem.function(around)]
+    except np.linalg.LinAlgError:
+        results = problem.results
+    size = float(finite(abs(flat(results))).max(initial=0))
+    length = _shortest_length(problem.point)
+    length = min(length, 1) if problem.concrete.call.spec.elementwise else length
+    return size / length ** (1 + problem.nested)
+
+
+def _shortest_length(point: Sequence[Array]) -> float:
+    """The smallest spread of any line of any input."""
+    lengths = [spread(x) for x in point]
+    for x in point:
+        for axis in range(x.ndim if x.size else 0):
+            lines = finite(x).std(axis)
+            lengths.append(float(lines[lines > 0].min(initial=math.inf)))
+    return min(lengths)

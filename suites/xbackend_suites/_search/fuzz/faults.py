@@ -26,7 +26,7 @@ class Finding(NamedTuple):
         """What stays the same between calls that show one fault."""
         if self.status == "error":
             words = re.sub(r"\([^()]*\)|\[[^\[\]]*\]|\S*(\d|bool)\S*", "", self.message)
-            return self.status, *re.findall(r"[A-Za-z_]+", words)[:8]
+            return self.status, *re.findall(r"[A-Za-z_]+", words)[:12]
         return self.status, *re.findall(_SYMPTOMS, self.message)
 
 
@@ -40,16 +40,22 @@ class Fault:
     count: int = 1
 
     def explains(self, finding: Finding, traits: frozenset[str]) -> bool:
-        return finding.symptom == self.finding.symptom and self.traits <= traits
+        """An exception's words tell one cause from another; a wrong number doesn't."""
+        alike = finding.symptom == self.finding.symptom
+        return alike and (finding.status == "error" or self.traits <= traits)
 
 
 def traits_of(call: Call) -> frozenset[str]:
     """Its ops and check, and each way in which it isn't the plainest call of them."""
-    found = {call.derivative if call.check == "gradient" else "value", f"state={call.state}"} - {"state=None"}
-    if call.check == "gradient":  # the others are built on it
-        found.add("vjp")
-    for step in call.steps or [call]:
-        found |= {step.op, *[f"{step.op}({name}=)" for name in step.kwargs if name != "axis"]}
+    # The other derivatives are built on vjp.
+    found = {call.derivative, "vjp"} if call.check == "gradient" else {"value"}
+    if call.state is not None:
+        found.add(f"state={call.state}")
+    found |= {
+        call.op,
+        *[step.op for step in call.steps],
+        *[f"{name}=" for name in call.kwargs.keys() - {"axis"}],
+    }
     with np.errstate(all="ignore"):
         concrete = ConcreteCall.draw(call)
     dtypes = {operand.dtype for operand in concrete.operands if not operand.source.auxiliary} or {call.dtype}

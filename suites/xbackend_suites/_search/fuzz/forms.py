@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..._model import fills
-from ..._model.dtypes import FLOATS, INEXACT, limits
+from ..._model.dtypes import ALL, BOOL, FLOATS, INEXACT, INTEGERS, REALS, limits
 from ..._model.inputs import Input, given_indices, indices, mask
 from ..._model.op import CASE_DTYPE, Sample, sample
 from .dice import Dice
@@ -310,6 +310,20 @@ def _searchsorted(dice: Dice) -> Sample:
 @_form("matrix_power")
 def _matrix_power(dice: Dice) -> Sample:
     return sample(Input("bnn", fills.well_conditioned), dice.randint(-3, 5))
+
+
+@_form("astype")
+def _astype(dice: Dice) -> Sample:
+    """The conversions that are defined for every value."""
+    source = dice.choice(BOOL + REALS)
+    target = dice.choice(ALL if source not in FLOATS else BOOL + INEXACT)
+    if source not in FLOATS:
+        fill = fills.full_range if source in INTEGERS else fills.normal
+    else:
+        not_finite = fills.sprinkled(fills.normal, 0.3, [np.nan, np.inf, -np.inf, -0.0])
+        fill = dice.pick(fills.normal, fills.magnitudes(-0.85, 1), not_finite)
+    made = sample(Input(_shape(dice), fill), dtype=target).only(source)
+    return made if fill == fills.normal and target in INEXACT else made.value_only()
 
 
 @_form("zeros", "ones")

@@ -10,7 +10,7 @@ from .dice import Dice
 
 # For the suite's ops, values beyond those that their samples have.
 _FRESH: dict[str, Callable[[Dice], Any]] = {
-    "k": lambda dice: dice.pick(dice.randint(-4, 4), dice.randint(-70, 70)),
+    "k": lambda dice: dice.pick(dice.randint(-4, 4), dice.randint(-70, 70), dice.pick(-1, 1) * 2**40),
     "offset": lambda dice: dice.randint(-4, 4),
     "correction": lambda dice: dice.pick(0, 1, 2, 0.5),
     "eps": lambda dice: dice.pick(1e-8, 1e-6, 1e-5, 1e-2, 1.0),
@@ -19,7 +19,7 @@ _FRESH: dict[str, Callable[[Dice], Any]] = {
 }
 # They have to fit the rank, the values or one another, so a sample doesn't take them from another.
 _BOUND = {"axis", "axes", "dtype", "ignore_index", "stride", "padding", "dilation", "groups", "slots"}
-_BOUND |= {"low", "high", "min", "max", "nesterov", "rtol", "lr", "donate"}
+_BOUND |= {"low", "high", "min", "max", "nesterov", "rtol", "lr", "donate", "n"}
 
 
 @cache

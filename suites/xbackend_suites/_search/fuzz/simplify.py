@@ -11,12 +11,13 @@ from ..._checks.scales import finite
 from ..._model.call import Call
 from ..._model.concrete import ConcreteCall
 from ..._model.dtypes import INEXACT
+from ..._model.fills import constant
 from ..._model.inputs import Input, given
 from ..shrink import shrink
 from .calls import with_inputs
 from .programs import renumbered, with_refs
 
-_PLAIN_INPUT: dict[str, Any] = {"view": None, "frozen": False, "dtype": None}
+_PLAIN_INPUT: dict[str, Any] = {"view": None, "dtype": None}
 
 
 def smallest(call: Call, still_fails: Callable[[Call], bool], seconds: float) -> Call:
@@ -68,7 +69,10 @@ def _with_fewer_steps(program: Call) -> Iterator[Call]:
     with np.errstate(all="ignore"):
         steps = ConcreteCall.draw(program).steps
     for index in reversed(program.outputs):
-        yield renumbered(program, [*sources[:index], None, *sources[index + 1 :]])
+        shorter = renumbered(program, [*sources[:index], None, *sources[index + 1 :]])
+        yield shorter
+        if program.check == "gradient":  # all that the step may have done is to be infinitely steep
+            yield replace(shorter, derivative="vjp", cotangent=Input((), constant(np.inf)))
     for index, step in enumerate(program.steps, first):
         if index in program.outputs:
             continue

@@ -5,6 +5,7 @@ import numpy as np
 from ..._model.call import Call
 from ..._model.concrete import ConcreteCall
 from ..._model.dtypes import widen
+from ..._model.fills import Fill, normal
 from ..._model.inputs import Input, Operand, Ref
 from ..._model.nests import map_nest
 from ..literals import list_source
@@ -31,6 +32,8 @@ def lines_of(call: Call) -> list[str]:
         subject = _call(call, names)
     if call.check == "gradient":
         subject = f"{call.derivative} of {subject}" + f", results {call.used}" * (call.used is not None)
+        if (seeds := call.cotangent.values) != normal and isinstance(seeds, Fill):
+            subject += f", with {_fill(seeds)} as the {'co' * call.derivative.startswith('v')}tangent"
     elif call.check == "invariance":
         subject = f"{subject}, in other batches"
     if isinstance(call.state, int):
@@ -38,6 +41,11 @@ def lines_of(call: Call) -> list[str]:
     elif call.state:
         subject += f", {call.state}"
     return [*lines, subject]
+
+
+def _fill(fill: Fill) -> str:
+    args = [_fill(arg) if isinstance(arg, Fill) else str(arg) for arg in fill.args]
+    return f"{fill.name}({', '.join(args)})" if args else fill.name
 
 
 def _tensor(operand: Operand) -> str:

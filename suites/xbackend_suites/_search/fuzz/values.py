@@ -64,6 +64,8 @@ def _elementwise(op: Op, fill: Fill, dtype: str, order: int) -> list[Fill]:
     if dtype in COMPLEX:
         extremes = [_ON_THE_AXES, fills.magnitudes(0.03, 0.4), fills.magnitudes(-0.4, -0.03)]
         return choices if order else choices * 2 + extremes
+    if order == 2 and op.kinked:  # differences would step across a jump
+        return [fill]
     choices.append(fills.log_uniform(4, 800))
     # Only closed forms are good at zeros and extremes. Differences would step across a pole or a kink.
     if order == 0 or (order == 1 and op.slopes):
@@ -84,7 +86,7 @@ def _general(dice: Dice, op: Op, fill: Fill, dtype: str, order: int) -> list[Fil
         choices += [
             fills.scaled(fill, 2.0 ** dice.randint(-octaves, octaves)),
             fills.scaled(fill, dice.pick(8, 60)),
-            fills.scaled(fill, 1, _MEANS[real_dtype(dtype)]),
+            fills.scaled(fill, 1, min(_MEANS[real_dtype(dtype)], _INF if order < 2 else 100)),
         ]
     return choices
 
@@ -95,6 +97,8 @@ def _not_finite(op: Op, fill: Fill, place: int) -> list[Fill]:
     kinds = [[_NAN], [_INF], [-_INF], [_NAN, _INF, -_INF]]
     if op.name == "attention":  # what a value that is masked out adds, or an infinite score, is left open
         kinds = kinds[:1] if place < 2 else []
+    if op.name == "einsum":  # inf × (a + b) need not be inf × a + inf × b
+        kinds = kinds[:1]
     if op.name == "conv2d" and place == 1:  # padding may be skipped, or multiplied as zeros
         kinds = []
     return [fills.sprinkled(fill, 0.05, entries) for entries in kinds]
