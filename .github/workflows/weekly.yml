@@ -31,6 +31,9 @@ jobs:
       - name: Install the newest release
         run: python -m pip install ".[suite,$FRAMEWORK]"
       - run: xbackend run -b "$FRAMEWORK" --profile full
+      - name: Fuzz with a new seed
+        if: ${{ !cancelled() }}
+        run: xbackend fuzz -b "$FRAMEWORK" --seed "$GITHUB_RUN_ID" --seconds 600 --out faults
       - name: Compare with the last run that left results
         if: ${{ !cancelled() }}
         shell: bash
@@ -50,3 +53,9 @@ jobs:
         with:
           name: newest-${{ matrix.framework }}
           path: results/*.jsonl
+      - uses: actions/upload-artifact@v7
+        if: ${{ failure() }}
+        with:
+          name: faults-${{ matrix.framework }}
+          path: faults
+          if-no-files-found: ignore

@@ -52,7 +52,8 @@ def _brief(error: BaseException) -> str:
 
 def _judge(backend: xb.Backend, problem: Problem) -> Outcome:
     call = problem.concrete.call
-    for dtype in (call.dtype, *[operand.dtype for operand in problem.concrete.operands]):
+    steps = [step.rounded_result.dtype.name for step in problem.concrete.steps]
+    for dtype in (call.dtype, *[operand.dtype for operand in problem.concrete.operands], *steps):
         if dtype not in backend.dtypes:
             return Outcome("unsupported", message=f"the device has no {dtype}")
     try:

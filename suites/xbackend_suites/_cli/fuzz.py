@@ -128,12 +128,14 @@ class _Report:
         if not finished:
             console.print("Stopped early.", style="bold yellow")
         if not fuzzing.faults:
-            if finished:
+            if statuses["unsupported"] == fuzzing.done:
+                console.print(f"{self.name} ran none of them, so nothing was checked.", style="yellow")
+            elif finished:
                 console.print(f"OK: nothing is wrong on {self.name}.", style="bold green")
             return
         console.print(f"{_counted(len(fuzzing.faults), 'distinct fault')} on {self.name}:", style="bold red")
         for fault, call_id in zip(fuzzing.faults, self.saved, strict=False):
-            console.print(f"  {fault.finding.status:8}{call_id}, in {_counted(fault.count, 'draw')}")
+            console.print(f"  {fault.finding.status:7} {call_id}, in {_counted(fault.count, 'draw')}")
         again = shlex.join(["xbackend", "run", "-b", self._spec, "--calls", str(self._out)])
         console.print(f"To run them again: {again}")
 

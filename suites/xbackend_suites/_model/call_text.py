@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .call import Call
-from .inputs import Input
+from .inputs import Input, Ref
 
 _LONGEST = 300
 _MOST_ITEMS = 8
@@ -13,10 +13,20 @@ _MOST_ITEMS = 8
 
 def call_text(call: Call) -> str:
     """A tensor is its dtype and shape, then its layout if it is a view, and whether it is `frozen`."""
+    text = f"{call.op}({'; '.join(program_lines(call))})" if call.steps else _applied(call)
+    return text if len(text) <= _LONGEST else text[: _LONGEST - 2] + "…)"
+
+
+def program_lines(program: Call) -> list[str]:
+    """Each of its tensors, such as `x0 = float32[3]` and `x1 = relu(x0)`."""
+    made = [*[_text(source, program) for source in program.inputs], *map(_applied, program.steps)]
+    return [f"x{index} = {text}" for index, text in enumerate(made)]
+
+
+def _applied(call: Call) -> str:
     args, kwargs = call.arguments
     parts = [_text(arg, call) for arg in args] + [f"{key}={_text(arg, call)}" for key, arg in kwargs.items()]
-    text = f"{call.op}({', '.join(parts)})"
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 2] + "…)"
+    return f"{call.op}({', '.join(parts)})"
 
 
 def _text(value: Any, call: Call) -> str:
@@ -25,6 +35,8 @@ def _text(value: Any, call: Call) -> str:
         layout = value.view if isinstance(value.view, str | None) else "strided"
         frozen = "frozen" if value.frozen and call.check == "gradient" else None
         return " ".join(filter(None, [f"{value.dtype or call.dtype}[{shape}]", layout, frozen]))
+    if isinstance(value, Ref):
+        return f"x{value.index}"
     if isinstance(value, dict):
         return "{" + _items([f"{key!r}: {_text(item, call)}" for key, item in value.items()]) + "}"
     if isinstance(value, list | tuple):

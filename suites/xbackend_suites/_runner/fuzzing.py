@@ -9,12 +9,14 @@ from .._model.call import PROGRAM, Call
 from .._model.call_format import pack
 from .._model.errors import UsageError
 from .._model.names import is_object_name
-from .._results import ACCEPTABLE
+from .._ops import OPS
+from .._results import ACCEPTABLE, lacks_dtype
 from .._search.fuzz.faults import Fault, Finding, traits_of
 from .._search.fuzz.plan import Plan
 from .._search.fuzz.simplify import smallest
 from . import fuzz_worker, in_worker
 from .fuzz_worker import Answer
+from .tally import is_plain_built_in
 from .worker import NoAnswer, Worker
 
 ILL_CONDITIONED = "ill-conditioned"
@@ -25,6 +27,7 @@ class Fuzzing:
     def __init__(self, spec: str, plan: Plan, timeout: float, shrink_seconds: float) -> None:
         self._spec, self._plan, self._timeout, self._shrink_seconds = spec, plan, timeout, shrink_seconds
         self._worker = Worker(fuzz_worker.open_session, spec, list(filter(is_object_name, plan.ops)))
+        self._must_serve = False
         self.calls = self.programs = 0
         self.statuses: Counter[str] = Counter()
         self.faults: list[Fault] = []
@@ -46,19 +49,26 @@ class Fuzzing:
         self._start()
         description = self._worker.call(in_worker.describe_backend)
         self._plan = replace(self._plan, mode=description["mode"] in INVARIANT_MODES)
+        self._must_serve = is_plain_built_in(description)
         return description | {"peer": self._worker.call(fuzz_worker.peer_name)}
 
     def try_next(self) -> Fault | None:
         """Judges one draw. Gives its fault, if that is a new one."""
         number = self.done
         op, finding, _ = self._ask(fuzz_worker.judge_draw, self._plan, number)
-        call = self._plan.draw(number) if finding and finding.status not in ACCEPTABLE else None
+        call = self._plan.draw(number) if finding and self._is_wrong(op, finding) else None
         if (call.op if call else op) == PROGRAM:
             self.programs += 1
         else:
             self.calls += 1
         self.statuses[finding.status if finding else ILL_CONDITIONED] += 1
         return self._sort(call, finding) if call and finding else None
+
+    def _is_wrong(self, op: str, finding: Finding) -> bool:
+        """As for `run`, the library's own adapters promise every op in each dtype that the device has."""
+        if finding.status == "unsupported" and self._must_serve and (op in OPS or op == PROGRAM):
+            return not lacks_dtype({"adapter_status": finding.status, "adapter_message": finding.message})
+        return finding.status not in ACCEPTABLE
 
     def _sort(self, call: Call, finding: Finding) -> Fault | None:
         fault = Fault(call, finding, traits_of(call))

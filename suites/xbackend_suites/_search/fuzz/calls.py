@@ -79,7 +79,7 @@ def _attempt(dice: Dice, op: Op, name: str, dtypes: Sequence[str], custom: str |
     call = replace(call, **base.settings)
     # Values that are written out fix the shapes, and a sample that is limited to some dtypes has a reason.
     resizable = all(isinstance(source.values, Fill) for source in call.inputs) or declared_as is None
-    resizable &= declared_as is None or op.name != "slice_update"  # its `start` must fit the lengths
+    resizable &= declared_as is None or op.name not in ("slice_update", "top_k")  # a number must fit
     if resizable and op.elementwise:
         call = _broadcasting(dice, call)
     if resizable and not custom and _is_along_an_axis(op, call):

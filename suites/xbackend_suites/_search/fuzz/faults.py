@@ -13,6 +13,7 @@ from ..._model.dtypes import COMPLEX, HALVES, INEXACT, INTEGERS
 from ..._model.vocabulary import Status
 
 _SYMPTOMS = r"has shape|has dtype|changed in the call|elements change|other bits|results, expected"
+_WITH_WORDS = ("error", "unsupported")
 # Above this many elements, a tensor's size is taken to matter.
 _LARGE = 32
 
@@ -24,8 +25,8 @@ class Finding(NamedTuple):
     @property
     def symptom(self) -> tuple[str, ...]:
         """What stays the same between calls that show one fault."""
-        if self.status == "error":
-            words = re.sub(r"\([^()]*\)|\[[^\[\]]*\]|\S*(\d|bool)\S*", "", self.message)
+        if self.status in _WITH_WORDS:
+            words = re.sub(r"(?<=\w)\(.*?\):|\([^()]*\)|\[[^\[\]]*\]|\S*(\d|bool)\S*", "", self.message)
             return self.status, *re.findall(r"[A-Za-z_]+", words)[:12]
         return self.status, *re.findall(_SYMPTOMS, self.message)
 
@@ -42,7 +43,7 @@ class Fault:
     def explains(self, finding: Finding, traits: frozenset[str]) -> bool:
         """An exception's words tell one cause from another; a wrong number doesn't."""
         alike = finding.symptom == self.finding.symptom
-        return alike and (finding.status == "error" or self.traits <= traits)
+        return alike and (finding.status in _WITH_WORDS or self.traits <= traits)
 
 
 def traits_of(call: Call) -> frozenset[str]:

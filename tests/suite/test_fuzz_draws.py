@@ -1,0 +1,112 @@
+"""What the fuzzer draws, and how its draws and programs are judged."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from xbackend_suites._cases.validity import require_valid_names
+from xbackend_suites._checks.judge import evaluate, pose
+from xbackend_suites._model.call import Call
+from xbackend_suites._model.call_format import pack, unpack
+from xbackend_suites._model.concrete import ConcreteCall
+from xbackend_suites._model.fills import constant
+from xbackend_suites._model.inputs import Input, Ref, given
+from xbackend_suites._ops import OPS
+from xbackend_suites._search.fuzz.conditioning import is_ill_conditioned
+from xbackend_suites._search.fuzz.plan import Plan
+
+X0, X1, X2 = map(Ref, range(3))
+ONES = Input((), constant(1))
+
+
+def program(values, *steps, **fields):
+    return Call("program", [given(values)], steps=steps, **fields)
+
+
+def expected(call):
+    return pose(ConcreteCall.draw(call)).expected[0]
+
+
+def test_a_seed_draws_the_same_calls_in_any_order_and_another_seed_others():
+    forwards = [pack(Plan(5).draw(number)) for number in range(200)]
+    assert [pack(Plan(5).draw(number)) for number in reversed(range(200))] == forwards[::-1]
+    assert [Plan(6).draw(number).op for number in range(200)] != [unpack(one).op for one in forwards]
+
+
+@pytest.mark.parametrize("op", [*OPS, "program"])
+def test_every_op_is_drawn_as_calls_that_can_be_saved(op):
+    for number in range(8):
+        call = Plan(ops=(op,)).draw(number)
+        assert op in (call.op, *[step.op for step in call.steps])
+        require_valid_names(call)
+        assert pack(unpack(pack(call))) == pack(call)
+
+
+def test_options_views_dtypes_sizes_and_derivatives_meet():
+    calls = [Plan(ops=("attention",)).draw(number) for number in range(300)]
+    assert any(
+        call.dtype in ("float16", "bfloat16")
+        and call.check == "gradient"
+        and {"mask", "causal"} <= call.kwargs.keys()
+        and any(source.view for source in call.inputs)
+        for call in calls
+    )
+    assert any("mask" in call.kwargs and call.sizes.get("s", 0) >= 100 for call in calls)
+    assert {call.derivative for call in calls} == {"vjp", "jvp", "vjp-of-vjp", "jvp-of-jvp"}
+
+
+def test_programs_fan_out():
+    programs = [Plan(ops=("program",)).draw(number) for number in range(60)]
+    reads = [[ref.index for step in one.steps for ref in step.refs] for one in programs]
+    assert sum(len(set(indices)) < len(indices) for indices in reads) > 20
+
+
+def test_a_programs_gradient_adds_its_paths():
+    steps = Call("sin", [X0]), Call("multiply", [X0, X1])
+    x = np.array([0.5, 2.0])
+    want = expected(program(x, *steps, check="gradient", cotangent=ONES))
+    np.testing.assert_allclose(want.value, np.sin(x) + x * np.cos(x), rtol=1e-6)
+    assert (want.unit < 2e-6).all()
+
+
+@pytest.mark.parametrize("step", [Call("maximum", [X0, 0]), Call("relu", [X0]), Call("triu", [X0])])
+def test_a_dropped_gradient_must_be_0_before_an_infinite_one(step):
+    want = expected(program([[4.0], [-1.0]], step, Call("sqrt", [X1]), check="gradient", cotangent=ONES))
+    assert want.value.tolist() == [[0.25], [0]]
+    assert (want.unit < 1e-6).all()
+
+
+def test_any_other_product_of_0_and_inf_is_left_open():
+    want = expected(program([0.0, 4.0], Call("square", [X0]), Call("sqrt", [X1]), check="gradient"))
+    assert np.isinf(want.unit).tolist() == [True, False]
+
+
+def test_a_jump_within_the_error_of_an_earlier_step_is_allowed():
+    want = expected(program([2.0, 2.5], Call("log", [X0]), Call("exp", [X1]), Call("floor", [X2])))
+    assert want.unit[0] > 0.2
+    assert want.unit[1] == 0
+
+
+@pytest.mark.parametrize("check", ["correctness", "gradient"])
+def test_a_step_that_is_slightly_off_fails_its_program(b, check):
+    steps = Call("tanh", [X0]), Call("softmax", [X1]), Call("multiply", [X2, X0])
+    call = program([0.3, -1.2, 0.8], *steps, check=check)
+    assert evaluate(b, call).status == "pass"
+    off = b.with_ops(name="off", tanh=lambda x: b.multiply(b.tanh(x), 1.001))
+    assert evaluate(off, call).status == "fail"
+
+
+def test_a_tie_is_ill_conditioned_and_a_wrong_gradient_is_not(b):
+    tied = Call("sort", [given([1.0, 1.0, 3.0])], check="gradient")
+    assert evaluate(b, tied).status == "fail"
+    assert is_ill_conditioned(b, pose(ConcreteCall.draw(tied)))
+    off = b.with_ops(name="off", sort=lambda x, **_: b.multiply(b.sort(x), 1.001))
+    apart = replace(tied, args=[given([1.0, 0.0, 3.0])])
+    assert evaluate(off, apart).status == "fail"
+    assert not is_ill_conditioned(off, pose(ConcreteCall.draw(apart)))
+
+
+def test_a_step_that_reads_ahead_is_refused():
+    with pytest.raises(ValueError, match="reads tensor 1, and there are 1 before it"):
+        require_valid_names(program([1.0], Call("sin", [X1])))
