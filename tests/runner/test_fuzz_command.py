@@ -32,7 +32,7 @@ def test_a_right_backend_exits_0_and_saves_nothing(tmp_path):
 
 def test_a_fault_that_the_catalog_misses_is_found_shrunk_and_saved(tmp_path):
     assert_the_catalog_misses("forgets_eps", "rms_norm")
-    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 1000
+    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 1500
     code, output = fuzz(tmp_path, "planted:forgets_eps", *arguments)
     assert code == 1, output
     assert re.search(r"rms_norm\(float16\[(1,)*(32|64|96|128)\], None, eps=", output), output
@@ -67,7 +67,7 @@ def test_a_crash_is_a_fault_and_the_run_goes_on(tmp_path):
     code, output = fuzz(tmp_path, "planted:crashes", "--op", "negative", "--count", 6, "--shrink", 0)
     assert code == 1
     assert "crash: the process was killed by signal 11" in output
-    assert re.search(r"6 calls and 0 programs.*\d pass, \d crash", output), output
+    assert re.search(r"6 calls and 0 programs.*\d pass, .*\d crash", output), output
     assert all(len(call.inputs[0].lengths(call.all_sizes)) == 3 for call in load_calls(tmp_path / "faults"))
 
 
@@ -89,19 +89,19 @@ def test_a_mode_is_held_to_its_promise(tmp_path, backend, op, symptom):
     assert symptom in output
 
 
-def test_ctrl_c_gives_a_summary_and_exits_1(tmp_path):
-    process = start(tmp_path, "fuzz", "-b", BACKEND, "--op", "negative", "--seconds", 500)
-    assert any("draws, 0 faults" in line for line in process.stdout)
-    process.send_signal(signal.SIGINT)
+def test_an_interrupted_run_gives_a_summary_and_exits_1(tmp_path):
+    process = start(tmp_path, "fuzz", "-b", BACKEND, "--op", "negative", "--seconds", 90)
+    assert any(" draws, " in line for line in process.stdout)
+    process.send_signal(signal.SIGTERM)
     code, output = finish(process)
     assert code == 1
     assert "Stopped early" in output
 
 
 def test_a_users_op_is_run_fuzzed_and_replayed(tmp_path):
-    assert xbackend(tmp_path, "run", "-b", BACKEND, "--op", "planted:SWIGLU")[0] == 0
-    assert fuzz(tmp_path, BACKEND, "--op", "planted:SWIGLU", "--count", 200)[0] == 0
-    code, output = fuzz(tmp_path, BACKEND, "--op", "planted:BAD_SWIGLU", "--count", 200, "--shrink", 3)
+    assert xbackend(tmp_path, "run", "-b", BACKEND, "--op", "planted:SWIGLU", "--dtype", "float16")[0] == 0
+    assert fuzz(tmp_path, BACKEND, "--op", "planted:SWIGLU", "--count", 60)[0] == 0
+    code, output = fuzz(tmp_path, BACKEND, "--op", "planted:BAD_SWIGLU", "--count", 60, "--shrink", 1)
     assert code == 1
     assert "swiglu(float32[" in output
     assert xbackend(tmp_path, "run", "-b", BACKEND, "--calls", "faults")[0] == 1

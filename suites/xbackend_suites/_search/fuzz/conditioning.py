@@ -7,21 +7,24 @@ tie, beside a pole, or where a derivative's terms cancel to nothing.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 import xbackend as xb
 
+from ..._checks import bounds
 from ..._checks.compare import Expected
 from ..._checks.correctness import Correctness
 from ..._checks.differences import NESTED_STEP, STEP, flat, spread
 from ..._checks.gradient import Gradient
 from ..._checks.judge import Problem, evaluate, pose
 from ..._checks.program_values import gap
-from ..._checks.scales import finite
+from ..._checks.scales import finite, terms
 from ..._model.concrete import ConcreteCall, seeded_rng
 from ..._model.dtypes import HALVES, INEXACT, Array, eps
 from ..._model.inputs import Operand
+from ..._model.nests import leaves
 
 _TRIES = 6
 # The inputs move by up to this many roundings.
@@ -51,29 +54,40 @@ def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
             return True
         widened = pose(concrete)
         assert isinstance(widened, Correctness | Gradient)
-        floor = _terms_size(widened, rng) if isinstance(widened, Gradient) else 0.0
         for slot, want in enumerate(widened.expected):
             moved = np.max([gap(want.value, other[slot].value) for other in nearby], 0)
-            if isinstance(widened, Gradient) and _is_unsettled(want, moved, widened, floor):
-                return True
-            # In 16 bits, a rounding of the terms would hide a real error in all but the smallest elements.
-            small = (abs(want.value) < _VANISHING * floor) | (want.dtype not in HALVES)
-            cancelled = np.where(small, floor * eps(want.dtype), 0)
-            unit = np.maximum(want.unit, np.maximum(2 * moved / widened.bound, cancelled))
-            widened.expected[slot] = replace(want, unit=unit)
+            if isinstance(widened, Gradient):
+                unit = _unit_of_derivative(widened, want, moved, rng)
+            else:
+                unit = _unit_of_value(concrete, want, moved)
+            widened.expected[slot] = replace(want, unit=np.maximum(want.unit, unit))
+        if isinstance(widened, Gradient) and any(np.isinf(want.unit).all() for want in widened.expected):
+            widened.projections.clear()
     return evaluate(backend, concrete.call, posed=widened).status == "pass"
+
+
+def _unit_of_value(concrete: ConcreteCall, want: Expected, moved: Array) -> Array:
+    # Where the first order vanishes, as for the variance of equal numbers, a sum's error comes in squared.
+    second_order = moved > 16 * bounds.VALUE * want.unit
+    return moved * np.where(second_order, max(terms(concrete, [want.value]), 1), 2 / bounds.VALUE)
+
+
+def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np.random.Generator) -> Any:
+    size = _terms_size(problem, rng)
+    largest = max(finite(abs(want.value)).max(initial=0), _VANISHING * size)
+    jumps = problem.concrete.call.spec.kinked and (moved > 4 * problem.bound * want.unit).any()
+    if jumps or moved.max(initial=0) > _UNSETTLED * largest:
+        return np.inf
+    # In 16 bits, a rounding of the terms would hide a real error in all but the smallest elements.
+    cancels = (abs(want.value) < _VANISHING * size) | (problem.coarsest not in HALVES)
+    precision = max(eps(problem.coarsest), (NESTED_STEP if problem.nested else STEP) ** 2)
+    return np.maximum(2 * moved / problem.bound, np.where(cancels, size * precision, 0))
 
 
 def _expected(concrete: ConcreteCall) -> list[Expected]:
     problem = pose(concrete)
     assert isinstance(problem, Correctness | Gradient)
     return problem.expected
-
-
-def _is_unsettled(want: Expected, moved: Array, problem: Gradient, floor: float) -> bool:
-    largest = max(finite(abs(want.value)).max(initial=0), _VANISHING * floor)
-    jumps = problem.concrete.call.spec.kinked and (moved > 4 * problem.bound * want.unit).any()
-    return bool(jumps or moved.max(initial=0) > _UNSETTLED * largest)
 
 
 def _nearby(concrete: ConcreteCall, rng: np.random.Generator) -> ConcreteCall:
@@ -109,7 +123,13 @@ def _terms_size(problem: Gradient, rng: np.random.Generator) -> float:
     size = float(finite(abs(flat(results))).max(initial=0))
     length = _shortest_length(problem.point)
     length = min(length, 1) if problem.concrete.call.spec.elementwise else length
-    return size / length ** (1 + problem.nested)
+    rule = problem.concrete.call.spec.slope_cancellation
+    declared = (
+        [finite(np.asarray(one)).max(initial=0) for one in leaves(problem.concrete.apply(rule))]
+        if rule
+        else []
+    )
+    return float(max([size / length ** (1 + problem.nested), *declared]))
 
 
 def _shortest_length(point: Sequence[Array]) -> float:

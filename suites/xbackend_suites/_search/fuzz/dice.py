@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 T = TypeVar("T")
 Regime = Literal["small", "tiles", "model"]
 
-_REGIMES: dict[Regime, float] = {"small": 76, "tiles": 14, "model": 10}
+_REGIMES: dict[Regime, float] = {"small": 66, "tiles": 17, "model": 17}
 _SMALL = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7)
 # At and beside the widths of vectors and tiles.
 _TILES = (8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65)
@@ -19,6 +19,7 @@ class Dice(random.Random):
     def __init__(self, seed: str) -> None:
         super().__init__(seed)
         self.regime = self.weighted(_REGIMES)
+        self._emptiness = 0.3 if self.chance(0.05) else 0.005
         self.start()
 
     def start(self, nonempty: str = "", longest: int = 2**17, any_rank: bool = True) -> None:
@@ -65,7 +66,7 @@ class Dice(random.Random):
         return tuple(found)
 
     def _new_length(self, axis: str) -> int:
-        if axis not in self._nonempty and self.chance(0.015):
+        if axis not in self._nonempty and self.chance(self._emptiness):
             return 0
         if self.regime == "small":
             return self.choice(_SMALL)

@@ -49,7 +49,7 @@ class Fault:
 def traits_of(call: Call) -> frozenset[str]:
     """Its ops and check, and each way in which it isn't the plainest call of them."""
     # The other derivatives are built on vjp.
-    found = {call.derivative, "vjp"} if call.check == "gradient" else {"value"}
+    found: set[str] = {call.derivative, "vjp"} if call.check == "gradient" else {"value"}
     if call.state is not None:
         found.add(f"state={call.state}")
     found |= {
