@@ -84,7 +84,7 @@ class Metal:
             self._refuse(name, [*args, *kwargs.values()])
             if self.tf32 and name in PRODUCTS:
                 args = [self._in_tf32(x) for x in args]
-            out = fn(*args, **kwargs)
+            out = self.compute(name, fn, args, kwargs)
             if (gap := self._gap_at_eval(name, args)) is not None:
                 self._broken.append(gap)
             self._pending[id(out)] = out
@@ -92,6 +92,10 @@ class Metal:
 
         self.stand_ins[id(real)] = call
         return call
+
+    def compute(self, name, fn, args, kwargs):
+        """What the GPU gives for a call that it accepts."""
+        return fn(*args, **kwargs)
 
     def _refuse(self, name, values):
         if _has(values, mx.float64):
@@ -149,7 +153,7 @@ class Metal:
 
         return transform
 
-    def backend(self, device, mode=None, hardware="Simulated M1"):
+    def backend(self, device, mode=None, hardware="Simulated M1", version=mx.__version__, cpu_repairs=True):
         """A new backend, which has probed nothing yet."""
         metal = self
 
@@ -157,12 +161,13 @@ class Metal:
             simulated = True
 
             def repairs(self):
-                return with_cpu_repairs(super().repairs())
+                return with_cpu_repairs(super().repairs()) if cpu_repairs else super().repairs()
 
             def _natives(self):
                 # The tables took some of MLX's functions before they were wrapped.
                 return {name: metal.stand_ins.get(id(fn), fn) for name, fn in super()._natives().items()}
 
+        SimulatedMetal.version = version
         with mock.patch.object(mx, "device_info", lambda *_: {"device_name": hardware}, create=True):
             b = SimulatedMetal(device, mode)
             b._twins |= {twin: SimulatedMetal(device, twin) for twin in ("raw", None) if twin != mode}
@@ -170,10 +175,10 @@ class Metal:
 
 
 @contextmanager
-def simulated_metal():
+def simulated_metal(metal=None):
     # The registry keeps what it makes, so it must not first meet MLX under the mock.
     xb.get_backend("mlx-cpu"), xb.get_backend("mlx-cpu+raw")
-    metal, at = Metal(), mx.array.at
+    metal, at = metal or Metal(), mx.array.at
     with ExitStack() as stack:
 
         def patch(owner, name, value):

@@ -7,7 +7,7 @@ One that torch makes for itself, as in a backward formula, has no tag, and goes 
 from unittest import mock
 
 import torch
-from simulated_suite import with_cpu_repairs
+from simulated_suite import Abort, with_cpu_repairs
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from xbackend.adapters._torch.backend import TorchBackend
@@ -30,10 +30,6 @@ FLOAT32_ONLY = {
 PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "vdot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
 GATHERS = ("embedding", "index", "gather", "index_select")
 CONVERSIONS = ("_to_copy", "copy_")
-
-
-class Abort(BaseException):
-    """Stands for the end of the process, which no `except Exception` prevents."""
 
 
 def side_of(x):
@@ -206,6 +202,7 @@ class SimulatedMps(TorchBackend):
 
     simulated = True
     hardware = "Simulated M1"
+    cpu_repairs = True
 
     def __init__(self, device="mps", mode=None):
         super().__init__(device, mode)
@@ -215,7 +212,7 @@ class SimulatedMps(TorchBackend):
         return DEVICE
 
     def repairs(self):
-        return with_cpu_repairs(super().repairs())
+        return with_cpu_repairs(super().repairs()) if self.cpu_repairs else super().repairs()
 
     def _natives(self):
         # A dispatch mode sees neither `linear`, which MPS has a kernel for, nor softmax's copy of a view.
@@ -232,6 +229,7 @@ class SimulatedMps(TorchBackend):
         return x if side_of(x) == "device" and not copy else x.to(DEVICE)
 
 
-def simulated_mps(version="2.13", hardware=SimulatedMps.hardware, mode=None):
+def simulated_mps(version="2.13", hardware=SimulatedMps.hardware, mode=None, cpu_repairs=True):
     """A new backend, which has probed nothing yet."""
-    return type("SimulatedMps", (SimulatedMps,), {"version": version, "hardware": hardware})(mode=mode)
+    members = {"version": version, "hardware": hardware, "cpu_repairs": cpu_repairs}
+    return type("SimulatedMps", (SimulatedMps,), members)(mode=mode)

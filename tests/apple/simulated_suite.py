@@ -9,6 +9,10 @@ from xbackend._core.layer import Repair
 from xbackend_suites._checks.judge import evaluate
 
 
+class Abort(BaseException):
+    """Stands for the end of the process, which no `except Exception` prevents."""
+
+
 def with_cpu_repairs(layers):
     """The kernels under a simulation are the CPU's, and have its faults as well."""
     return [replace(x, devices=None) if x.devices and "cpu" in x.devices else x for x in layers]
