@@ -18,6 +18,7 @@ from .._model.inputs import Input, given, given_indices, indices
 from .._model.op import Op, register
 from .._model.views import to_backend
 from .._ops import OPS
+from .._ops.attention import NO_KEYS
 from .validity import FRAMEWORKS
 
 NAN, INF = np.nan, np.inf
@@ -199,6 +200,51 @@ def _long_sums() -> Iterator[Call]:
     yield Call("matmul", [Input((long, 2)), Input((2, 3))], name="32768-rows", check="gradient")
 
 
+def _gpu_kernels() -> Iterator[Call]:
+    """Shapes at which a GPU has kernels of its own, and inputs on which Apple's go wrong."""
+    yield Call("layer_norm", [np.array([9999.0, 10001.0])], name="far-from-zero")
+    yield Call("qr", [np.array([[3.0, 1], [4, 2]]) * 2e-8], name="small-columns")
+    yield Call("qr", [np.eye(64, 3, -1) * 4e-6 + np.eye(64, 1)], name="nearly-dependent")
+    ones, shape = constant(1), (1024, 2, 128)
+    for dtype in ("float16", "bfloat16"):
+        common: dict[str, Any] = {"dtype": dtype, "name": "outer-and-inner-axes"}
+        terms = constant(0.1)
+        for op in ("sum", "mean", "logsumexp"):
+            yield Call(op, [Input(shape, terms)], {"axis": (0, 2)}, **common)
+        cotangent = Input((), terms)
+        yield Call("add", [Input(shape), Input((2, 1))], check="gradient", cotangent=cotangent, **common)
+        yield Call("sum", [Input((4096, 2, 3), terms)], {"axis": (0, 2)}, dtype=dtype, name="many-short-rows")
+    yield Call("sum", [Input((512, 2, 128), ones)], {"axis": (0, 2)}, dtype="bfloat16", name="65536-ones")
+    for dtype in ("float32", "float16", "bfloat16"):
+        for length in (600, 8200):
+            common = {"check": "invariance", "dtype": dtype, "sizes": {"b": 33, "n": length}, "along": "b"}
+            yield Call("sum", [Input("bn")], {"axis": -1}, name=f"single-row-of-{length}", **common)
+            yield Call("sum", [Input("nb")], {"axis": 0}, name=f"single-column-of-{length}", **common)
+        yield from _fused_attention(dtype)
+
+
+def _fused_attention(dtype: str) -> Iterator[Call]:
+    """Fused kernels exist for heads of 64 and a few other widths: one for decoding, and one for prompts."""
+    for stage, queries in (("decode", 2), ("prompt", 37)):
+        q, kv = Input((2, 4, queries, 64)), Input((2, 2, 70, 64))
+        seen = np.tri(queries, 70, 20, dtype=bool)
+        variants: dict[str, dict[str, Any]] = {
+            "plain": {},
+            "causal": {"causal": True},
+            "boolean-mask": {"mask": seen},
+            "late-keys": {"mask": ~np.tri(queries, 70, 32, dtype=bool)},
+            "float-mask": {"mask": Input((queries, 70))},
+            "zero-scale": {"causal": True, "scale": 0.0},
+            "negative-scale": {"causal": True, "scale": -0.125},
+        }
+        for name, options in variants.items():
+            yield Call("attention", [q, kv, kv], options, name=f"fused-{stage}-{name}", dtype=dtype)
+        common: dict[str, Any] = {"dtype": dtype, "name": f"fused-{stage}-square-causal"}
+        yield Call("attention", [Input((1, 2, queries, 64))] * 3, {"causal": True}, **common)
+        common |= {"name": f"fused-{stage}-fully-masked-row", "convention": NO_KEYS}
+        yield Call("attention", [q, kv, kv], {"mask": np.tri(queries, 70, -1, dtype=bool)}, **common)
+
+
 REGRESSIONS = [
     *_wrong_answers(),
     *_repeated_values(),
@@ -207,4 +253,5 @@ REGRESSIONS = [
     *_huge(),
     *_decoding(),
     *_long_sums(),
+    *_gpu_kernels(),
 ]
