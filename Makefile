@@ -1,5 +1,6 @@
 # make matrix    run the suite on each framework and write results/matrix.md; ARGS go to `xbackend run`
 # make test      run ruff, mypy and the tests, with all three frameworks; ARGS go to pytest
+# make metal     run the suite on the Metal kernels of the macOS wheels, on x86 Linux; ARGS=--help has more
 
 # Paddle has no wheel for Python 3.14, so prefer an older one where there is one.
 SUPPORTED = import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
@@ -7,7 +8,7 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && exit; done; echo python3)
 BIN = .venv/bin
 
-.PHONY: matrix test
+.PHONY: matrix test metal
 
 matrix: $(BIN)/tox
 	$(BIN)/tox -e torch-mps,mlx,paddle-cpu -- $(ARGS); status=$$?; \
@@ -19,6 +20,9 @@ test: .venv/.dev-installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+metal: .venv/.dev-installed
+	$(BIN)/python tests/apple/run_metal.py $(ARGS)
 
 $(BIN)/tox:
 	@$(PYTHON) -c '$(SUPPORTED)' || { \

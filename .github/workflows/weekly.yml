@@ -59,3 +59,20 @@ jobs:
           name: faults-${{ matrix.framework }}
           path: faults
           if-no-files-found: ignore
+
+  metal:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        framework: [torch, mlx]
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - name: Run the whole suite on the pinned release's Metal kernels
+        run: make metal ARGS=${{ matrix.framework }}

@@ -27,7 +27,12 @@ def options(arguments):
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("frameworks", nargs="*", metavar="FRAMEWORK", help="torch or mlx; by default both")
-    add("--case", action="append", metavar="PATTERN", help="only the ids that match, such as 'sum/*/bfloat16/*'")
+    add(
+        "--case",
+        action="append",
+        metavar="PATTERN",
+        help="only the ids that match, such as 'sum/*/bfloat16/*'",
+    )
     add("--part", action="store_true", help="only the cases that the repairs cite, and a sample of the rest")
     add("--raw", action="store_true", help="list the framework's own wrong answers, with no repair")
     add("--kernels", action="store_true", help="list the kernels that each op reached")
@@ -47,7 +52,11 @@ def selected(chosen):
 
 def sample(cases, cited):
     """By a hash of the id, so that a new case doesn't change which others are taken."""
-    return [one for one in cases if one.id in cited or (one.profile == "quick" and zlib.crc32(one.id.encode()) % 4 == 0)]
+    return [
+        one
+        for one in cases
+        if one.id in cited or (one.profile == "quick" and zlib.crc32(one.id.encode()) % 4 == 0)
+    ]
 
 
 def verdicts(worker, cases, raw):
@@ -67,7 +76,9 @@ def run(framework, cases, chosen):
     version = wheels.pinned(framework)
     wheels.fetch(framework, version)
     name = BACKENDS[framework] + "+raw" * chosen.raw
-    print(f"{name} on the Metal kernels of {framework} {version}, run on this CPU and not on a Mac", flush=True)
+    print(
+        f"{name} on the Metal kernels of {framework} {version}, run on this CPU and not on a Mac", flush=True
+    )
     counts, reached = Counter(), defaultdict(set)
     with Worker(session.start, framework, version) as worker:
         if chosen.part:
@@ -95,7 +106,9 @@ def run(framework, cases, chosen):
 
 
 def is_right(verdict, raw):
-    refused = verdict.status == "unsupported" and (raw or re.search("has no (float64|complex128)", verdict.message))
+    refused = verdict.status == "unsupported" and (
+        raw or re.search("has no (float64|complex128)", verdict.message)
+    )
     return verdict.status in RIGHT or bool(refused)
 
 

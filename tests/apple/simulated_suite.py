@@ -18,9 +18,15 @@ def with_cpu_repairs(layers):
     return [replace(x, devices=None) if x.devices and "cpu" in x.devices else x for x in layers]
 
 
+def mends_a_metal_kernel(layer):
+    """Only the real kernels show the need for such a layer."""
+    return layer.source.partition(":")[0].endswith(("/mps_kernels.py", "/metal_kernels.py"))
+
+
 def repairs_for(b, device):
-    """The repairs that only `device` gets."""
-    return [x for x in b.repairs() if isinstance(x, Repair) and x.devices == (device,)]
+    """The repairs that only `device` gets, of faults that its simulation has."""
+    own = [x for x in b.repairs() if isinstance(x, Repair) and x.devices == (device,)]
+    return [x for x in own if not mends_a_metal_kernel(x)]
 
 
 @cache

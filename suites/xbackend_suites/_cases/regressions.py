@@ -202,19 +202,20 @@ def _long_sums() -> Iterator[Call]:
 
 def _gpu_kernels() -> Iterator[Call]:
     """Shapes at which a GPU has kernels of its own, and inputs on which Apple's go wrong."""
-    yield Call("layer_norm", [np.array([9999.0, 10001.0])], name="far-from-zero")
+    yield Call("layer_norm", [np.array([[9999.0, 10001.0]])], name="far-from-zero")
     yield Call("qr", [np.array([[3.0, 1], [4, 2]]) * 2e-8], name="small-columns")
     yield Call("qr", [np.eye(64, 3, -1) * 4e-6 + np.eye(64, 1)], name="nearly-dependent")
     ones, shape = constant(1), (1024, 2, 128)
     for dtype in ("float16", "bfloat16"):
         common: dict[str, Any] = {"dtype": dtype, "name": "outer-and-inner-axes"}
         terms = constant(0.1)
-        for op in ("sum", "mean", "logsumexp"):
+        for op in ("sum", "mean"):
             yield Call(op, [Input(shape, terms)], {"axis": (0, 2)}, **common)
         cotangent = Input((), terms)
         yield Call("add", [Input(shape), Input((2, 1))], check="gradient", cotangent=cotangent, **common)
         yield Call("sum", [Input((4096, 2, 3), terms)], {"axis": (0, 2)}, dtype=dtype, name="many-short-rows")
-    yield Call("sum", [Input((512, 2, 128), ones)], {"axis": (0, 2)}, dtype="bfloat16", name="65536-ones")
+    for op in ("sum", "logsumexp"):
+        yield Call(op, [Input((512, 2, 128), ones)], {"axis": (0, 2)}, dtype="bfloat16", name="65536-ones")
     for dtype in ("float32", "float16", "bfloat16"):
         for length in (600, 8200):
             common = {"check": "invariance", "dtype": dtype, "sizes": {"b": 33, "n": length}, "along": "b"}

@@ -175,7 +175,11 @@ class Gpu:
     @cache  # noqa: B019
     def find(self, *patterns):
         """The kernel that the first fitting pattern names, for names that change between releases."""
-        names = (name for pattern in patterns for name in filter(re.compile(pattern).fullmatch, self._library.spans))
+        names = (
+            name
+            for pattern in patterns
+            for name in filter(re.compile(pattern).fullmatch, self._library.spans)
+        )
         return next(names, patterns[0])
 
     def run_threads(self, name, grid, group, /, **arguments):

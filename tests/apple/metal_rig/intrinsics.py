@@ -6,7 +6,9 @@ group adds in a balanced tree, which is a guess: Apple doesn't publish the order
 
 import re
 
-_LIBM = "acos acosh asin asinh atan atan2 atanh cos cosh exp exp10 exp2 fmod ldexp log log10 log2 pow sin sinh"
+_LIBM = (
+    "acos acosh asin asinh atan atan2 atanh cos cosh exp exp10 exp2 fmod ldexp log log10 log2 pow sin sinh"
+)
 LIBM = (*_LIBM.split(), "tan", "tanh", "nextafter")
 _IN_LLVM = {"fmax": "maximumnum", "fmin": "minimumnum"} | {
     name: name for name in ("ceil", "fabs", "floor", "fma", "rint", "round", "sqrt", "trunc")
@@ -160,7 +162,7 @@ def _atomic(action, tag, t, types):
 def _slots(area, kind, operand):
     """Where 32 lanes' values lie. Each size has its own place, since diverged lanes may post different ones."""
     count, element = _element(kind)
-    offset = 1024 * operand + 4 * count * _BITS[element]
+    offset = 1024 * operand + 4 * count * max(_BITS[element], 8)
     return f"getelementptr (i8, ptr @rig_{area}, i32 {offset})"
 
 
@@ -252,7 +254,10 @@ def _combine(action, tag, t):
     ]
     for step in range(5):
         sources = [lane - (1 << step) if "prefix" in action else lane ^ (1 << step) for lane in range(32)]
-        lines += [f"%u{step} = {moved(f'%v{step}', sources)}", f"%v{step + 1} = {join(f'%u{step}', f'%v{step}')}"]
+        lines += [
+            f"%u{step} = {moved(f'%v{step}', sources)}",
+            f"%v{step + 1} = {join(f'%u{step}', f'%v{step}')}",
+        ]
     lines.append(f"%all = {moved('%v5', [lane - ('exclusive' in action) for lane in range(32)])}")
     return lines + _returning(t, f"extractelement {row} %all, i32 {'%lane' if 'prefix' in action else 0}")
 

@@ -2,8 +2,11 @@
 
 from contextlib import contextmanager
 from functools import partial
+from types import FunctionType
+from unittest import mock
 
 import mlx.core as mx
+import mlx.nn
 from mlx.core import custom_function, transpose, vjp
 from mlx.utils import tree_flatten, tree_map
 from simulated_metal import Metal, simulated_metal
@@ -112,13 +115,20 @@ class MetalOnKernels(Metal):
         return differentiable([arrays[at] for at in moving])
 
 
+def _uncompiled(fn):
+    return FunctionType(fn.__code__, fn.__globals__, argdefs=fn.__defaults__, closure=fn.__closure__)
+
+
 @contextmanager
 def on_kernels(gpu, version):
     """Gives the `mlx-gpu` adapter, with the repairs that `version` gets on a Mac."""
-    # A Mac would compile mlx.nn's activations from the functors of its elementwise kernels.
-    mx.disable_compile()
-    try:
-        with simulated_metal(MetalOnKernels(gpu)) as metal:
-            yield metal.backend("gpu", version=version, cpu_repairs=False)
-    finally:
-        mx.enable_compile()
+    metal = MetalOnKernels(gpu)
+    # A Mac makes a compiled function's kernel at run time, from the functors of its elementwise kernels.
+    compiled = {name: fn for name, fn in vars(mlx.nn).items() if type(fn) is type(mlx.nn.silu)}
+    metal.stand_ins |= {id(fn): _uncompiled(fn) for fn in compiled.values()}
+    with (
+        simulated_metal(metal),
+        mock.patch.multiple(mlx.nn, **{name: _uncompiled(fn) for name, fn in compiled.items()}),
+        mock.patch.object(mx, "compile", lambda fn, *_, **__: fn),
+    ):
+        yield metal.backend("gpu", version=version, cpu_repairs=False)

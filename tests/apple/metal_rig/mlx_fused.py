@@ -115,7 +115,14 @@ def attention(gpu, q, k, v, *, scale, mask):
 
 def _few_queries(gpu, q, k, v, out, scale, mask, **arguments):
     (batch, heads, queries, width), (_, shared, keys, _) = q.shape, k.shape
-    arguments |= {"queries": q, "keys": k, "values": v, "gqa_factor": heads // shared, "N": keys, "scale": scale}
+    arguments |= {
+        "queries": q,
+        "keys": k,
+        "values": v,
+        "gqa_factor": heads // shared,
+        "N": keys,
+        "scale": scale,
+    }
     arguments |= {"k_head_stride": keys * width, "v_head_stride": keys * width}
     arguments |= {"k_seq_stride": width, "v_seq_stride": width}
     if mask is not None:
@@ -146,5 +153,7 @@ def _many_queries(gpu, q, k, v, out, scale, mask, **arguments):
     if mask is not None:
         arguments |= {"mask": mask, "mask_params": {"M_strides": steps(mask)[:3]}}
     kind = "bool_" if mask is not None and mask.dtype == bool else q.dtype.name
-    name = gpu.find(rf"steel_attention_{q.dtype.name}_bq32_bk{tile}_bd{width}(_bv{width})?_wm4_wn1_mask{kind}")
+    name = gpu.find(
+        rf"steel_attention_{q.dtype.name}_bq32_bk{tile}_bd{width}(_bv{width})?_wm4_wn1_mask{kind}"
+    )
     gpu.run_groups(name, (params["NQ"], heads, batch), (32, 4), params=params, **tensors, **arguments)

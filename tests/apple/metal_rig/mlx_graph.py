@@ -59,7 +59,9 @@ def _elementwise(primitive):
             name, buffers = f"{'vv' if len(inputs) == 2 else 'v'}_{name}{type_name(inputs[1])}", "abcd"
         if not gpu.has(name):
             raise NoKernel(f"[metal::Device] Unable to load function {name}")
-        gpu.run_each(name, out.size, size=out.size, **dict(zip(buffers, [*map(dense, inputs), out], strict=False)))
+        gpu.run_each(
+            name, out.size, size=out.size, **dict(zip(buffers, [*map(dense, inputs), out], strict=False))
+        )
         return out
 
     return launch
@@ -150,5 +152,7 @@ class _Graph:
             ((name, shape, dtype),) = step["outputs"]
             given = shape, _numpy_dtype(dtype), [values[x] for x, *_ in step["inputs"]], *step["arguments"]
             kind = step["name"]
-            values[name] = np.asarray(_KERNELS[kind](gpu, *given) if kind in _KERNELS else _MOVES[kind](*given))
+            values[name] = np.asarray(
+                _KERNELS[kind](gpu, *given) if kind in _KERNELS else _MOVES[kind](*given)
+            )
         return [values[name] for name in self._outputs]

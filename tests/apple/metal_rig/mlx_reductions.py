@@ -15,6 +15,10 @@ def type_name(x):
 
 def reduce(gpu, op, x, axes, dtype):
     """`op` is sum, prod, min, max, and or or. The reduced axes are kept."""
+    order = np.argsort([-stride for stride in x.strides], kind="stable")
+    if not x.flags.c_contiguous and x.transpose(order).flags.c_contiguous:
+        moved = [at for at, axis in enumerate(order) if axis in axes]
+        return reduce(gpu, op, x.transpose(order), moved, dtype).transpose(np.argsort(order))
     x, out = dense(x), blank([1 if at in axes else n for at, n in enumerate(x.shape)], dtype)
     if x.size == out.size:
         return x.astype(dtype)
@@ -73,7 +77,9 @@ def _rows(gpu, op, x, out, runs, kept):
     elif not outer and out.size >= 32:
         arguments |= {"reduction_size": length, "out_size": out.size}
         group = min(group, 512) if x.itemsize == 8 else group
-        gpu.run_groups(f"row_reduce_simple_{op}{type_name(x)}", (1, ceil_div(out.size, 4)), group, **arguments)
+        gpu.run_groups(
+            f"row_reduce_simple_{op}{type_name(x)}", (1, ceil_div(out.size, 4)), group, **arguments
+        )
     else:
         gpu.run_groups(_name("row_reduce_looped", outer, op, x), (1, out.size), group, **arguments)
 
@@ -97,7 +103,9 @@ def _columns(gpu, op, x, out, runs, kept, looped=False):
     parts = 128 if is_narrow and terms >= 32768 else 32
     arguments["out"] = partial = blank((parts, out.size), out.dtype)
     if is_narrow:
-        gpu.run_groups(_name("col_reduce_longcolumn", runs, op, x), (planes, 1, parts), (width, 32), **arguments)
+        gpu.run_groups(
+            _name("col_reduce_longcolumn", runs, op, x), (planes, 1, parts), (width, 32), **arguments
+        )
     else:
         name = _name("col_reduce_2pass", runs, op, x, "_32_32")
         gpu.run_groups(name, (tiles, planes * parts), 256, **arguments | {"out_size": planes})

@@ -36,7 +36,9 @@ class Session:
             return Verdict("unknown", str(error))
         except Abort as error:
             return Verdict("crash", str(error))
-        size = f" (error {outcome.error:g}, bound {outcome.bound:g})" if outcome.error and outcome.bound else ""
+        size = (
+            f" (error {outcome.error:g}, bound {outcome.bound:g})" if outcome.error and outcome.bound else ""
+        )
         return Verdict(outcome.status, outcome.message + size, tuple(self.gpu.launched))
 
 

@@ -1,6 +1,6 @@
 """The simulated MPS device, with real kernels under the operators that torch has its own for."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import ml_dtypes
@@ -28,9 +28,15 @@ def _memory(x):
     return x.view(torch.int16).numpy().view(ml_dtypes.bfloat16) if x.dtype == torch.bfloat16 else x.numpy()
 
 
-def _is_for_a_kernel(args):
+def _is_for_a_kernel(args, dtypes=_INEXACT):
     tensors = [x for x in args if isinstance(x, torch.Tensor)]
-    return any(x.dtype in _INEXACT for x in tensors) and all(x.numel() and not x._is_zerotensor() for x in tensors)
+    return any(x.dtype in dtypes for x in tensors) and all(
+        x.numel() and not x._is_zerotensor() for x in tensors
+    )
+
+
+def _is_tracked(tensors):
+    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
 
 
 class MpsOnKernels(MpsRules):
@@ -40,9 +46,15 @@ class MpsOnKernels(MpsRules):
         super().__init__(version)
         self._gpu = gpu
 
+    def _refuse(self, func, name, args, tensors):
+        # torch's own elementwise kernels cast their operands. Only MPSGraph aborts on mixed dtypes.
+        if name.strip("_") not in ("add", "sub", "mul", "div"):
+            super()._refuse(func, name, args, tensors)
+
     def _compute(self, func, name, args, kwargs):
         rule = KERNELS.get(name.strip("_"))
-        if rule is None or "out" in kwargs or not _is_for_a_kernel(args):
+        dtypes = (*_INEXACT, torch.bool) if name in ("all", "any", "count_nonzero") else _INEXACT
+        if rule is None or "out" in kwargs or not _is_for_a_kernel(args, dtypes):
             return super()._compute(func, name, args, kwargs)
         given = _memory([args[0].clone(), *args[1:]] if name.endswith("_") else args)
         out = super()._compute(func, name, args, kwargs)
@@ -59,8 +71,8 @@ class MpsOnKernels(MpsRules):
         """MPS has a kernel for some functions that the CPU takes apart, where no gradient is needed."""
         present = [x for x in tensors if x is not None]
         dtypes = {x.dtype for x in present} - {torch.bool}
-        tracked = torch.is_grad_enabled() and any(x.requires_grad for x in present)
-        if tracked or len(dtypes) > 1 or side_of(present[0]) != "device" or not _is_for_a_kernel(present):
+        is_ours = side_of(present[0]) == "device" and _is_for_a_kernel(present)
+        if _is_tracked(present) or len(dtypes) > 1 or not is_ours:
             return on_cpu()
         with _disable_current_modes():
             value = launch(self._gpu, *_memory(tensors), *options)
@@ -85,7 +97,8 @@ def on_kernels(gpu, version):
 
     def attention(q, k, v, mask, *, is_causal, scale, enable_gqa):
         def on_cpu():
-            with sdpa_kernel(SDPBackend.MATH):
+            # For a gradient MPS composes it. Otherwise it is MPSGraph's, and the CPU's kernel stands in.
+            with sdpa_kernel(SDPBackend.MATH) if _is_tracked([q, k, v, mask]) else nullcontext():
                 return cpu_attention(q, k, v, mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa)
 
         factor = max(q.shape[-1], 1) ** -0.5 if scale is None else scale

@@ -46,11 +46,19 @@ def _binary(kernel, gpu, out, x1, x2, *, alpha=1):
     common = out if out.dtype != bool and kernel != "make_complex" else first
     mixed = not (first.dtype == second.dtype == common.dtype)
     scaled = alpha != 1
-    name = f"{kernel}{'_alpha' * scaled}_dense{'_cast' * mixed}_{type_name(out)}" + f"_{type_name(common)}" * (1 + scaled)
+    name = (
+        f"{kernel}{'_alpha' * scaled}_dense{'_cast' * mixed}_{type_name(out)}"
+        + f"_{type_name(common)}" * (1 + scaled)
+    )
     if not gpu.has(name):
         return None
     kinds = [x.itemsize for x in (first, second)] + [_TYPES[x.dtype.name][1] for x in (first, second)]
-    arguments = {"input": first, "other": second, "alpha": np.array(alpha).astype(out.dtype), "sizes_types": kinds}
+    arguments = {
+        "input": first,
+        "other": second,
+        "alpha": np.array(alpha).astype(out.dtype),
+        "sizes_types": kinds,
+    }
     gpu.run_each(name, out.size, out=out, **arguments)
     return out
 

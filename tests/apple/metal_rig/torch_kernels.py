@@ -33,9 +33,17 @@ def _reduce(stem, gpu, out, x, dims=None, keepdim=False, *, dtype=None, p=0):
         arguments = {"input": x, "output": target, "sizes": (out.size, terms), "divisor": p}
         gpu.run_groups(f"{stem}_inner_{kinds}", ceil_div(out.size, 8), 256, **arguments)
         return out
-    params = {"p": p, "reduction_size": terms, "ndim": x.ndim, "input_sizes": x.shape, "input_strides": steps(x)}
+    params = {
+        "p": p,
+        "reduction_size": terms,
+        "ndim": x.ndim,
+        "input_sizes": x.shape,
+        "input_strides": steps(x),
+    }
     params |= {"output_sizes": kept.shape, "output_strides": steps(kept)}
-    gpu.run_groups(f"{stem}_{kinds}", out.size, whole_simd_groups(terms), input=x, output=target, params=params)
+    gpu.run_groups(
+        f"{stem}_{kinds}", out.size, whole_simd_groups(terms), input=x, output=target, params=params
+    )
     return out
 
 
@@ -99,7 +107,14 @@ def _layer_norm(gpu, outputs, x, shape, weight, bias, eps):
 
 def rms_norm(gpu, x, weight, eps):
     length, out = x.shape[-1], blank(x.shape, x.dtype)
-    arguments = {"x": dense(x), "w": dense(weight), "out": out, "eps": eps, "axis_size": length, "w_stride": 1}
+    arguments = {
+        "x": dense(x),
+        "w": dense(weight),
+        "out": out,
+        "eps": eps,
+        "axis_size": length,
+        "w_stride": 1,
+    }
     name = f"rms_norm_{'looped_' * (length > 4096)}{type_name(x)}"
     gpu.run_groups(name, x.size // length, _row_group(length), **arguments)
     return out
@@ -121,7 +136,11 @@ def attention(gpu, q, k, v, mask, causal, scale):
             return None
         of_batch, of_head, of_row, _ = zip(*strides, strict=True)
         arguments = {"queries": q, "keys": k, "values": v, "out": out, "N": keys, "mask": mask, **shared}
-        arguments |= {"qkv_head_strides": of_head, "qkv_seq_strides": of_row, "mask_strides": mask_strides[::-1]}
+        arguments |= {
+            "qkv_head_strides": of_head,
+            "qkv_seq_strides": of_row,
+            "mask_strides": mask_strides[::-1],
+        }
         arguments["qkv_batch_strides_heads"] = (*of_batch, heads)
         gpu.run_groups(name, (batch * heads, queries), MOST_THREADS, **arguments)
         return out
@@ -170,7 +189,12 @@ def _qr(gpu, outputs, x, mode="reduced"):
         gpu.run_groups("linalg_qr_householder_float", len(stack), MOST_THREADS, **arguments)
     else:
         tau = blank((len(stack), min(m, n)), x.dtype)
-        params = {"num_batch_dims": 1, "A_sizes": stack.shape, "A_strides": steps(stack), "tau_strides": steps(tau)}
+        params = {
+            "num_batch_dims": 1,
+            "A_sizes": stack.shape,
+            "A_strides": steps(stack),
+            "tau_strides": steps(tau),
+        }
         gpu.run_groups("geqrf_float", len(stack), MOST_THREADS, R=stack, tau=tau, params=params, v_work=work)
         # LAPACK multiplies the reflections out.
         q[..., : min(m, n)], r = stack[..., : min(m, n)], np.triu(stack)
@@ -182,7 +206,13 @@ def _scatter_add(gpu, out, x, dim, index, source):
     if x.ndim == 0:
         return None
     out[...], index, source = x, dense(index), dense(source)
-    arguments = {"output": out, "src": source, "index": index, "index_sizes": index.shape, "error_buf": _ERRORS}
+    arguments = {
+        "output": out,
+        "src": source,
+        "index": index,
+        "index_sizes": index.shape,
+        "error_buf": _ERRORS,
+    }
     arguments |= {"output_strides": steps(out), "src_strides": steps(source), "index_strides": steps(index)}
     arguments |= {"ndim_dim": (x.ndim, dim % x.ndim, 0), "dim_size": x.shape[dim], "tid_offset": 0}
     gpu.run_each(f"scatter_add_strided_{type_name(x)}_{type_name(index)}", index.size, **arguments)
@@ -197,7 +227,12 @@ def _index_put(gpu, out, x, indices, values, accumulate=False, unsafe=False):
     axis, index, size = len(skipped), dense(index), x.itemsize
     values = dense(np.broadcast_to(values, (*x.shape[:axis], *index.shape, *x.shape[axis + 1 :])))
     out[...], inner = x, math.prod(x.shape[axis + 1 :])
-    arguments = {"output": out, "input": values, "indices": np.array([index.ctypes.data]), "error_buffer": _ERRORS}
+    arguments = {
+        "output": out,
+        "input": values,
+        "indices": np.array([index.ctypes.data]),
+        "error_buffer": _ERRORS,
+    }
     arguments |= {"sizes": (inner, index.size, math.prod(x.shape[:axis])), "indices_strides": (0, 8, 0)}
     arguments["output_strides"] = size, 0, size * inner * x.shape[axis]
     arguments["input_strides"] = size, size * inner, size * inner * index.size
@@ -215,7 +250,12 @@ def _index_add(gpu, out, x, dim, index, source, *, alpha=1):
         return None
     params = {"ndim": x.ndim, "reduce_dim": dim % x.ndim, "self_strides": steps(total), "self_sizes": x.shape}
     params |= {"source_strides": steps(source), "source_sizes": source.shape, "index_stride": 1}
-    arguments = {"self": total, "index": dense(index), "source": source, "alpha": np.array(alpha, total.dtype)}
+    arguments = {
+        "self": total,
+        "index": dense(index),
+        "source": source,
+        "alpha": np.array(alpha, total.dtype),
+    }
     gpu.run_each(name, source.size, params=params, **arguments)
     return total.astype(x.dtype)
 

@@ -89,7 +89,9 @@ def _with_tiles_as_pairs(ir):
         line = match[0]
         if re.search(r"= (alloca|getelementptr|type) ", line):
             return line
-        if shuffle := re.match(r"(.* shufflevector <(\d+) x .*), <\d+ x i32> <i32 (\w+), i32 (\w+)[,>]", line):
+        if shuffle := re.match(
+            r"(.* shufflevector <(\d+) x .*), <\d+ x i32> <i32 (\w+), i32 (\w+)[,>]", line
+        ):
             start, width, *picks = shuffle.groups()
             picks = [int(x) - 62 if width == "64" and x.isdigit() and int(x) >= 64 else x for x in picks]
             line = f"{start}, <2 x i32> <i32 {picks[0]}, i32 {picks[1]}>"

@@ -37,7 +37,9 @@ def obstacle():
 
 def pinned(framework):
     variable = f"{framework.upper()}_VERSION"
-    return os.environ.get(variable) or re.search(rf"env:{variable}:([^}}]+)", (ROOT / "tox.ini").read_text())[1]
+    return (
+        os.environ.get(variable) or re.search(rf"env:{variable}:([^}}]+)", (ROOT / "tox.ini").read_text())[1]
+    )
 
 
 def library_path(framework, version):

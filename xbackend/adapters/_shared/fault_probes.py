@@ -1,4 +1,4 @@
-"""Probes for faults that were seen on a CPU, and that a GPU's kernels may or may not have."""
+"""Probes for faults that a GPU's kernels may or may not have."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.dtypes import NUMPY
+from ..._core.dtypes import COMPLEXES, NUMPY
 from ..._core.errors import Unsupported
 from ..._core.layer import Site
 from ..._core.nests import tree_leaves
+from ..._core.op import Kernel
 from .missing_kernels import example_arguments
 
 # Long enough for a vector loop, and for several blocks of threads.
@@ -23,6 +24,17 @@ def misses(site: Site, expected: Any, x: Any, *rest: Any) -> bool:
     out = b.to_host(site.inner(b.from_host(np.array(x).astype(NUMPY[site.dtype])), *rest)).astype(float)
     is_index = np.asarray(expected).dtype.kind == "i"
     return not np.allclose(out, expected, rtol=0 if is_index else 0.02, atol=0, equal_nan=True)
+
+
+def strays(site: Site, reference: Kernel, *operands: Any) -> bool:
+    """Whether an elementwise kernel is more than 4 eps from `reference` at any of the `operands`."""
+    b = site.b
+    with np.errstate(all="ignore"):
+        arrays = [np.array(x).astype(NUMPY[site.dtype]) for x in operands]
+        wide = complex if site.dtype in COMPLEXES else float
+        expected = reference(*[x.astype(wide) for x in arrays]).astype(NUMPY[site.dtype]).astype(wide)
+        out = b.to_host(site.inner(*map(b.from_host, arrays))).astype(wide)
+        return not np.allclose(out, expected, rtol=4 * b.finfo(site.dtype).eps, atol=0, equal_nan=True)
 
 
 def misses_at(site: Site, value: float, expected: float, *rest: Any) -> bool:

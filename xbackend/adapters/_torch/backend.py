@@ -107,7 +107,7 @@ class TorchBackend(Backend):
         return natives(self)
 
     def repairs(self) -> Sequence[Layer]:
-        return [*REPAIRS, *mps.mps_repairs(self)] if self.device == "mps" else REPAIRS
+        return mps.mps_repairs(self, REPAIRS) if self.device == "mps" else REPAIRS
 
     def _shortcut(
         self, op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel

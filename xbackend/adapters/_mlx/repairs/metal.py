@@ -21,6 +21,7 @@ from ...._core.probe import Probe
 from ...._ops.linalg import LAPACK_OPS
 from ..._shared.missing_kernels import only_host_has_kernel
 from ..streams import is_float64, on
+from .metal_kernels import KERNEL_FAULTS
 
 if TYPE_CHECKING:
     from ..backend import MlxBackend
@@ -44,7 +45,7 @@ def metal_repairs(b: MlxBackend, common: list[Layer]) -> list[Layer]:
     Choosing it outside too covers what such a repair does with MLX itself, and keeps the route `host`.
     """
     hosted = [*_FACTORIZATIONS, *_float64()]
-    return [_missing_kernels(b), *_KNOWN_GAPS, *_tf32(b), *hosted, *common, *hosted]
+    return [_missing_kernels(b), *_KNOWN_GAPS, *_tf32(b), *hosted, *KERNEL_FAULTS, *common, *hosted]
 
 
 def _gradient(b: MlxBackend, fn: Callable[..., list[Tensor]], inputs: list[Tensor]) -> Any:

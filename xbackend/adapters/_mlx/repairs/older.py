@@ -1,7 +1,7 @@
 """Faults of MLX's older releases. `before` is the first tested release without each.
 
 The releases were tested on a CPU. Most of these faults are in code that every device shares, or in float64,
-which only the CPU has. Those in a kernel have a `gpu_probe`, or for 16-bit sums a repair in `metal.py`.
+which only the CPU has. Those in a kernel have a `gpu_probe`, or for 16-bit sums `metal_kernels.py`.
 """
 
 from __future__ import annotations

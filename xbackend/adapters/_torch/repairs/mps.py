@@ -31,6 +31,7 @@ from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
 from .mps_aborts import ABORTS
 from .mps_host import MPS, host_layers, on_host
+from .mps_kernels import KERNEL_FAULTS
 
 if TYPE_CHECKING:
     from ..backend import TorchBackend
@@ -47,10 +48,12 @@ def chip() -> str | None:
     return name() if name and torch.backends.mps.is_available() else None
 
 
-def mps_repairs(b: TorchBackend) -> list[Layer]:
-    """The layers for `b`, which go over those that every device gets."""
+def mps_repairs(b: TorchBackend, common: list[Layer]) -> list[Layer]:
+    """The `common` repairs, with those of single kernels under them, and the rest of MPS's over them."""
     later_chip = re.search(r"\bM([3-9]|\d\d)\b", b.hardware or "")
     return [
+        *KERNEL_FAULTS,
+        *common,
         *_ON_THE_DEVICE,
         *ABORTS,
         *host_layers(b),
