@@ -1,4 +1,4 @@
-"""Run the suite's cases through torch-mps and mlx-gpu, on the macOS wheels' Metal kernels compiled for this CPU.
+"""Run the suite's cases through torch-mps and mlx-gpu, on Metal kernels that are compiled for this CPU.
 
 It exits 1 on a wrong answer through an adapter, and 2 where it can't run. It writes no result file, since
 nothing here ran on a Mac. docs/apple.md has the method and its limits.
@@ -45,6 +45,8 @@ def options(arguments):
 
 def selected(chosen):
     cases = [one for one in xbackend_suites.cases(profile="full") if one.dtype in DTYPES and not one.requires]
+    # A compiler writes kernels of its own.
+    cases = [one for one in cases if one.state != "compiled"]
     if chosen.case:
         cases = [one for one in cases if any(fnmatchcase(one.id, pattern) for pattern in chosen.case)]
     return cases

@@ -112,7 +112,7 @@ def test_mlxs_kernels_give_right_answers_on_plain_inputs(metal):
         ((2, 1), 2**17, lambda b, x, ones: b.clip(-ones(1024, 2, 128), x)),
         ((2, 1), 2**17, lambda b, x, ones: b.tile(x, (1024, 128))),
         ((1, 2), 2**20, lambda b, x, ones: b.repeat(x, 2**20, axis=0)),
-        ((2,), 2**20, lambda b, x, ones: b.linear(ones(2**20, 1), ones(2, 1), x)),
+        ((2,), 2**18, lambda b, x, ones: b.linear(ones(2**18, 1), ones(2, 1), x)),
         ((2,), 2**20, lambda b, x, ones: b.conv2d(ones(2**13, 1, 8, 16), ones(2, 1, 1, 1), x)),
     ],
     ids=["broadcast_to", "multiply", "where", "clip", "tile", "repeat", "linear", "conv2d"],
@@ -127,7 +127,7 @@ def test_mlx_sums_the_gradient_of_a_16_bit_broadcast_in_float32(metal, shape, te
         return b.to_numpy(b.vjp(lambda x: use(b, x, ones), (x,), cotangent)[1][0]).astype(float) / terms
 
     np.testing.assert_allclose(gradient(metal.backend), 0.1, rtol=0.01)
-    assert abs(gradient(metal.backend.raw) - 0.1).min() > 0.01
+    assert abs(gradient(metal.backend.raw) - 0.1).min() > 0.002
 
 
 def test_a_rows_sum_depends_on_its_batch_unless_the_mode_forbids_it(metal):

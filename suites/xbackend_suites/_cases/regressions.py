@@ -203,6 +203,7 @@ def _long_sums() -> Iterator[Call]:
 def _gpu_kernels() -> Iterator[Call]:
     """Shapes at which a GPU has kernels of its own, and inputs on which Apple's go wrong."""
     yield Call("layer_norm", [np.array([[9999.0, 10001.0]])], name="far-from-zero")
+    yield Call("layer_norm", [Input((5,))], name="one-axis")
     yield Call("qr", [np.array([[3.0, 1], [4, 2]]) * 2e-8], name="small-columns")
     yield Call("qr", [np.eye(64, 3, -1) * 4e-6 + np.eye(64, 1)], name="nearly-dependent")
     ones, shape = constant(1), (1024, 2, 128)

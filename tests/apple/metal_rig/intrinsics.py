@@ -160,7 +160,7 @@ def _atomic(action, tag, t, types):
 
 
 def _slots(area, kind, operand):
-    """Where 32 lanes' values lie. Each size has its own place, since diverged lanes may post different ones."""
+    """Where 32 lanes' values lie. Each size has its own place, as diverged lanes may post others."""
     count, element = _element(kind)
     offset = 1024 * operand + 4 * count * max(_BITS[element], 8)
     return f"getelementptr (i8, ptr @rig_{area}, i32 {offset})"
@@ -263,7 +263,7 @@ def _combine(action, tag, t):
 
 
 def _multiply_tiles(left, right):
-    """A·B + C for 8×8 tiles. A lane holds two neighbours: bits 4, 2 and 1 give their row, 3 and 0 their pair."""
+    """A·B + C for 8×8 tiles. A lane holds a pair: its bits 4, 2, 1 give the row, and 3, 0 the columns."""
     pair = "<2 x float>"
     lines = [*_meet(left, right), "%row = and i32 %lane, 22", "%columns = and i32 %lane, 9"]
     total = "%a2"

@@ -1,5 +1,6 @@
 """What the rig's worker does: it keeps one adapter on real kernels, and judges cases on it."""
 
+import math
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import NamedTuple
@@ -11,7 +12,7 @@ import xbackend as xb
 from xbackend_suites._checks.judge import evaluate
 from xbackend_suites._model.call_format import unpack
 
-from .gpu import Gpu, TooLarge
+from .gpu import MOST_ELEMENTS, Gpu, TooLarge
 from .wheels import CannotRun
 
 
@@ -29,6 +30,9 @@ class Session:
     def judge(self, call, raw=False):
         self.gpu.launched.clear()
         try:
+            # Before the reference is worked out, which may take longer than the kernels would.
+            if any(math.prod(x.lengths(call.all_sizes)) > MOST_ELEMENTS for x in call.inputs):
+                raise TooLarge
             outcome = evaluate(self.backend.raw if raw else self.backend, call)
         except TooLarge:
             return Verdict("too large")

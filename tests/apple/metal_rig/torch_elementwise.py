@@ -1,7 +1,7 @@
 """How torch launches its elementwise kernels on MPS, after BinaryKernel.mm and UnaryKernel.mm.
 
-A rule takes the GPU, the result's shape and dtype as a blank array, and the operator's arguments. It gives None
-where this release has no kernel of its own, and so uses MPSGraph.
+A rule takes the GPU, a blank array like the result, and the operator's arguments. It gives None where this
+release has no kernel of its own, and so uses MPSGraph.
 """
 
 from functools import partial

@@ -38,8 +38,10 @@ def pinv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, rtol: Any) -> Te
     # The derivative at constant rank, grouped so that no product is square in the longer side.
     inverse, grad = adjoint(b, out), adjoint(b, cotangent)
     within = b.matmul(inverse, b.matmul(cotangent, inverse))
-    left, right = b.matmul(grad, b.matmul(out, inverse)), b.matmul(inverse, b.matmul(out, grad))
-    left = b.subtract(left, b.matmul(x, b.matmul(out, left)))
+    # Nor does any hold three inverses, which could underflow.
+    along = b.matmul(out, grad)
+    left = b.matmul(b.subtract(grad, b.matmul(x, along)), b.matmul(out, inverse))
+    right = b.matmul(inverse, along)
     right = b.subtract(right, b.matmul(right, b.matmul(out, x)))
     return b.add(b.subtract(b.add(left, right), within), _truncation(b, grad, x, rtol))
 

@@ -19,6 +19,7 @@ from ...._core.probe import Probe
 from ...._core.replacements import composed, upcast
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.metal_kernels import complex_functions
+from ..tracing import in_a_transform
 
 if TYPE_CHECKING:
     from ..backend import MlxBackend
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 _GPU = ("gpu",)
 # So many terms lose little in 16 bits, in any order.
 _FEW = 32
-# The norms' gradients spread their rows over 1024 threads, or over 32 if the rows are very wide.
+# A sum over whole rows is spread over 1024 threads, or over 32 if the rows are very wide.
 _MANY_ROWS, _MANY_ELEMENTS = 8192, 2**25
 
 
@@ -45,12 +46,14 @@ def _is_repeated(own: Sequence[int], shape: Sequence[int]) -> bool:
 
 
 def _spreads_widely(site: Site, x: Tensor, shape: tuple[int, ...]) -> bool:
-    return _is_repeated(x.shape, shape)
+    return _is_repeated(x.shape, shape) and in_a_transform()
 
 
 def _repeats_an_operand(site: Site, *args: Any) -> bool:
     shapes = [x.shape for x in args if x is not None]
-    return len(set(shapes)) > 1 and any(_is_repeated(own, broadcast_shapes(*shapes)) for own in shapes)
+    if len(set(shapes)) == 1 or not in_a_transform():
+        return False
+    return any(_is_repeated(own, broadcast_shapes(*shapes)) for own in shapes)
 
 
 def _broadcast_first(site: Site, *args: Any) -> Tensor:
@@ -63,7 +66,7 @@ def _broadcast_first(site: Site, *args: Any) -> Tensor:
 
 
 def _has_bias(site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *_: Any) -> bool:
-    return bias is not None
+    return bias is not None and in_a_transform()
 
 
 def _with_bias_broadcast(site: Site, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -77,11 +80,13 @@ def _with_bias_apart(site: Site, x: Tensor, weight: Tensor, bias: Tensor, *optio
 def _repeats_a_matrix(site: Site, x1: Tensor, x2: Tensor) -> bool:
     """A single matrix on the right isn't repeated: MLX folds the batch into the rows."""
     batches = x1.shape[:-2], x2.shape[:-2]
-    return x2.ndim > 2 and any(_is_repeated(own, broadcast_shapes(*batches)) for own in batches)
+    if x2.ndim <= 2 or batches[0] == batches[1]:
+        return False
+    return any(_is_repeated(own, broadcast_shapes(*batches)) for own in batches) and in_a_transform()
 
 
 def _has_many_rows(site: Site, x: Tensor, *_: Any) -> bool:
-    return x.size > min(_MANY_ROWS * x.shape[-1], _MANY_ELEMENTS)
+    return x.size > min(_MANY_ROWS * x.shape[-1], _MANY_ELEMENTS) and in_a_transform()
 
 
 _ELEMENTWISE = ("add", "subtract", "multiply", "maximum", "minimum", "clip", "where")
@@ -89,7 +94,7 @@ _OF_16_BIT_SUMS: dict[str, Any] = {"dtypes": HALVES, "devices": _GPU, "probe": _
 
 KERNEL_FAULTS = [
     Repair(
-        ("sum", "logsumexp", "einsum"),
+        ("sum", "einsum"),
         upcast,
         fault="the sum is kept in 16 bits",
         case="sum/correctness/bfloat16/65536-ones",
@@ -104,12 +109,14 @@ KERNEL_FAULTS = [
         case="add/gradient/bfloat16/outer-and-inner-axes",
         **_OF_16_BIT_SUMS,
     ),
-    Layer(("broadcast_arrays", "meshgrid", "tile", "repeat"), composed, **_OF_16_BIT_SUMS),
+    Layer(
+        ("broadcast_arrays", "meshgrid", "tile", "repeat"), composed, when=in_a_transform, **_OF_16_BIT_SUMS
+    ),
     Layer("linear", _with_bias_broadcast, when=_has_bias, **_OF_16_BIT_SUMS),
     Layer("conv2d", _with_bias_apart, when=_has_bias, **_OF_16_BIT_SUMS),
     Layer("matmul", upcast, when=_repeats_a_matrix, **_OF_16_BIT_SUMS),
     Layer(("rms_norm", "layer_norm"), upcast, when=_has_many_rows, **_OF_16_BIT_SUMS),
     # Its body divides by the larger operand, and the slope of that is flushed to 0 near the largest floats.
-    Layer("hypot", gradient_rule, FLOATS, _GPU),
+    Layer("hypot", gradient_rule, FLOATS, _GPU, when=in_a_transform),
     *complex_functions("gpu"),
 ]

@@ -46,7 +46,7 @@ def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: b
 
 
 def _beyond_the_kernel(site: Site, x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float) -> bool:
-    return site.dtype == "float64" or eps > 1e-3 or 0 in x.shape
+    return site.dtype == "float64" or eps > 1e-3 or 0 in x.shape or x.ndim == 1
 
 
 def _with_all_gradients(
