@@ -1,6 +1,7 @@
 """Scripts from `xbackend repro`, run as a maintainer of the framework would run them."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -23,6 +24,9 @@ def repro(folder, backend, case_id, *options):
     packages = {getattr(node, "module", node.names[0].name).partition(".")[0] for node in imports}
     assert packages - sys.stdlib_module_names == {"numpy", backend.partition("-")[0]}
     assert len(script.splitlines()) <= 45, script
+    assert not re.search(
+        r"xbackend|\._C\.|assign\(|contiguous\(|view_as|stop_gradient\(|allow_unused", script
+    )
     return script
 
 
@@ -55,6 +59,20 @@ def test_a_script_exits_0_once_the_fault_is_mended(tmp_path):
     assert "4096," not in script, "a shorter row fails too"
     assert run(script).returncode == 1
     assert run(mended + script).returncode == 0
+
+
+def test_shrinking_keeps_a_fault_gross(tmp_path):
+    script = repro(tmp_path, "paddle-cpu", "layer_norm/gradient/float32/only-input-0")
+    got, expected = map(float, re.search(r"is (\S+), expected (\S+);", script).groups())
+    assert script.startswith("# The gradient of layer_norm's input is wrong where its weight is frozen.")
+    assert abs(got - expected) > 0.1
+
+
+def test_a_short_formula_stands_for_the_expected_value(tmp_path):
+    script = repro(tmp_path, "mlx-cpu", "cumulative_sum/correctness/bfloat16/long-n")
+    mended = "import mlx.core as mx; f = mx.cumsum; mx.cumsum = lambda x, *a: f(x.astype(mx.float32), *a)\n"
+    assert re.search(r"^expected = np\.cumsum\(", script, re.MULTILINE)
+    assert (run(script).returncode, run(mended + script).returncode) == (1, 0)
 
 
 def test_a_script_for_factors_judges_their_product(tmp_path):

@@ -12,7 +12,7 @@ from .._model.call import Call
 from .._model.errors import UsageError
 from .._repro.recorder import NoScript
 from .._repro.script import assemble
-from .._repro.steps import exits_1, record_body, smallest_failure
+from .._repro.steps import plainest_that_fails, record_bodies, smallest_failure
 from .._runner.selection import Selection
 from .._runner.worker import NoAnswer
 
@@ -51,16 +51,20 @@ def repro(
         smallest, finding = smallest_failure(backend, call, seed, shrink_seconds, _note)
         if save is not None:
             _note(f"Saved {save_call(_with_new_name(smallest, seed), save)}")
-        script = assemble(record_body(smallest, seed, finding), call, finding)
+        scripts = [assemble(body, call, finding) for body in record_bodies(smallest, seed, finding)]
     except NoScript as reason:
         raise UsageError(f"there is no script for {call.id}: {reason}") from None
     except NoAnswer as lost:
         raise UsageError(f"{backend} could not be loaded: {lost}") from None
-    print(script, end="", flush=True)
     # Refusing bad input with an exception class of its own is no fault of a framework.
-    if finding.status == "pass" or (finding.status == "differs" and finding.message.startswith("raises")):
+    passes = finding.status == "pass" or (
+        finding.status == "differs" and finding.message.startswith("raises")
+    )
+    failing = None if passes else plainest_that_fails(scripts)
+    print(failing or scripts[-1], end="", flush=True)
+    if passes:
         _note(f"{finding.framework} {finding.version} alone gets this case right: the script exits 0 here.")
-    elif not exits_1(script):
+    elif failing is None:
         _note("The script was tried and did not exit 1: the fault may depend on chance or on earlier calls.")
         raise typer.Exit(1)
 

@@ -1,5 +1,6 @@
 """A script's last lines: the suite's verdict on this one input, in NumPy."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from .._checks.gradient import Gradient
 from .._checks.subgradients import nearest_subgradient
 from .._model.dtypes import Array, widen
 from .._search import literals
+from .formula import formula_for
 from .recorder import NoScript, Recorder, Traced, unwrap
 
 
@@ -41,7 +43,8 @@ def assert_right(recorder: Recorder, problem: Correctness | Gradient, results: S
     candidates = _candidates(recorder, problem, expected, results)
     code, comparison = max(candidates, key=lambda pair: _worst(pair[1]), default=(None, None))
     if comparison is not None and (_worst(comparison) > problem.bound or not mistyped):
-        _assert_close(recorder, str(code), comparison, problem.bound)
+        slot = next((at for at, want in enumerate(expected) if want is comparison.expected), None)
+        _assert_close(recorder, problem, str(code), comparison, slot)
     elif mistyped:
         want, result = mistyped[0]
         recorder.write(f'assert str({result.tensor}.dtype).endswith(".{want.dtype}"), {result.tensor}.dtype')
@@ -117,21 +120,36 @@ def _subgradient(recorder: Recorder, problem: Gradient, results: Sequence[Result
     return f"({' + '.join(terms)})", compare(want, np.asarray(value))
 
 
-def _assert_close(recorder: Recorder, code: str, comparison: Comparison, bound: float) -> None:
+def _assert_close(
+    recorder: Recorder, problem: Correctness | Gradient, code: str, comparison: Comparison, slot: int | None
+) -> None:
+    """`slot` says which result is compared, where it is one of them as it stands."""
     want, got, distance = comparison
-    tolerance = np.broadcast_to(want.unit * bound, distance.shape)
+    tolerance = np.broadcast_to(want.unit * problem.bound, distance.shape)
     worst = np.unravel_index(np.argmax(abs(distance)), distance.shape) if distance.size else ()
-    value = want.value
+    value, place = want.value, ""
     # One tolerance must serve all that is shown, and still tell the wrong element.
     if distance.size and (
-        distance.size > literals.SMALL or not _one_tolerance_serves(comparison, tolerance, bound)
+        distance.size > literals.SMALL or not _one_tolerance_serves(comparison, tolerance, problem.bound)
     ):
-        code += f"[{', '.join(map(str, worst))}]" if worst else ""
+        place = f"[{', '.join(map(str, worst))}]" if worst else ""
         value, got, tolerance = value[worst], got[worst], tolerance[worst]
-    recorder.write(f"got = {code}  # {want.label}")
-    recorder.write(literals.wrap_lines(f"expected = {literals.list_source(value)}"))
+    allowed = float(np.max(tolerance, initial=0))
+    recorder.write(f"got = {code}{place}  # {want.label}")
+    if slot is not None and (formula := formula_for(recorder, problem, slot, want)):
+        recorder.write(f"expected = {formula}{place}")
+    else:
+        recorder.write(literals.wrap_lines(f"expected = {literals.list_source(_rounded(value, allowed))}"))
     recorder.write('print("got", got, "\\nexpected", expected)')
-    _assert_equal(recorder, replace(want, value=value), got, float(np.max(tolerance, initial=0)))
+    _assert_equal(recorder, replace(want, value=value), got, allowed)
+
+
+def _rounded(value: Array, tolerance: float) -> Array:
+    """Without the digits that are far below the tolerance. In a derivative they are noise."""
+    if not 0 < tolerance < math.inf or value.dtype.kind != "f":
+        return value
+    digits = 3 - math.floor(math.log10(tolerance))
+    return np.reshape([round(number, digits) for number in np.ravel(value).tolist()], np.shape(value))
 
 
 def _one_tolerance_serves(comparison: Comparison, tolerance: Array, bound: float) -> bool:

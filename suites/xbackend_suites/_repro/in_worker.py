@@ -1,6 +1,7 @@
 """What `repro` asks of its workers: judging a call, and recording one."""
 
 import importlib
+import json
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import xbackend as xb
 
 from .._checks import state
-from .._checks.compare import bits, fetch
+from .._checks.compare import Outcome, bits, fetch
 from .._checks.correctness import PlainValue
 from .._checks.gradient import Gradient
 from .._checks.invariance import Batch, Invariance
@@ -20,7 +21,6 @@ from .._checks.refusal import Refusal
 from .._model.call_format import PackedCall, unpack
 from .._model.concrete import ConcreteCall
 from .._model.nests import leaves
-from .._model.vocabulary import Status
 from .._runner.backends import load_backend
 from .._search.literals import index_along
 from .assertions import Result, assert_right
@@ -40,10 +40,10 @@ def prepare(spec: str, packed: PackedCall) -> tuple[str, str, str]:
     return raw.framework, raw.version, raw.device
 
 
-def judge(spec: str, packed: PackedCall, seed: int, raw: bool) -> tuple[Status, str]:
+def judge(spec: str, packed: PackedCall, seed: int, raw: bool) -> Outcome:
     backend = _backend(spec)
     outcome = evaluate(backend.raw if raw else backend, unpack(packed), seed)
-    return outcome.status, outcome.message
+    return outcome._replace(output=None)
 
 
 class Recording:
@@ -66,7 +66,7 @@ class Recording:
 
     def _save_draft(self) -> None:
         if self._draft:
-            self._draft.write_text(self.recorder.program.source(), "utf-8")
+            self._draft.write_text(json.dumps(self.recorder.program.sources()), "utf-8")
 
     def _tensor(self, array: np.ndarray) -> Any:
         def make() -> Any:
@@ -90,8 +90,8 @@ class Recording:
         self._results[id(array)] = Result(array, name, self.recorder.source(traced))
         return array
 
-    def of(self, problem: Problem, message: str) -> str:
-        """The body of a script. `message` is the suite's on this input."""
+    def of(self, problem: Problem, message: str) -> list[str]:
+        """Bodies for a script, the plainest first. `message` is the suite's on this input."""
         self.recorder.recording = True
         self._keep_fetches = problem.concrete.call.state == "repeated" or self._draft is not None
         try:
@@ -102,7 +102,7 @@ class Recording:
         except Exception as error:
             if not self.recorder.program.keep_what_raised(error):
                 raise NoScript(f"no call of the framework is at fault: {error}") from None
-        return self.recorder.program.source()
+        return self.recorder.program.sources()
 
     def _record(self, problem: Problem, message: str) -> None:
         if isinstance(problem, PlainValue):
@@ -169,5 +169,5 @@ def start_recording(packed: PackedCall, framework: str, device: str, draft: Path
     unpack(packed)  # imports a user's module, which is no part of the recording's time
 
 
-def record(packed: PackedCall, seed: int, message: str) -> str:
+def record(packed: PackedCall, seed: int, message: str) -> list[str]:
     return _recording.of(pose(ConcreteCall.draw(unpack(packed), seed)), message)

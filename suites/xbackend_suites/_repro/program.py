@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 # A variable is «stem:number» until the end, when those that remain get short names.
 _VARIABLE = re.compile(r"«(\w+):\d+»")
-_LONGEST_INLINED = 80
+_LONGEST_INLINED = 90
+_DEFAULT_ARGUMENTS = re.compile(r", (create_graph|keepdims?)=False|, (dtype|weight|bias)=None")
 
 
 @dataclass(eq=False)
@@ -21,6 +23,8 @@ class Statement:
     error: BaseException | None = None
     prelude: str = ""
     """A line that goes before it, and only with it."""
+    copy_of: str | None = None
+    """The source of a tensor that has the target's values, shape and dtype."""
 
 
 @dataclass
@@ -43,12 +47,36 @@ class Program:
             statement.needed = True
         return bool(culprits)
 
-    def source(self) -> str:
-        statements = _prune(self.statements, set())
-        uses = Counter(
-            name for statement in _walk(statements) for name in _variables(statement.prelude + statement.code)
+    def sources(self) -> list[str]:
+        """From the plainest, which may have lost the fault, to the calls just as they were made."""
+        plain = _source(_without_copies(self.statements, {}))
+        plain = _DEFAULT_ARGUMENTS.sub("", plain)
+        return list(
+            dict.fromkeys([plain.replace(", allow_unused=True", ""), plain, _source(self.statements)])
         )
-        return _name_variables("\n".join(_lines(_inline(statements, uses))))
+
+
+def _without_copies(statements: list[Statement], originals: dict[str, str]) -> list[Statement]:
+    def rewritten(code: str) -> str:
+        return _VARIABLE.sub(lambda match: originals.get(match.group(), match.group()), code)
+
+    kept = []
+    for statement in statements:
+        if statement.copy_of and statement.target and not statement.needed:
+            originals[statement.target] = rewritten(statement.copy_of)
+        else:
+            body = statement.body and _without_copies(statement.body, originals)
+            code, prelude = rewritten(statement.code), rewritten(statement.prelude)
+            kept.append(replace(statement, code=code, prelude=prelude, body=body))
+    return kept
+
+
+def _source(statements: list[Statement]) -> str:
+    statements = _prune(statements, set())
+    uses = Counter(
+        name for statement in _walk(statements) for name in _variables(statement.prelude + statement.code)
+    )
+    return _name_variables("\n".join(_lines(_inline(statements, uses))))
 
 
 def _walk(statements: list[Statement]) -> Iterator[Statement]:
@@ -96,7 +124,8 @@ def _fits_into(last: Statement, statement: Statement, uses: Counter[str]) -> boo
     if last.needed or statement.prelude:
         return False
     joined = _VARIABLE.sub("t1", statement.code.replace(name, last.code))
-    return name in statement.code and last.code.endswith((")", "]")) and len(joined) <= _LONGEST_INLINED
+    fits = len(joined) <= _LONGEST_INLINED or statement.code.startswith(f"got = {name} ")
+    return name in statement.code and last.code.endswith((")", "]")) and fits
 
 
 def _lines(statements: list[Statement]) -> Iterator[str]:
@@ -108,7 +137,16 @@ def _lines(statements: list[Statement]) -> Iterator[str]:
         else:
             assignment = f"{statement.target} = " if statement.target else ""
             yield from statement.prelude.splitlines()
-            yield from (assignment + statement.code).splitlines()
+            yield from _without_outer_parentheses(assignment + statement.code).splitlines()
+
+
+def _without_outer_parentheses(line: str) -> str:
+    """The recorder puts them around every operator."""
+    start, equals, code = line.partition(" = (")
+    inside = code.removesuffix(")")
+    depths = list(accumulate((sign == "(") - (sign == ")") for sign in inside))
+    is_one_group = equals and inside != code and min(depths, default=-1) >= 0 and "\n" not in line
+    return f"{start} = {inside}" if is_one_group else line
 
 
 def _name_variables(source: str) -> str:

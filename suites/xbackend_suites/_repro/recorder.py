@@ -18,6 +18,9 @@ from .._search import literals
 from .program import Program, Statement
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
+# Where one of these changes neither shape nor dtype, it is the adapter's care: few scripts need it.
+_COPYING = {"array", "assign", "astype", "clone", "contiguous", "detach", "expand", "long", "reshape"}
+_COPYING |= {"stop_gradient", "to", "view_as"}
 
 
 class NoScript(UsageError):
@@ -34,6 +37,7 @@ class Recorder:
         self._outer_blocks: list[list[Statement]] = []
         self._arrays: dict[str, np.ndarray] = {}
         self._constants: dict[int, Traced] = {}
+        self._numpy_steps_left: int | None = None
 
     def stand_in_for(self, framework: str) -> None:
         """From now on, an adapter that imports `framework` gets a stand-in. There is no way back."""
@@ -69,15 +73,23 @@ class Recorder:
         stem: str = "t",
         effect: bool = False,
         prelude: str = "",
+        copied: Any = None,
     ) -> Any:
         """Write `code`, then do what it says. In that order, since the process may not survive it."""
+        if self._numpy_steps_left is not None:
+            self._numpy_steps_left -= 1
+            if self._numpy_steps_left < 0:
+                raise NoScript("the formula is long")
         statement = self.write(code, stem, prelude=prelude)
         try:
             result = action()
         except Exception as error:
             statement.error, statement.needed = error, False
             raise
-        statement.needed = self.recording and (effect or result is None)
+        # The adapter asks torch's private modules what is going on, and None is an answer.
+        statement.needed = self.recording and (effect or (result is None and "._C." not in code))
+        if type(copied) is Traced and _is_alike(copied._value, result):
+            statement.copy_of = copied._code
         return self.wrap(result, str(statement.target))
 
     def call(self, function: Any, code: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -85,15 +97,22 @@ class Recorder:
         args, kwargs = _map_nest(self._callback, (args, kwargs))
         registers = len(self._block) > written and len(args) == 1  # a decorator, such as `function.vjp`
         spelled = [*map(self.source, args), *[f"{key}={self.source(arg)}" for key, arg in kwargs.items()]]
+        owner, _, name = code.rpartition(".")
+        subject = (
+            Traced(self, getattr(function, "__self__", None), owner) if "«" in owner else [*args, None][0]
+        )
         args, kwargs = unwrap((args, kwargs))
         in_place = code.endswith("_") and not code.endswith("__")
         return self.run(
-            f"{code}({', '.join(spelled)})", lambda: function(*args, **kwargs), effect=in_place or registers
+            f"{code}({', '.join(spelled)})",
+            lambda: function(*args, **kwargs),
+            effect=in_place or registers,
+            copied=subject if name in _COPYING else None,
         )
 
     def wrap(self, value: Any, code: str) -> Any:
         """`value`, which `code` gives, with stand-ins for all in it but plain data."""
-        if type(value) in _PLAIN or isinstance(value, np.generic):
+        if type(value) in _PLAIN or (isinstance(value, np.generic) and self._numpy_steps_left is None):
             return value
         if isinstance(value, type) and issubclass(value, BaseException):
             return value  # `except` takes no stand-in
@@ -157,7 +176,25 @@ class Recorder:
             self.leave()
             self.recording = was_recording
 
+    @contextlib.contextmanager
+    def following_numpy(self, most_steps: int) -> Iterator[None]:
+        """Inside, NumPy's scalars get stand-ins too, and a value that has escaped its stand-in is refused."""
+        self._numpy_steps_left = most_steps
+        try:
+            yield
+        finally:
+            self._numpy_steps_left = None
+
+    def name_of(self, array: np.ndarray) -> str:
+        """As `source`, but an array that the script has already is not written again."""
+        for name, known in self._arrays.items():
+            if (known.dtype, known.shape, known.tobytes()) == (array.dtype, array.shape, array.tobytes()):
+                return name
+        return self._array(array)
+
     def _array(self, array: np.ndarray) -> str:
+        if self._numpy_steps_left is not None:
+            raise NoScript("a formula would hold what it is meant to compute")
         # The layout matters where the framework is handed the array as it is.
         if backwards := tuple(axis for axis, step in enumerate(array.strides) if step < 0):
             return f"np.flip({self._array(np.flip(array, backwards))}, {backwards})"
@@ -264,6 +301,8 @@ class Traced:
         return self._recorder.call(function, code, args, kwargs)
 
     def __array_ufunc__(self, function: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if not hasattr(np, function.__name__):
+            raise NoScript(f"NumPy has no {function.__name__}")
         code = f"np.{function.__name__}.{method}".removesuffix(".__call__")
         return self._recorder.call(getattr(function, method), code, args, kwargs)
 
@@ -299,6 +338,12 @@ for _name, _template in {"neg": "(-{})", "pos": "(+{})", "invert": "(~{})", "abs
     setattr(Traced, f"__{_name}__", _recording_operator(getattr(operator, _name), _template))
 for _function in (bool, int, float, complex, len, hash, str, repr, format, operator.index, operator.contains):
     setattr(Traced, f"__{_function.__name__}__", _unrecorded_operator(_function))
+
+
+def _is_alike(first: Any, second: Any) -> bool:
+    if not (hasattr(first, "dtype") and type(first) is type(second)) or isinstance(first, np.ndarray):
+        return False
+    return bool(first.dtype == second.dtype and tuple(first.shape) == tuple(second.shape))
 
 
 def unwrap(nest: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from .._causes import CAUSES
 from .._model.call import Call
 from .._model.vocabulary import Status
 from .._results import plain
@@ -30,6 +31,7 @@ class Finding:
     device: str
     status: Status
     message: str
+    cause: str | None = None
 
 
 def assemble(body: str, call: Call, finding: Finding) -> str:
@@ -61,18 +63,21 @@ def assemble(body: str, call: Call, finding: Finding) -> str:
     standard = ("base64", "concurrent.futures", "os", "signal", "sys", "zlib")
     standard_imports = [f"import {name}\n" for name in standard if re.search(rf"(?<![\w.]){name}\.", rest)]
     return (
-        _heading(call, finding)
+        _heading(finding)
         + "".join(standard_imports)
         + rest.removeprefix("\n" * (not standard_imports))
         + "\n"
     )
 
 
-def _heading(call: Call, finding: Finding) -> str:
+def _heading(finding: Finding) -> str:
+    cause = CAUSES.get(finding.cause or "")
+    computer = f"{machine.os_release()}, {machine.processor()}"
     lines = [
-        f"{call.id}: {finding.framework} {finding.version} on {finding.device}, "
-        f"{machine.os_release()}, {machine.processor()}",
-        f"{finding.status}: {machine.scrub(finding.message)}".removesuffix(": "),
+        f"{cause.title}." if cause else "",
+        f"{finding.framework} {finding.version} on {finding.device}, {computer}",
+        f"Seen: {machine.scrub(finding.message)}" if finding.message else "",
+        f"Its docs: {cause.documented}" if cause and cause.documented else "",
         "Exits 1 while the fault is there, and 0 without it.",
     ]
     return "".join(f"# {part}\n" for line in lines for part in textwrap.wrap(plain(line, 400), 100))

@@ -14,6 +14,7 @@ from .._results import ACCEPTABLE, lacks_dtype
 from .._search.fuzz.faults import Fault, Finding, traits_of
 from .._search.fuzz.plan import Plan
 from .._search.fuzz.simplify import smallest
+from .._search.shrink import stays_gross
 from . import fuzz_worker, in_worker
 from .fuzz_worker import Answer
 from .tally import is_plain_built_in
@@ -94,6 +95,8 @@ class Fuzzing:
         def still_fails(candidate: Call) -> bool:
             again = self._ask(fuzz_worker.judge_call, pack(candidate)).finding
             if again is None or again.symptom != finding.symptom:
+                return False
+            if not stays_gross(finding.message, again.message):
                 return False
             findings.append(again)
             return True

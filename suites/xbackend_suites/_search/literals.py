@@ -81,6 +81,17 @@ def array_source(array: Array, earlier: dict[str, Array]) -> tuple[str, list[str
     return f"np.frombuffer({data}, {spelled}).reshape({array.shape}).copy()", []
 
 
+def as_written(array: Array) -> Array:
+    """The array that a script has, before its framework rounds it to bfloat16."""
+    if array.dtype.name != "bfloat16":
+        return array
+    for _, values in formulas(array.shape, "bfloat16") if array.size > SMALL else ():
+        same = ~_mismatches(array, from_formula(values, "bfloat16"))
+        if array.size - same.sum() <= _MOST_EXCEPTIONS:
+            return np.where(same, values, array.astype(np.float32)).astype(np.float32)
+    return array.astype(np.float32)
+
+
 def from_formula(values: Array, dtype: str) -> Array:
     """As the script rounds them: to bfloat16 by way of float32."""
     return round_to(values.astype(np.float32) if dtype == "bfloat16" else values, dtype)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._causes.symptom import wrong_element
 from .._model.call import Call
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import INEXACT, Array, round_to, widen
@@ -22,7 +23,14 @@ _PLAIN_COTANGENTS = [Input((), fill) for fill in (constant(1), counting, random_
 def shrink(call: Call, seed: int, still_fails: Callable[[Call], bool], seconds: float) -> Call:
     """Greedily, with the boldest steps first, since each success may cost a crash and a restart."""
     deadline = time.monotonic() + seconds
-    for steps in (_smaller_sizes, _smaller_arrays, _plainer_values, _smaller_arrays, _plainer_cotangents):
+    for steps in (
+        _shorter_lists,
+        _smaller_sizes,
+        _smaller_arrays,
+        _plainer_values,
+        _smaller_arrays,
+        _plainer_cotangents,
+    ):
         progress = True
         while progress:
             progress = False
@@ -33,6 +41,23 @@ def shrink(call: Call, seed: int, still_fails: Callable[[Call], bool], seconds: 
                     call = candidate
                     break
     return call
+
+
+def stays_gross(before: str, after: str) -> bool:
+    """Of two failures' messages: whether the second fault is nearly as plain to see as the first."""
+    first, second = wrong_element(before), wrong_element(after)
+    if first is None or second is None:
+        return True
+    return second.relative_gap >= min(first.relative_gap, 1) / 4 and second.gap >= min(first.gap, 1) / 10
+
+
+def _shorter_lists(concrete: ConcreteCall) -> Iterator[Call]:
+    """Fewer of the tensors in a list, such as an optimizer's gradients, which are one for each step."""
+    args, _ = concrete.call.arguments
+    for at, arg in enumerate(args):
+        if isinstance(arg, list) and len(arg) > 1 and all(isinstance(item, Input) for item in arg):
+            for shorter in (arg[:1], arg[:-1], arg[1:]):
+                yield replace(concrete.call, args=(*args[:at], shorter, *args[at + 1 :]))
 
 
 def _smaller_sizes(concrete: ConcreteCall) -> Iterator[Call]:

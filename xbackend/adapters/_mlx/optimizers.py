@@ -32,9 +32,10 @@ def native_step(
         optimizer = mlx.optimizers.Muon(lr, float(opt.momentum), decay, opt.nesterov, opt.ns_steps)
     else:
         raise Unsupported(f"mlx {mx.__version__} has no Muon")
-    optimizer.init({"x": param})
-    optimizer.state["step"] = mx.array(step - 1, mx.uint64)
-    optimizer.state["x"].update({_SLOTS[name]: slot for name, slot in slots.items()})
+    if step > 1 or slots:
+        optimizer.init({"x": param})
+        optimizer.state["step"] = mx.array(step - 1, mx.uint64)
+        optimizer.state["x"].update({_SLOTS[name]: slot for name, slot in slots.items()})
     # MLX adds the weight decay to the gradient in place.
     param = optimizer.apply_gradients({"x": mx.array(grad)}, {"x": param})["x"]
     return param, {name: optimizer.state["x"][_SLOTS[name]] for name in opt._slots}

@@ -33,12 +33,13 @@ def native_step(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     param = paddle.base.framework.EagerParamBase.from_tensor(param.detach().clone())
     optimizer = _optimizer(opt, param)
-    optimizer._create_accumulators(paddle.base.framework.Program().global_block(), [param])
-    held = {_SLOTS[name]: slot for name, slot in slots.items()}
-    for name, beta in zip(("beta1_pow_acc", "beta2_pow_acc"), getattr(opt, "betas", ()), strict=False):
-        held[name] = paddle.full_like(optimizer._get_accumulator(name, param), float(beta) ** step)
-    for name, value in held.items():
-        paddle.assign(value, optimizer._get_accumulator(name, param))
+    if step > 1 or slots:
+        optimizer._create_accumulators(paddle.base.framework.Program().global_block(), [param])
+        held = {_SLOTS[name]: slot for name, slot in slots.items()}
+        for name, beta in zip(("beta1_pow_acc", "beta2_pow_acc"), getattr(opt, "betas", ()), strict=False):
+            held[name] = paddle.full_like(optimizer._get_accumulator(name, param), float(beta) ** step)
+        for name, value in held.items():
+            paddle.assign(value, optimizer._get_accumulator(name, param))
     param.grad = grad.detach().clone()
     optimizer.step()
     return param.detach(), {
