@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from xbackend_suites._cli import reports
 
+# Real runs of a few ops, two releases of MLX among them, and a benchmark beside broken kernels.
+REAL = Path(__file__).parent / "data" / "real"
 FORMAT_1 = Path(__file__).parent / "data" / "format1.jsonl"
 HOSTILE = (
     "</script><!--<img src=x onerror=alert(1)>[red]"
@@ -101,7 +103,7 @@ def write_results(folder):
 
 def write_hostile(folder):
     """Every text field holds markup, terminal escapes and a lone surrogate."""
-    texts = ("id", "op", "check", "dtype", "workload", "route", "message", "adapter_message")
+    texts = ("id", "op", "check", "dtype", "workload", "route", "call", "cause", "message", "adapter_message")
     fields = (
         "backend",
         "framework",

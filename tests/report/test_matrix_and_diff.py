@@ -48,6 +48,38 @@ def test_dtypes_that_fare_alike_share_a_row(tmp_path):
     assert "| add/correctness/float16/b | fail → error |" in text
 
 
+def test_a_cell_has_its_worst_severity_and_no_dtype_that_the_device_lacks(tmp_path):
+    lacking = {"adapter_message": "the device has no complex128"}
+    lines = [
+        case("mine/correctness/int8/a", "crash", severity="edge"),
+        case("mine/correctness/int8/b", "error", severity="serious"),
+        case("mine/gradient/float32/a", "fail", severity="documented", cause="from-a-newer-suite"),
+        case("mine/gradient/float32/b", "unsupported", "unsupported", **lacking),
+        case("other/gradient/float32/a"),
+        case("other/gradient/float32/b", "unsupported", "unsupported", **lacking),
+    ]
+    write_run(tmp_path / "a.jsonl", lines)
+    _, text, document = render(tmp_path)
+    assert "| mine | int8 | **error** 1/2 → ✓ |" in text
+    assert "| mine | float32 | fail (documented) → ✓ |\n| other | float32 | ✓ → ✓ |" in text
+    assert [(cause["name"], cause["severity"]) for cause in document["causes"]] == [
+        ("unknown-mine", "serious"),
+        ("from-a-newer-suite", "documented"),
+    ]
+
+
+def test_outputs_agree_only_where_both_are_right(tmp_path):
+    write_run(
+        tmp_path / "a.jsonl", [case(A, "fail", output=digest("a")), case(B, "fail", output=digest("a"))]
+    )
+    lines = [case(A, "fail", output=digest("a")), case(B, output=digest("b"))]
+    write_run(tmp_path / "b.jsonl", lines, "two-cpu")
+    _, text, document = render(tmp_path)
+    raw = document["comparisons"][0]["own"]
+    assert (raw["both_wrong"], raw["supports"]) == ([A], {B: "right"})
+    assert "| own | 1 (1 both wrong) | 0 | 1 | 0 |" in text
+
+
 def test_the_json(tmp_path):
     *_, document = render(write_results(tmp_path))
     new = document["columns"][1]
@@ -79,6 +111,8 @@ def test_the_json(tmp_path):
         ("differs", "pass", "right"),
         ("pass", "pass", "both"),
         ("fail", "fail", "neither"),
+        ("differs", "fail", "left"),
+        ("fail", "differs", "neither"),
     ],
 )
 def test_which_side_the_reference_supports(tmp_path, left, right, supported):

@@ -1,28 +1,11 @@
-"""index.html in Chromium: the one in XBACKEND_CHROMIUM or on PATH, or else Playwright's own."""
+"""index.html in Chromium, on made-up results."""
 
-import os
 import shlex
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from result_samples import HOSTILE, case, invoke, write_bench, write_hostile, write_results, write_run
-
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = (
-        os.environ.get("XBACKEND_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
-
-
-def publish(folder):
-    invoke("matrix", folder, "--out", folder)
-    return (folder / "index.html").as_uri()
+from page_helpers import cells, ops, publish
+from playwright.sync_api import expect
+from result_samples import HOSTILE, case, write_bench, write_hostile, write_results, write_run
 
 
 @pytest.fixture(scope="module")
@@ -32,38 +15,17 @@ def site(tmp_path_factory):
     return publish(folder)
 
 
-@pytest.fixture
-def page(browser):
-    """A page that must raise no error, open no alert and ask for nothing but its own file."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
-    page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda request: "/index.html" in request.url or problems.append(request.url))
-    yield page
-    page.close()
-    assert not problems
-
-
-def ops(page):
-    return page.locator("#view tbody th")
-
-
-def cells(page, op):
-    return page.locator("#view tbody tr", has=page.get_by_role("rowheader", name=op, exact=True)).locator(
-        "td"
-    )
-
-
 def test_a_visitor_gets_from_a_question_to_its_evidence(page, site):
     page.goto(site)
-    expect(page.locator(".card h2")).to_have_text(["one-cpu 0.9", "one-cpu 0.10", "two-cpu 1.0 incomplete"])
-    expect(page.get_by_role("columnheader").nth(2)).to_have_text("one-cpu 0.10cpu · linux-x86_642026-01-02")
+    cards = ["one-cpu 0.10", "two-cpu 1.0 incomplete", "one-cpu 0.9", "Apple GPUs"]
+    expect(page.locator(".card h2")).to_have_text(cards)
+    expect(page.locator(".fault h3")).to_contain_text(["bmm: cause unknown", "exp: cause unknown"])
     page.get_by_role("searchbox").fill("does bfloat16 bmm backward work on one 0.10?")
     cell = page.locator("#view td")
-    expect(cell).to_have_text(["✕fail 1 ✓ adapter fixes it"])
+    expect(cell).to_have_text(["✕fail · serious 1 ✓ adapter fixes it"])
     cell.click()
     evidence = ["error 812.5, bound 4", "got 256, expected 2048", "upcast", "two-cpu 1.0 ≠disagree"]
+    evidence.append("The bound is the largest error that passes.")
     evidence.append("xbackend repro -b one-cpu bmm/gradient/bfloat16/small")
     for _ in range(2):  # The second time, from the URL alone.
         for text in evidence:
@@ -74,7 +36,7 @@ def test_a_visitor_gets_from_a_question_to_its_evidence(page, site):
 
 
 def test_filters_and_the_switch_live_in_the_url(page, site):
-    page.goto(site)
+    page.goto(site + "#view=ops")
     page.locator("[name=status]").select_option("any fault")
     expect(ops(page)).to_have_text(["bmm", "exp"])
     page.locator("[name=check]").select_option("correctness")
@@ -82,7 +44,7 @@ def test_filters_and_the_switch_live_in_the_url(page, site):
     page.get_by_role("link", name="Clear filters").click()
     page.locator("[name=dtype]").select_option("bfloat16")
     page.get_by_role("radio", name="Through the adapter").check()
-    assert page.url == site + "#side=adapter&dtype=bfloat16"
+    assert page.url == site + "#view=ops&side=adapter&dtype=bfloat16"
     page.reload()
     expect(ops(page)).to_have_text(["bmm"])
     expect(cells(page, "bmm").nth(1)).to_have_text("✓pass 1 1 repaired")
@@ -92,7 +54,7 @@ def test_filters_and_the_switch_live_in_the_url(page, site):
 
 
 def test_not_run_looks_like_nothing_else(page, site):
-    page.goto(site)
+    page.goto(site + "#view=ops")
     unsupported, not_run = cells(page, "qr").nth(1), cells(page, "qr").nth(2)
     expect(unsupported).to_contain_text("⊘unsupported")
     expect(not_run).to_have_text("–not run")
@@ -104,7 +66,7 @@ def test_not_run_looks_like_nothing_else(page, site):
 
 
 def test_the_keyboard_is_enough(page, site):
-    page.goto(site)
+    page.goto(site + "#view=ops")
     page.keyboard.press("/")
     expect(page.get_by_role("searchbox")).to_be_focused()
     for key in ["Tab"] * 5 + ["ArrowDown", "ArrowRight", "Enter"]:
@@ -134,7 +96,7 @@ def test_the_other_views(page, site):
     expect(view.locator(".time")).to_have_text(
         ["400 ms (host)", "100 ms = 0.25×", "over 60 s", "wrong result"]
     )
-    slow, fast = (bar.bounding_box()["width"] for bar in view.locator(".track span").all())
+    slow, fast = (bar.bounding_box()["width"] for bar in view.locator(".length").all())
     assert slow / fast == pytest.approx(4, rel=0.02)
 
 
@@ -147,11 +109,14 @@ def test_a_phone_in_the_dark(page, site):
     assert page.evaluate(background) != light
     for fragment in (
         "",
+        "view=ops",
+        "view=apple",
         "view=workloads",
         "view=cross",
         "view=changes",
         "view=bench",
         "backend=one-cpu+0.10&op=bmm",
+        "cause=unknown-bmm",
     ):
         page.goto(f"{site}#{fragment}")
         page.reload()
@@ -164,8 +129,8 @@ def test_long_lists_come_in_pages_and_other_seeds_are_not_compared(page, tmp_pat
     write_run(tmp_path / "b.jsonl", lines, "two-cpu")
     page.goto(publish(tmp_path) + "#view=cross&backend=one-cpu+1.0&op=add")
     expect(page.locator("#view td")).to_contain_text("not compared")
-    expect(page.locator(".command code")).to_have_text(
-        "xbackend repro -b one-cpu --seed 3 add/correctness/int8/069"
+    expect(page.locator("#cases .command code")).to_have_text(
+        "xbackend repro -b one-cpu --seed 3 add/correctness/int8/069 > fault.py && python fault.py"
     )
     page.get_by_role("button", name="Show more (20 left)").click()
     expect(page.locator("#cases li")).to_have_count(70)
@@ -173,11 +138,11 @@ def test_long_lists_come_in_pages_and_other_seeds_are_not_compared(page, tmp_pat
 
 def test_a_strangers_text_stays_text(page, tmp_path):
     page.goto(publish(write_hostile(tmp_path)))
-    for view in ("Benchmarks", "Changes", "Cross-comparison", "Workloads", "Ops"):
+    for view in ("Faults", "Benchmarks", "Changes", "Cross-comparison", "Workloads", "Ops"):
         page.get_by_role("link", name=view, exact=True).click()
         expect(page.locator("#views [aria-current]")).to_have_text(view)
         expect(page.locator("#view")).to_contain_text(HOSTILE[:50])
         expect(page.locator("img")).to_have_count(0)
     page.locator("#view td").last.click()
     expect(page.locator(".message").first).to_contain_text(HOSTILE[:50])
-    assert len(shlex.split(page.locator(".command code").inner_text())) == 5
+    assert len(shlex.split(page.locator(".command code").inner_text().partition(" > fault.py")[0])) == 5

@@ -1,4 +1,4 @@
-"""The root causes of MLX's faults. A narrow one comes before one that would fit its faults too."""
+"""The root causes of MLX's faults, the most harmful first, but a narrow one before a wider."""
 
 from .._model.dtypes import COMPLEX, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
@@ -9,13 +9,6 @@ _CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d"
 _NORMS = "vector_norm matrix_norm"
 
 CAUSES = [
-    Cause(
-        "mlx-refuses-empty",
-        "Several ops and gradients raise for an empty array",
-        "Answers for an empty tensor itself.",
-        Kind("", ("empty", "raised"), says=r"empty array|zero size array|with size 0|\[scatter\]"),
-        devices=ANY_DEVICE,
-    ),
     Cause(
         "mlx-scatter-16-bit-sum",
         "Scatter-add, and so the gradients of embedding and indexing, add up in 16 bits",
@@ -81,14 +74,6 @@ CAUSES = [
         Kind("arange", ("wrong",), unless=("extreme",)),
     ),
     Cause(
-        "mlx-gradient-squares-operands",
-        "The gradients of divide, atan2, asinh and acosh square an operand: in float16, 256 is too large",
-        _OWN_GRADIENT,
-        Kind("divide atan2 asinh acosh", ("gradient", "wrong", "large")),
-        Kind("divide atan2", ("gradient", "wrong", "small")),
-        devices=ANY_DEVICE,
-    ),
-    Cause(
         "mlx-pow-gradient-zero-to-zero",
         "The gradient of 0⁰ is NaN",
         _OWN_GRADIENT,
@@ -149,7 +134,12 @@ CAUSES = [
         "mlx-no-broadcasting",
         "solve and vecdot raise for operands of different ranks",
         "Builds them from other ops.",
-        Kind("solve vecdot", ("raised",), when=lambda fault: len(set(map(len, fault.shapes))) > 1),
+        Kind(
+            "solve vecdot",
+            ("raised",),
+            unless=("empty",),
+            when=lambda fault: len(set(map(len, fault.shapes))) > 1,
+        ),
         devices=ANY_DEVICE,
     ),
     Cause(
@@ -165,6 +155,21 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     # At the extremes
+    Cause(
+        "mlx-refuses-empty",
+        "Several ops and gradients raise for an empty array",
+        "Answers for an empty tensor itself.",
+        Kind("", ("empty", "raised"), says=r"empty array|zero size array|with size 0|\[scatter\]"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-gradient-squares-operands",
+        "The gradients of divide, atan2, asinh and acosh square an operand, which overflows or underflows",
+        _OWN_GRADIENT,
+        Kind("divide atan2 asinh acosh", ("gradient", "wrong", "large")),
+        Kind("divide atan2", ("gradient", "wrong", "small")),
+        devices=ANY_DEVICE,
+    ),
     Cause(
         "mlx-integer-division-traps",
         "The smallest integer divided by −1 ends the process",

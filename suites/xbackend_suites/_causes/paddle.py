@@ -1,4 +1,4 @@
-"""The root causes of Paddle's faults. A narrow one comes before one that would fit its faults too.
+"""The root causes of Paddle's faults, the most harmful first, but a narrow one before a wider.
 
 Paddle has no forward mode: its own jvp is a gradient of a gradient, so a jvp shows the faults of those.
 """
@@ -26,7 +26,7 @@ def _ignores_by_a_negative_index(fault: Fault) -> bool:
 
 
 def _has_gap_of_64(fault: Fault) -> bool:
-    return any(x.size and x.dtype.kind == "f" and np.ptp(x, -1).max() > 64 for x in fault.arrays[:1])
+    return any(x.size > 1 and x.dtype.kind == "f" and np.ptp(x, -1).max() > 64 for x in fault.arrays[:1])
 
 
 # What these explain would fit some of the causes after them too.
@@ -120,7 +120,7 @@ CAUSES = [
     ),
     Cause(
         "paddle-eigh-batch-gradient",
-        "In a batch, the gradients of eigh and eigvalsh use the first matrix's eigenvalue cotangents for all",
+        "In a batch, every matrix's eigenvalues get the first one's incoming gradient",
         _OWN_GRADIENT,
         Kind(
             "eigh eigvalsh", ("gradient", "wrong"), unless=("overflowed",), when=lambda fault: fault.rank > 2
@@ -237,7 +237,7 @@ CAUSES = [
         "The second derivative of matmul with a vector has the wrong shape",
         _OWN_SECOND_DERIVATIVES,
         Kind("matmul", ("forward",), says="has shape"),
-        Kind("matmul", ("second-order", "raised"), when=lambda fault: min(map(len, fault.shapes)) == 1),
+        Kind("matmul", ("second-order", "raised"), when=lambda fault: 1 in map(len, fault.shapes)),
         devices=ANY_DEVICE,
     ),
     Cause(

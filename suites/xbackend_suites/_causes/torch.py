@@ -1,4 +1,4 @@
-"""The root causes of PyTorch's faults. A narrow one comes before one that would fit its faults too."""
+"""The root causes of PyTorch's faults, the most harmful first, but a narrow one before a wider."""
 
 from .._model.dtypes import COMPLEX, HALVES
 from .cause import ANY_DEVICE, Cause, Kind
@@ -10,16 +10,42 @@ _OWN_GRADIENT = "Uses its own gradient rule."
 
 CAUSES = [
     Cause(
+        "torch-scatter-16-bit-sum",
+        "index_add, and the gradients of embedding and indexing, add up in 16 bits",
+        "Adds in float32.",
+        Kind("take take_along_axis embedding getitem repeat", ("gradient", "long", "wrong"), dtypes=HALVES),
+        Kind("index_add", ("long", "wrong"), dtypes=HALVES),
+        devices=_BOTH,
+    ),
+    Cause(
         "torch-linalg-forward-over-forward",
-        "A jvp of a jvp of det, slogdet or solve loses a term",
+        "Second derivatives of det, slogdet and solve are wrong in forward mode",
         "Computes a jvp from reverse mode, whose second derivatives are right.",
         Kind("det slogdet solve", ("forward", "second-order", "wrong")),
         devices=ANY_DEVICE,
         upstream=f"{_ISSUES}/192540",
     ),
     Cause(
+        "torch-adam-float16",
+        "Adam keeps eps and squared gradients in float16, where they underflow and overflow",
+        "Updates 16-bit parameters in float32.",
+        Kind("optimizer_step", ("wrong",), dtypes=("float16",)),
+        devices=ANY_DEVICE,
+        upstream=f"{_ISSUES}/147437",
+    ),
+    Cause(
+        "torch-weight-gradient-16-bit-sum",
+        "The weight and bias gradients of layer_norm and convolutions add up in 16 bits",
+        "Computes them in float32.",
+        Kind(
+            "layer_norm group_norm batch_norm conv1d conv2d conv3d conv_transpose1d conv_transpose2d",
+            ("gradient", "long", "wrong"),
+            dtypes=HALVES,
+        ),
+    ),
+    Cause(
         "torch-layer-norm-forward-over-forward",
-        "A jvp of a jvp of layer_norm is wrong",
+        "The second derivative of layer_norm is wrong in forward mode",
         "Uses other ops where it is differentiated twice.",
         Kind("layer_norm group_norm batch_norm", ("forward", "second-order", "wrong")),
         devices=ANY_DEVICE,
@@ -39,32 +65,6 @@ CAUSES = [
         _OWN_GRADIENT,
         Kind("pinv", ("gradient", "wrong"), when=lambda fault: "rtol" in fault.call.kwargs),
         devices=ANY_DEVICE,
-    ),
-    Cause(
-        "torch-adam-float16",
-        "Adam keeps eps and squared gradients in float16, where they underflow and overflow",
-        "Updates 16-bit parameters in float32.",
-        Kind("optimizer_step", ("wrong",), dtypes=("float16",)),
-        devices=ANY_DEVICE,
-        upstream=f"{_ISSUES}/147437",
-    ),
-    Cause(
-        "torch-scatter-16-bit-sum",
-        "index_add, and the gradients of embedding and indexing, add up in 16 bits",
-        "Adds in float32.",
-        Kind("take take_along_axis embedding getitem repeat", ("gradient", "long", "wrong"), dtypes=HALVES),
-        Kind("index_add", ("long", "wrong"), dtypes=HALVES),
-        devices=_BOTH,
-    ),
-    Cause(
-        "torch-weight-gradient-16-bit-sum",
-        "The weight and bias gradients of layer_norm and convolutions add up in 16 bits",
-        "Computes them in float32.",
-        Kind(
-            "layer_norm group_norm batch_norm conv1d conv2d conv3d conv_transpose1d conv_transpose2d",
-            ("gradient", "long", "wrong"),
-            dtypes=HALVES,
-        ),
     ),
     Cause(
         "torch-prod-16-bit",
@@ -126,7 +126,11 @@ CAUSES = [
         "torch-attention-zero-scale",
         "16-bit attention with a scale of 0 is NaN",
         "Scales the queries instead.",
-        Kind("attention", ("overflowed",), when=lambda fault: fault.call.kwargs.get("scale") == 0),
+        Kind(
+            "attention",
+            ("overflowed",),
+            when=lambda fault: str(fault.call.kwargs.get("scale")) in ("0", "0.0"),
+        ),
         devices=("cuda",),
     ),
     Cause(

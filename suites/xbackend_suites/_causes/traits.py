@@ -73,7 +73,7 @@ class Fault:
 
     @cached_property
     def shapes(self) -> list[tuple[int, ...]]:
-        return [source.lengths(self.call.all_sizes) for source in self.call.inputs]
+        return [array.shape for array in self.arrays]
 
     @property
     def rank(self) -> int:
@@ -144,7 +144,11 @@ def _of_input(concrete: ConcreteCall) -> Iterator[Trait]:
             yield "masked"
             values = values[~masked]
         if not operand.source.auxiliary:
-            yield from _of_values(values, operand.dtype)
+            found = set(_of_values(values, operand.dtype))
+            # An activation of some hundreds is ordinary in float16, but not as the argument of a function.
+            if call.spec.elementwise and "large" in found:
+                yield "extreme"
+            yield from found
     if concrete.scalars:
         yield "scalar"
     # An op that makes a tensor has numbers for operands.
@@ -181,7 +185,7 @@ def _of_values(values: Array, dtype: str) -> Iterator[Trait]:
             yield "small"
         if _leaves(sizes, *_ORDINARY.get(dtype, _USUALLY_ORDINARY), dtype):
             yield "extreme"
-    elif dtype in ("int32", "int64") and (sizes >= min(limits(dtype).max / 2, 2.0**32)).any():
+    elif dtype.endswith(("int32", "int64")) and (sizes >= min(limits(dtype).max / 2, 2.0**32)).any():
         yield "extreme"
 
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from .._results import STATUSES, plain
+from .._results import STATUSES, plain, with_count
 from .._runner.tally import Tally
 
 _LOG_EVERY_SECONDS = 10
@@ -70,6 +70,8 @@ def print_summary(header: dict[str, Any], tally: Tally, path: Path, seconds: flo
     console.print(_counts(header["framework"], tally), soft_wrap=False)
     if tally.raw_faults:
         console.print(f"{header['framework']}'s own faults: {_faults_by_op(tally)}", soft_wrap=False)
+        serious = with_count(len(tally.serious_causes), "serious cause")
+        console.print(f"These have {serious}; `xbackend matrix` sorts them by cause.")
     if tally.known_problems:
         console.print(f"Wrong through the adapter, but no worse than the baseline: {tally.known_problems}")
     if tally.problems:

@@ -1,5 +1,6 @@
 """A call as one line of text, such as `cross_entropy(float32[2,3], int64[2], ignore_index=-1)`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def _applied(call: Call) -> str:
 
 def _text(value: Any, call: Call) -> str:
     if isinstance(value, Input):
-        shape = ",".join(map(str, value.lengths(call.all_sizes)))
+        shape = ",".join(map(str, _lengths(value, call)))
         layout = value.view if isinstance(value.view, str | None) else "strided"
         frozen = "frozen" if value.frozen and call.check == "gradient" else None
         return " ".join(filter(None, [f"{value.dtype or call.dtype}[{shape}]", layout, frozen]))
@@ -48,6 +49,13 @@ def _text(value: Any, call: Call) -> str:
         return repr(value)
     # Any other repr may hold an address or a path.
     return str(getattr(value, "__name__", type(value).__name__))
+
+
+def _lengths(source: Input, call: Call) -> Iterable[Any]:
+    try:
+        return source.lengths(call.all_sizes)
+    except (KeyError, TypeError, ValueError):  # a user's mistake, which the case's own result will name
+        return [source.shape]
 
 
 def _items(items: list[str]) -> str:

@@ -49,3 +49,8 @@ def compare(output_a: Any, output_b: Any) -> Verdict:
     if bits_a == bits_b:
         return "same bits"
     return "agree" if len(parts_a) == len(parts_b) and all(map(_close, parts_a, parts_b)) else "disagree"
+
+
+def is_within_tolerance(digest: Any) -> bool:
+    """Whether the output has the reference's values."""
+    return all(not isinstance(part, str) and abs(part) <= 1 for part in _read(digest)[1])

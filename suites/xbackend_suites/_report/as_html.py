@@ -13,18 +13,33 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from .._results import STATUSES, plain
+from .._model.vocabulary import SEVERITIES
+from .._results import STATUSES, Column, lacks_dtype, plain
 from .._results import bench_table as bench
 from .._results.format import json_number
-from .as_json import describe_column
+from .as_json import describe_cause, describe_column
 from .changes import classify
+from .cross import Verdicts
+from .faults import FaultGroup
 from .matrix import Matrix
 from .tally import FAULTS, RIGHT, SIDES, WORST_FIRST, CaseLine
 
-MAX_MESSAGE = 2000
-_SCRIPTS = ("dom", "data", "state", "matrix", "cases", "compare", "bench", "main")
-_CODES = {status: str(code) for code, status in enumerate(WORST_FIRST)}
-_NOT_RUN = str(len(WORST_FIRST))
+_SCRIPTS = (
+    "dom",
+    "data",
+    "state",
+    "search",
+    "cards",
+    "matrix",
+    "faults",
+    "cases",
+    "compare",
+    "bench",
+    "main",
+)
+# The page tells a dtype that the device lacks from a missing kernel.
+_PAGE_STATUSES = (*WORST_FIRST, "no dtype", "not run")
+_CODES = {status: str(code) for code, status in enumerate(_PAGE_STATUSES)}
 
 
 def render_html(matrix: Matrix) -> str:
@@ -33,7 +48,7 @@ def render_html(matrix: Matrix) -> str:
     blocks |= {f"op-{number}": _details(matrix, case_ids) for number, case_ids in enumerate(by_op.values())}
     for side in SIDES:
         blocks[f"cross-{side}"] = [
-            None if pair.refusal else pair.sides[side].letters(matrix.cases) for pair in matrix.pairs
+            None if pair.refusal else _letters(pair.sides[side], matrix) for pair in matrix.pairs
         ]
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     style = _asset("page.css")
@@ -70,24 +85,54 @@ def _printable(data: Any) -> Any:
     return plain(data) if isinstance(data, str) else data
 
 
+def _letters(verdicts: Verdicts, matrix: Matrix) -> str:
+    """As in matrix.json, with W where both are wrong alike."""
+    pairs = zip(matrix.cases, verdicts.letters(matrix.cases), strict=True)
+    return "".join("W" if case_id in verdicts.both_wrong else letter for case_id, letter in pairs)
+
+
+def _status_code(case: CaseLine | None, prefix: str) -> str:
+    if case is None:
+        return _CODES["not run"]
+    status = case[prefix + "status"]
+    return _CODES["no dtype" if status == "unsupported" and lacks_dtype(case) else status]
+
+
+def _column(column: Column, groups: list[FaultGroup], places: dict[str, int]) -> dict[str, Any]:
+    results, seed = [column.cases.get(case_id) for case_id in places], column.header["seed"]
+    return describe_column(column) | {
+        "key": column.key,
+        "wholeOps": column.has_whole_ops,
+        "seed": None if seed is None else str(seed),  # It may pass 2^53.
+        **{side: "".join(_status_code(case, prefix) for case in results) for side, prefix in SIDES.items()},
+        "causes": [
+            describe_cause(group)
+            | {
+                "anyDevice": group.cause is not None and group.cause.devices is None,
+                "cases": [places[case["id"]] for case in group.cases],
+                "severities": [SEVERITIES.index(case["severity"]) for case in group.cases],
+            }
+            for group in groups
+        ],
+    }
+
+
 def _index(matrix: Matrix) -> dict[str, Any]:
     labels = {field: matrix.values(field) for field in ("op", "check", "dtype")}
     labels["workload"] = [workload.name for workload in matrix.workloads]
     numbers = {field: {value: n for n, value in enumerate(values)} for field, values in labels.items()}
-    columns = [describe_column(column) for column in matrix.columns]
-    for described, column in zip(columns, matrix.columns, strict=True):
-        described["seed"] = None if described["seed"] is None else str(described["seed"])  # It may pass 2^53.
-        results = [column.cases.get(case_id) for case_id in matrix.cases]
-        for side, prefix in SIDES.items():
-            described[side] = "".join(
-                _CODES[case[prefix + "status"]] if case else _NOT_RUN for case in results
-            )
+    places = {case_id: place for place, case_id in enumerate(matrix.cases)}
     return {
-        "statuses": [*WORST_FIRST, "not run"],
+        "statuses": _PAGE_STATUSES,
+        "severities": SEVERITIES,
+        "absentAppleGpus": matrix.absent_apple_gpus,
         "faults": FAULTS,
         "right": RIGHT,
         "changes": {old: {new: classify(old, new) for new in STATUSES} for old in STATUSES},
-        "columns": columns,
+        "columns": [
+            _column(column, groups, places)
+            for column, groups in zip(matrix.columns, matrix.faults, strict=True)
+        ],
         "labels": labels,
         "ids": list(matrix.cases),
         "cases": {
@@ -101,14 +146,14 @@ def _index(matrix: Matrix) -> dict[str, Any]:
 
 
 def _details(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
-    """For each column and case of one op: bound, route, then each side's error and message."""
+    """For each column and case of one op: bound, route, call, then each side's error and message."""
     texts: dict[str, int] = {"": 0}
 
     def text(value: str | None) -> int:
         return texts.setdefault(value or "", len(texts))
 
     def row(case: CaseLine) -> list[Any]:
-        fields = [_short(case["bound"]), text(case["route"])]
+        fields = [_short(case["bound"]), text(case["route"]), text(case["call"])]
         for prefix in SIDES.values():
             fields += [_short(case[prefix + "error"]), text(case[prefix + "message"])]
         return fields
@@ -117,7 +162,7 @@ def _details(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
         [row(column.cases[case_id]) if case_id in column.cases else None for case_id in case_ids]
         for column in matrix.columns
     ]
-    return {"rows": rows, "texts": [plain(value, MAX_MESSAGE) for value in texts]}
+    return {"rows": rows, "texts": [plain(value) for value in texts]}
 
 
 def _short(value: float | str | None) -> float | str | None:
@@ -129,12 +174,14 @@ def _chart(table: dict[str, Any]) -> dict[str, Any]:
         "title": table["title"],
         "heading": bench.heading(table),
         "note": table["note"],
+        "limit": table["time_limit"],
         "failures": bench.failures(table),
         "columns": [column["name"] for column in table["columns"]],
         "rows": [
             {
                 "label": row["label"],
                 "seconds": [cell["seconds"] for cell in row["cells"]],
+                "outcomes": [cell["outcome"] for cell in row["cells"]],
                 "texts": [bench.cell_text(table, row, index) for index in range(len(row["cells"]))],
             }
             for row in table["rows"]

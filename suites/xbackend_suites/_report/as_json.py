@@ -7,6 +7,7 @@ from .._results import Column
 from .._results.format import json_number
 from .changes import Diff
 from .cross import VERDICTS, Pair
+from .faults import FaultGroup
 from .matrix import Matrix
 from .tally import SHOWN, SIDES, CaseLine, Tally, results_of
 
@@ -33,6 +34,7 @@ def render_json(matrix: Matrix) -> str:
             {"name": workload.name, "title": workload.title, **_group(matrix, workload.case_ids)}
             for workload in matrix.workloads
         ],
+        "causes": [_cause(index, group) for index, groups in enumerate(matrix.faults) for group in groups],
         "findings": [
             _finding(index, case)
             for index, column in enumerate(matrix.columns)
@@ -68,8 +70,19 @@ def _group(matrix: Matrix, case_ids: list[str]) -> dict[str, Any]:
     return {"cases": len(case_ids), "results": results}
 
 
+def describe_cause(group: FaultGroup) -> dict[str, Any]:
+    notes = {field: getattr(group.cause, field, None) for field in ("repair", "documented", "upstream")}
+    return {"name": group.name, "title": group.title, **notes}
+
+
+def _cause(column: int, group: FaultGroup) -> dict[str, Any]:
+    cases = [case["id"] for case in group.cases]
+    return {"column": column, **describe_cause(group), "severity": group.severity, "cases": cases}
+
+
 def _finding(column: int, case: CaseLine) -> dict[str, Any]:
-    finding = {"column": column, **{field: case[field] for field in ("id", "op", "check", "dtype", "route")}}
+    fields = ("id", "op", "check", "dtype", "route", "call", "cause", "severity")
+    finding = {"column": column, **{field: case[field] for field in fields}}
     finding["bound"] = json_number(case["bound"])
     for side, prefix in SIDES.items():
         finding[side] = {
@@ -87,6 +100,7 @@ def _comparison(matrix: Matrix, pair: Pair) -> dict[str, Any]:
         found = {
             "counts": {verdict: counts[verdict] for verdict in VERDICTS},
             "supports": verdicts.supports,
+            "both_wrong": sorted(verdicts.both_wrong),
             "verdicts": verdicts.letters(matrix.cases),
         }
         comparison[side] = None if pair.refusal else found

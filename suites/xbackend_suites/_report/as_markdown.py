@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from .._model.vocabulary import SEVERITIES
 from .._results import Column, markdown, markdown_table, with_count
 from .._results.bench_table import render_table
 from .changes import KINDS
 from .cross import SUPPORTS, Pair
+from .faults import FaultGroup
 from .matrix import Matrix
 from .tally import FAULTS, SHOWN, SIDE_TITLES, SIDES, CaseLine, Tally, results_of
 
@@ -14,9 +16,18 @@ MAX_MESSAGE = 160
 MAX_EXAMPLES = 15
 MAX_OPS = 25
 
+_SEVERITY_LEGEND = (
+    "The frameworks' own faults, counted by cause. *serious*: on input that real programs meet. *edge*: at "
+    "the extremes, or on input that should be refused. *documented*: the framework's docs state it, or call "
+    "it undefined. An op's faults with no known cause count as one. Causes and severities are model-labelled."
+)
+_ERROR_LEGEND = (
+    "*error* is the worst element's distance from the reference, in roundings. Up to *bound* passes."
+)
 _LEGEND = """\
 A cell reads *the framework's own result* → *the result through the adapter*. It gives the worst status, \
-and how many of the cases have it where not all do.
+and how many of the cases have it where not all do. A serious fault is in bold; a lesser one has its \
+severity beside it. Cases that need a dtype which the device lacks count only in a cell that has no others.
 
 | status | meaning |
 | --- | --- |
@@ -31,6 +42,7 @@ and how many of the cases have it where not all do.
 def render_markdown(matrix: Matrix) -> str:
     return _document(
         ["# Compatibility matrix"],
+        _causes(matrix, listed=SEVERITIES),
         _summary(matrix),
         _open_faults(matrix),
         _workload_overview(matrix),
@@ -47,6 +59,7 @@ def render_short(matrix: Matrix) -> str:
     """A page or two: no table has a row for each op."""
     return _document(
         ["# Compatibility", "Generated from result files by `xbackend matrix PATH... --short FILE`."],
+        _causes(matrix, listed=()),
         _summary(matrix),
         _open_faults(matrix),
         _workload_overview(matrix),
@@ -68,6 +81,42 @@ def _count(number: int, *, bold: bool = False) -> str:
     return f"**{number:,}**" if number and bold else f"{number:,}"
 
 
+def _causes(matrix: Matrix, listed: tuple[str, ...]) -> Iterator[str]:
+    if not matrix.columns:
+        return
+    yield "## Faults by root cause"
+    yield _SEVERITY_LEGEND
+    rows = []
+    for column, groups in zip(matrix.columns, matrix.faults, strict=True):
+        counts, unknown = (
+            Counter(group.severity for group in groups),
+            sum(not group.cause for group in groups),
+        )
+        numbers = [_count(counts[severity], bold=severity == "serious") for severity in SEVERITIES]
+        rows.append([_name(column), _cases_run(column), *numbers, _count(unknown)])
+    yield markdown_table(["backend", "cases run", *SEVERITIES, "of these, unknown"], rows, numeric_from=2)
+    yield _apple_note(matrix)
+    for column, groups in zip(matrix.columns, matrix.faults, strict=True):
+        if shown := [_cause_row(group) for group in groups if group.severity in listed]:
+            yield f"### {_name(column)}"
+            yield markdown_table(["severity", "fault", "cases", "smallest case", "what came out"], shown)
+
+
+def _cause_row(group: FaultGroup) -> list[str]:
+    example = group.example
+    outcome = markdown(example["message"] or example["status"], MAX_MESSAGE)
+    return [group.severity, markdown(group.title), _count(len(group.cases)), markdown(example["id"]), outcome]
+
+
+def _cases_run(column: Column) -> str:
+    return f"{len(column.cases):,} ({markdown(column.scope)})"
+
+
+def _apple_note(matrix: Matrix) -> str:
+    absent = " and ".join(matrix.absent_apple_gpus)
+    return absent and f"**Not run on Apple GPUs**: there are no results for {absent}, which is not a pass."
+
+
 def _summary(matrix: Matrix) -> Iterator[str]:
     yield "## Summary"
     yield f"{with_count(len(matrix.cases), 'case')} of {with_count(len(matrix.values('op')), 'op')}."
@@ -82,7 +131,7 @@ def _summary(matrix: Matrix) -> Iterator[str]:
     yield markdown_table(
         ["backend", "cases", "device", "platform", "chip", "OS", "date", "suite", "seed"],
         (
-            [_name(column), f"{len(column.cases):,} ({markdown(column.scope)})"]
+            [_name(column), _cases_run(column)]
             + ["" if column.header[field] is None else markdown(column.header[field]) for field in fields]
             for column in matrix.columns
         ),
@@ -96,12 +145,13 @@ def _summary(matrix: Matrix) -> Iterator[str]:
 
 
 def _status(tally: Tally, side: str) -> str:
-    status = tally.worst(side)
-    if status is None or status == "pass":
+    worst = tally.worst[side]
+    if worst is None or worst.status == "pass":
         return "✓"
-    count = tally.sides[side][status]
-    word = f"**{status}**" if status in FAULTS else status
-    return word if count == tally.ran else f"{word} {count}/{tally.ran}"
+    word: str = worst.status
+    if worst.status in FAULTS:
+        word = f"**{word}**" if worst.severity in ("serious", None) else f"{word} ({worst.severity})"
+    return word if worst.cases == tally.judged else f"{word} {worst.cases}/{tally.judged}"
 
 
 def _cell(tally: Tally) -> str:
@@ -121,7 +171,9 @@ def _grid(matrix: Matrix, case_ids: Iterable[str], *fields: str) -> str:
         for dtype in dtype_order:
             if (dtype,) in by_dtype:
                 tallies = matrix.tallies(by_dtype[dtype,])
-                alike[tuple(tally.worst(side) for tally in tallies for side in SIDES)].append(dtype)
+                alike[
+                    tuple(worst and worst[:2] for tally in tallies for worst in tally.worst.values())
+                ].append(dtype)
         for dtypes in alike.values():
             cells = map(_cell, matrix.tallies([case_id for dtype in dtypes for case_id in by_dtype[dtype,]]))
             rows.append([*map(markdown, labels), markdown(", ".join(dtypes)), *cells])
@@ -157,6 +209,7 @@ def _examples(matrix: Matrix, case_ids: Iterable[str], side: str, statuses: tupl
     if rows:
         header = ["backend", "case", "own → adapter", "error / bound", "message"]
         yield markdown_table(header, rows)
+        yield _ERROR_LEGEND
     if left_out:
         yield f"index.html and matrix.json have {with_count(left_out, 'further kind')}."
 
@@ -234,13 +287,15 @@ def _cross_comparison(matrix: Matrix, *, by_op: bool) -> Iterator[str]:
     for pair in compared:
         for side, verdicts in pair.sides.items():
             counts, supported = verdicts.counts(), Counter(verdicts.supports.values())
-            numbers = [counts["same bits"], counts["agree"], counts["disagree"]]
-            numbers.append(counts["no output"] + counts["unreadable"])
+            wrong = Counter(verdicts.by_case[case_id] for case_id in verdicts.both_wrong)
+            numbers = [
+                _count(counts[verdict]) + f" ({wrong[verdict]:,} both wrong)" * bool(wrong[verdict])
+                for verdict in ("same bits", "agree", "disagree")
+            ]
+            numbers.append(_count(counts["no output"] + counts["unreadable"]))
             labels = _support_labels(matrix, pair)
             support = "; ".join(f"{labels[key]}: {supported[key]:,}" for key in SUPPORTS if supported[key])
-            rows.append(
-                [_pair_name(matrix, pair) if side == "own" else "", side, *map(_count, numbers), support]
-            )
+            rows.append([_pair_name(matrix, pair) if side == "own" else "", side, *numbers, support])
     if rows:
         header = ["pair", "result", "same bits", "agree", "disagree", "no output", "the reference supports"]
         yield markdown_table(header, rows)

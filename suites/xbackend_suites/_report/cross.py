@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._model.digest import compare
+from .._model.digest import compare, is_within_tolerance
 from .._results import Column
-from .tally import SIDES, CaseLine
+from .tally import FAULTS, SIDES, CaseLine
 
 # A column that raised has no output. A stranger's output may be malformed.
 VERDICTS = ("same bits", "agree", "disagree", "no output", "unreadable")
@@ -22,6 +22,8 @@ class Verdicts:
 
     by_case: dict[str, str] = field(default_factory=dict)
     supports: dict[str, str] = field(default_factory=dict)
+    both_wrong: set[str] = field(default_factory=set)
+    """Those of the cases with the same bits, or that agree, in which both sides fail."""
 
     def counts(self) -> Counter[str]:
         return Counter(self.by_case.values())
@@ -44,6 +46,11 @@ class Pair:
     right: int
     refusal: str | None
     sides: dict[str, Verdicts]
+
+
+class _Outcome(NamedTuple):
+    status: str
+    output: Any
 
 
 def mismatch(left: Column, right: Column) -> str | None:
@@ -72,22 +79,23 @@ def _compare_case(case_id: str, results: list[CaseLine | None], pairs: list[Pair
     distinct: list[Any] = []
     known: dict[tuple[int, int], str] = {}
     for side, prefix in SIDES.items():
-        slots = [
-            None if result is None else _intern(result[prefix + "output"], distinct) for result in results
-        ]
+        ran = {at: _Outcome(r[prefix + "status"], r[prefix + "output"]) for at, r in enumerate(results) if r}
+        slots = {at: _intern(outcome.output, distinct) for at, outcome in ran.items()}
         for pair in pairs:
-            left, right = slots[pair.left], slots[pair.right]
+            left, right = slots.get(pair.left), slots.get(pair.right)
             if left is None or right is None:
                 continue
             verdict = known.get((left, right))
             if verdict is None:
                 verdict = known[left, right] = _verdict(distinct[left], distinct[right])
+            wrong = (ran[pair.left].status in FAULTS) + (ran[pair.right].status in FAULTS)
+            # A digest says nothing of a wrong dtype, and little of an error just over the bound.
+            verdict = "disagree" if verdict == "agree" and wrong == 1 else verdict
             pair.sides[side].by_case[case_id] = verdict
             if verdict == "disagree":
-                statuses = [result and result[prefix + "status"] for result in results]
-                pair.sides[side].supports[case_id] = _side_that_is_right(
-                    statuses[pair.left], statuses[pair.right]
-                )
+                pair.sides[side].supports[case_id] = _side_that_is_right(ran[pair.left], ran[pair.right])
+            elif wrong == 2 and verdict in ("same bits", "agree"):
+                pair.sides[side].both_wrong.add(case_id)
 
 
 def _intern(output: Any, distinct: list[Any]) -> int:
@@ -107,9 +115,13 @@ def _verdict(left: Any, right: Any) -> str:
         return "unreadable"
 
 
-def _side_that_is_right(left: object, right: object) -> str:
-    # Beside a pass, "differs" is another convention; beside a wrong answer, it is the right one.
-    for status in ("pass", "differs"):
-        if status in (left, right):
-            return "both" if left == right else "left" if left == status else "right"
+def _side_that_is_right(left: _Outcome, right: _Outcome) -> str:
+    # Beside a pass, "differs" is another convention. Else it is right if its values are the reference's.
+    for is_right in (lambda side: side.status == "pass", _differs_only_in_form):
+        if is_right(left) or is_right(right):
+            return "both" if is_right(left) and is_right(right) else "left" if is_right(left) else "right"
     return "neither"
+
+
+def _differs_only_in_form(outcome: _Outcome) -> bool:
+    return outcome.status == "differs" and is_within_tolerance(outcome.output)

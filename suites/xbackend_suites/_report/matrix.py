@@ -9,8 +9,11 @@ from .._cases.catalog import WORKLOADS
 from .._results import Column, ResultsError, Run, merge
 from .changes import Diff, diff_columns, release_steps
 from .cross import Pair, cross_compare
+from .faults import FaultGroup, fault_groups
+from .relabel import relabel
 from .tally import CaseLine, Tally, tally
 
+APPLE_GPUS = ("torch-mps", "mlx-gpu")
 CHECKS = ("correctness", "gradient", "invariance")
 DTYPES = (
     *("bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"),
@@ -32,10 +35,17 @@ class Matrix:
     columns: list[Column]
     cases: dict[str, CaseLine]
     totals: list[Tally]
+    faults: list[list[FaultGroup]]
     workloads: list[Workload]
     pairs: list[Pair]
     steps: dict[tuple[int, int], Diff]
     benchmarks: list[dict[str, Any]]
+
+    @property
+    def absent_apple_gpus(self) -> list[str]:
+        on_a_mac = [c.header for c in self.columns if (c.header["platform"] or "").startswith("darwin")]
+        ran = {f"{header['framework']}-{header['device']}" for header in on_a_mac}
+        return [name for name in APPLE_GPUS if name not in ran]
 
     def group(self, case_ids: Iterable[str], *fields: str) -> dict[tuple[str, ...], list[str]]:
         groups = defaultdict(list)
@@ -66,6 +76,7 @@ def build_matrix(runs: list[Run], benchmarks: Iterable[dict[str, Any]] = ()) -> 
             raise ResultsError(
                 run.path, "these results are from a simulated device and can't enter a matrix", 1
             )
+        relabel(run)
     columns = merge(runs)
     known = {case_id: case for column in columns for case_id, case in column.cases.items()}
     cases = {case["id"]: case for case in sorted(known.values(), key=_case_order)}
@@ -73,6 +84,7 @@ def build_matrix(runs: list[Run], benchmarks: Iterable[dict[str, Any]] = ()) -> 
         columns=columns,
         cases=cases,
         totals=[tally(column, cases) for column in columns],
+        faults=list(map(fault_groups, columns)),
         workloads=_workloads(cases),
         pairs=cross_compare(columns, list(cases)),
         steps={(old, new): diff_columns(columns[old], columns[new]) for old, new in release_steps(columns)},

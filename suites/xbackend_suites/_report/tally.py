@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from .._model.vocabulary import Status
-from .._results import ACCEPTABLE, STATUSES, Column
+from .._model.vocabulary import SEVERITIES, Severity, Status
+from .._results import ACCEPTABLE, STATUSES, Column, lacks_dtype
 
 CaseLine = dict[str, Any]
 
@@ -20,17 +20,27 @@ RIGHT: tuple[Status, ...] = ("pass", "differs")
 SHOWN: tuple[Status, ...] = ("pass", "differs", "unsupported", "fail", "error", "crash", "timeout")
 
 
+class Worst(NamedTuple):
+    """What speaks for a group of cases, and how many are like it. Only an own fault has a severity."""
+
+    status: Status
+    severity: Severity | None
+    cases: int
+
+
 @dataclass(frozen=True)
 class Tally:
-    """`repaired` counts the cases that the framework gets wrong or lacks and the adapter gets right."""
+    """`repaired` counts the cases that the framework gets wrong or lacks and the adapter gets right.
+
+    `worst` and `judged` leave out the cases that need a dtype which the device lacks, unless all do.
+    """
 
     sides: dict[str, Counter[Status]]
     ran: int
     not_run: int
     repaired: int
-
-    def worst(self, side: str) -> Status | None:
-        return next((status for status in WORST_FIRST if self.sides[side][status]), None)
+    worst: dict[str, Worst | None]
+    judged: int
 
     def faults(self, side: str) -> int:
         return sum(self.sides[side][status] for status in FAULTS)
@@ -42,9 +52,23 @@ def results_of(column: Column, case_ids: Iterable[str]) -> list[CaseLine]:
 
 def tally(column: Column, case_ids: Collection[str]) -> Tally:
     results = results_of(column, case_ids)
+    judged = [case for case in results if case["status"] in FAULTS or not lacks_dtype(case)] or results
     return Tally(
         sides={side: Counter(case[prefix + "status"] for case in results) for side, prefix in SIDES.items()},
         ran=len(results),
         not_run=len(case_ids) - len(results),
         repaired=sum(case["status"] not in RIGHT and case["adapter_status"] in RIGHT for case in results),
+        worst={
+            "own": _worst(Counter((case["status"], case["severity"]) for case in judged)),
+            "adapter": _worst(Counter((case["adapter_status"], None) for case in judged)),
+        },
+        judged=len(judged),
+    )
+
+
+def _worst(counts: Counter[tuple[Status, Severity | None]]) -> Worst | None:
+    kinds = [Worst(status, severity, count) for (status, severity), count in counts.items()]
+    order = (*SEVERITIES, None)
+    return min(
+        kinds, key=lambda kind: (order.index(kind.severity), WORST_FIRST.index(kind.status)), default=None
     )

@@ -9,9 +9,11 @@ from rich.text import Text
 
 from .._results import Column, plain, with_count
 from .changes import KINDS, Change, Diff
+from .faults import count_causes
 from .matrix import Matrix
 from .tally import FAULTS, SIDE_TITLES
 
+MAX_CAUSES = 3
 MAX_OPS = 8
 MAX_PAIRS = 10
 MAX_MESSAGE = 120
@@ -55,27 +57,30 @@ def print_summary(console: Console, matrix: Matrix) -> None:
             )
     console.print(table)
     say(console, "own: the bare framework. faults: fail, error, crash or timeout.", "dim")
-    for column in matrix.columns:
+    for column, groups in zip(matrix.columns, matrix.faults, strict=True):
         _say_gaps(console, column)
-        for field, lead in (("status", "own faults in"), ("adapter_status", "faults through the adapter in")):
-            ops = Counter(case["op"] for case in column.cases.values() if case[field] in FAULTS)
-            if ops:
-                names = ", ".join(op for op, _ in ops.most_common(MAX_OPS))
-                rest = f" and {with_count(len(ops) - MAX_OPS, 'more op')}" if len(ops) > MAX_OPS else ""
-                say(console, f"{column.name}: {lead} {names}{rest}.", "" if field == "status" else "bold red")
+        if groups:
+            say(console, f"{column.name}: its own faults have {count_causes(groups)}.")
+        for group in [group for group in groups if group.severity == "serious"][:MAX_CAUSES]:
+            say(console, f"  {group.title}", "dim")
+        if ops := Counter(case["op"] for case in column.cases.values() if case["adapter_status"] in FAULTS):
+            names = ", ".join(op for op, _ in ops.most_common(MAX_OPS))
+            rest = f" and {with_count(len(ops) - MAX_OPS, 'more op')}" if len(ops) > MAX_OPS else ""
+            say(console, f"{column.name}: faults through the adapter in {names}{rest}.", "bold red")
     _print_pairs(console, matrix)
 
 
 def _print_pairs(console: Console, matrix: Matrix) -> None:
-    table = _table(("outputs of", "result"), ("same bits", "agree", "disagree"))
+    table = _table(("outputs of", "result"), ("same bits", "agree", "both wrong", "disagree"))
     compared = [pair for pair in matrix.pairs if pair.refusal is None]
     for pair in compared[:MAX_PAIRS]:
         names = matrix.columns[pair.left].name, "vs " + matrix.columns[pair.right].name
         for name, (side, verdicts) in zip(names, pair.sides.items(), strict=True):
-            counts = verdicts.counts()
+            counts = verdicts.counts() - Counter(verdicts.by_case[case_id] for case_id in verdicts.both_wrong)
             numbers = (
                 _number(counts["same bits"]),
                 _number(counts["agree"]),
+                _number(len(verdicts.both_wrong), "red"),
                 _number(counts["disagree"], "red"),
             )
             table.add_row(Text(plain(name)), side, *numbers)

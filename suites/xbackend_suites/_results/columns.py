@@ -1,5 +1,6 @@
 """Merge shards, filtered runs and reruns into one column for each backend, release and machine."""
 
+import hashlib
 import json
 import re
 from collections import defaultdict
@@ -49,6 +50,18 @@ class Column:
     @property
     def complete(self) -> bool:
         return not self.gaps
+
+    @property
+    def key(self) -> str:
+        """For links. Unlike the name, it doesn't depend on the other columns."""
+        identity = json.dumps([_identity(self.header[field]) for field in IDENTITY]).encode()
+        return f"{self.header['backend']} {self.header['version']} {hashlib.sha256(identity).hexdigest()[:6]}"
+
+    @property
+    def has_whole_ops(self) -> bool:
+        """Whether each op that it has was run with all of a profile's cases."""
+        by_op = all((run.header["selection"] or {}).keys() <= {"op"} for run in self.runs)
+        return self.complete and (self.scope != "filtered" or by_op)
 
     @property
     def scope(self) -> str:

@@ -37,6 +37,8 @@ class Tally:
     adapter: Counter[Status] = field(default_factory=Counter)
     raw_faults: defaultdict[str, Counter[Status]] = field(default_factory=lambda: defaultdict(Counter))
     """For each op, the framework's own faults by status."""
+    serious_causes: set[str] = field(default_factory=set)
+    """An op stands for its faults that have no known cause."""
     problems: list[Problem] = field(default_factory=list)
     known_problems: int = 0
 
@@ -47,6 +49,8 @@ class Tally:
         self.adapter[status] += 1
         if line["status"] not in ACCEPTABLE:
             self.raw_faults[line["op"]][line["status"]] += 1
+        if line.get("severity") == "serious":
+            self.serious_causes.add(line["cause"] or line["op"])
         if status in ACCEPTABLE and not (status == "unsupported" and self._should_have_run(line)):
             return
         if case_id in self.baseline and not is_worse(status, self.baseline[case_id]):

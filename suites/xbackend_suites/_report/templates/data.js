@@ -10,27 +10,57 @@ function block(name) {
 const data = block("index");
 const { columns, labels, statuses } = data;
 const everyCase = data.ids.map((_, index) => index);
-columns.forEach((column, index) => (column.index = index));
+columns.forEach((column, index) => {
+  column.index = index;
+  // Each of the framework's own faults, with its cause and its severity.
+  column.faults = new Map(column.causes.flatMap((cause) =>
+    cause.cases.map((at, place) => [at, { cause, severity: data.severities[cause.severities[place]] }])));
+});
 
 const SIDE_TITLES = { own: "Framework's own", adapter: "Through the adapter" };
 const isFault = (status) => data.faults.includes(status);
 const isRight = (status) => data.right.includes(status);
 const labelOf = (field, index) => labels[field][data.cases[field][index]];
 const statusOf = (column, side, index) => statuses[column[side].charCodeAt(index) - 48];
-const columnNamed = (name) => columns.find((column) => column.name === name);
+const severityOf = (column, side, index) => (side === "own" ? column.faults.get(index)?.severity : undefined);
+const releaseOf = (column) => `${column.backend} ${column.version}`;
 const isRepaired = (raw, adapter) => !isRight(raw) && isRight(adapter);
 
-/** Counts by status for one side. `statuses` runs from the worst, so the first one present speaks for all. */
+/** By its key or its name. A link that names no machine here gets the earliest run of that release. */
+function columnNamed(name) {
+  const ofRelease = columns.filter((column) => `${name} `.startsWith(`${releaseOf(column)} `));
+  return ofRelease.find((column) => name === column.key || name === column.name)
+    ?? ofRelease.find((column) => column.chip && name.includes(column.chip))
+    ?? ofRelease.sort((a, b) => (a.date ?? "").localeCompare(b.date ?? ""))[0];
+}
+
+/** Least for the worst: by severity, then by status. */
+function rankOf(column, side, index) {
+  const severity = data.severities.indexOf(severityOf(column, side, index));
+  return (severity < 0 ? data.severities.length : severity) * 100 + column[side].charCodeAt(index);
+}
+
+/** Counts by status for one side. `worst` is the case that speaks for all, and `alike` how many are as bad. */
 function tally(column, side, cases) {
-  const byCode = statuses.map(() => 0);
-  for (const index of cases) byCode[column[side].charCodeAt(index) - 48]++;
-  const counts = Object.fromEntries(statuses.map((status, code) => [status, byCode[code]]));
-  return {
-    counts,
-    worst: statuses.find((status) => counts[status]),
-    ran: cases.length - counts["not run"],
-    faults: data.faults.reduce((sum, status) => sum + counts[status], 0),
-  };
+  const counts = Object.fromEntries(statuses.map((status) => [status, 0]));
+  let worst, least = Infinity, alike = 0;
+  for (const index of cases) {
+    counts[statusOf(column, side, index)]++;
+    const rank = rankOf(column, side, index);
+    if (rank < least) [worst, least, alike] = [index, rank, 0];
+    if (rank === least) alike++;
+  }
+  const faults = data.faults.reduce((sum, status) => sum + counts[status], 0);
+  return { counts, worst, alike, faults, ran: cases.length - counts["not run"] };
+}
+
+/** A column's causes among `chosen`, worst first. Each has those cases, from the smallest of the worst. */
+function causesAmong(column, chosen) {
+  const found = column.causes.flatMap((cause) => {
+    const cases = chosen ? cause.cases.filter((index) => chosen.has(index)) : cause.cases;
+    return cases.length ? { ...cause, cases, severity: severityOf(column, "own", cases[0]) } : [];
+  });
+  return found.sort((a, b) => data.severities.indexOf(a.severity) - data.severities.indexOf(b.severity));
 }
 
 function evidenceOf(column, index) {
@@ -38,10 +68,11 @@ function evidenceOf(column, index) {
   const { rows, texts } = block(`op-${op}`);
   const row = rows[column.index][index - data.cases.op.indexOf(op)];
   if (!row) return null;
-  const [bound, route, rawError, rawMessage, adapterError, adapterMessage] = row;
+  const [bound, route, call, rawError, rawMessage, adapterError, adapterMessage] = row;
   return {
     bound,
     route: texts[route],
+    call: texts[call],
     own: { error: rawError, message: texts[rawMessage] },
     adapter: { error: adapterError, message: texts[adapterMessage] },
   };
@@ -53,5 +84,5 @@ function reproCommand(column, index) {
   const id = data.ids[index];
   const seed = column.seed && column.seed !== "0" ? ["--seed", column.seed] : [];
   const words = ["xbackend", "repro", "-b", column.backend, ...seed, ...(id.startsWith("-") ? ["--"] : []), id];
-  return words.map(quote).join(" ");
+  return `${words.map(quote).join(" ")} > fault.py && python fault.py`;
 }

@@ -33,12 +33,13 @@ function sized(node, property, value) {
 
 const GLYPHS = {
   pass: "✓", differs: "≈", unsupported: "⊘", fail: "✕", error: "!", crash: "↯", timeout: "◷", "not run": "–",
+  "no dtype": "∅", serious: "✕", edge: "△", documented: "§", partial: "◐", "both wrong": "✕",
   "same bits": "=", agree: "≈", disagree: "≠", broke: "↓", fixed: "↑", changed: "↔",
 };
 
 /** A status in three ways at once: sign, word and colour. */
-function badge(status, text = status) {
-  return h(`span.badge.${slug(status)}`, h("span.glyph", { "aria-hidden": "true" }, GLYPHS[status]), text);
+function badge(status, text = status, colour = status) {
+  return h(`span.badge.${slug(colour)}`, h("span.glyph", { "aria-hidden": "true" }, GLYPHS[status]), text);
 }
 
 function countBadge(status, count, text = status) {
@@ -49,15 +50,30 @@ function countBadge(status, count, text = status) {
 
 function table(label, head, rows, kind = "") {
   const body = h(`table.${kind}`, { "aria-label": label }, h("thead", h("tr", head)), h("tbody", rows));
-  return h("div.scroll", body);
+  const markEnd = () => frame.classList.toggle("at-end", scroller.scrollLeft + scroller.clientWidth >= scroller.scrollWidth - 2);
+  const scroller = h("div.scroll", { scroll: markEnd }, body);
+  const frame = h("div.frame", h("p.cue", "Scroll sideways for more columns →"), scroller);
+  const markWidth = () => frame.classList.toggle("wide", body.offsetWidth > frame.offsetWidth);
+  new ResizeObserver(() => requestAnimationFrame(markWidth)).observe(body);
+  return frame;
+}
+
+/** CSS can't pin a header to the window from inside a box that scrolls sideways. */
+function pinWideHeaders() {
+  for (const grid of document.querySelectorAll("#view table")) {
+    const { top, height } = grid.getBoundingClientRect();
+    const offset = Math.max(0, Math.min(-top, height - grid.tHead.offsetHeight));
+    grid.tHead.style.translate = grid.closest(".wide") ? `0 ${offset}px` : "";
+  }
 }
 
 const columnHeader = (...children) => h("th", { scope: "col" }, children);
 const rowHeader = (...children) => h("th", { scope: "row" }, children);
 
+/** `options` are [value, text] pairs. */
 function select(label, options, value, onChange) {
   const control = h("select", { id: `pick-${slug(label)}`, change: () => onChange(control.value) });
-  fill(control, options.map((option) => h("option", { value: option }, option))).value = value;
+  fill(control, options.map(([key, text]) => h("option", { value: key }, text))).value = value;
   return h("label", h("span", label), control);
 }
 
@@ -66,7 +82,7 @@ function paged(items, build, size = 50) {
   const list = h("ul.items");
   const more = h("button.more", { type: "button", click: () => addPage()?.querySelector("a, summary")?.focus() });
   function addPage() {
-    const page = items.slice(list.children.length, list.children.length + size).map(build);
+    const page = items.slice(list.children.length, list.children.length + (list.children.length ? 50 : size)).map(build);
     list.append(...page);
     const left = items.length - list.children.length;
     more.textContent = `Show more (${number(left)} left)`;

@@ -1,48 +1,32 @@
-// The summary cards, and the tables of ops and of workloads.
+// The tables of ops and of workloads.
 
-const BAR_ORDER = ["pass", "differs", "unsupported", "error", "fail", "timeout", "crash", "not run"];
 const MEANINGS = {
+  serious: "A fault on input that real programs meet: ordinary values, zeros, ties and masks.",
+  edge: "A fault only at the extremes (overflow, signed zeros, NaN, empty axes), or on input that should be refused.",
+  documented: "The framework's own docs state this result, or call it undefined.",
   pass: "Right, within the bound.",
   differs: "Right, but the bits depend on the batch, or the framework documents another convention.",
-  unsupported: "The framework has no such kernel, or the device no such dtype.",
+  unsupported: "The framework has no such kernel.",
+  "no dtype": "The device has no such dtype. These cases don't colour a cell.",
   fail: "A wrong answer.",
   error: "Any other exception.",
   crash: "The process died.",
   timeout: "No answer in time.",
+  partial: "Right as far as it was run, which was not all the way.",
   "not run": "No result. This says nothing about the framework.",
 };
 
 const day = (column) => column.date?.slice(0, 10) || "undated";
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 /** What the name adds to backend and release, where several columns share those. */
-const qualifier = (column) => column.name.slice(`${column.backend} ${column.version}`.length).trim();
-const incompleteMark = (column) => !column.complete && h("span.flag", "incomplete");
+const qualifier = (column) => column.name.slice(releaseOf(column).length).trim();
+const isWholeRun = (column) => column.complete && column.scope !== "filtered";
+const incompleteMark = (column) => !isWholeRun(column) && h("span.flag", column.complete ? "filtered" : "incomplete");
 
-function summarySide(column, side) {
-  const { counts, faults, ran } = tally(column, side, everyCase);
-  const present = BAR_ORDER.filter((status) => status !== "not run" && counts[status]);
-  const description = present.map((status) => `${number(counts[status])} ${status}`).join(", ");
-  const segments = present.map((status) => sized(h(`span.${slug(status)}`), "flexGrow", counts[status]));
-  const href = link({ ...DEFAULTS, q: `${column.backend} ${column.version}`, side, status: "any fault" });
-  const lesser = ["differs", "unsupported"].filter((status) => counts[status]);
-  return h("div.side",
-    h("div.line", h("span", SIDE_TITLES[side]),
-      faults ? h("a.faults", { href, click: () => $("views").scrollIntoView() }, badge("fail", counted(faults, "fault")))
-        : ran ? badge("pass", "no faults") : badge("not run")),
-    h("div.bar", { role: "img", "aria-label": description || "not run", title: description }, segments),
-    h("div.fine", joined(`${number(counts.pass)} pass`, ...lesser.map((status) => `${number(counts[status])} ${status}`))));
-}
-
-function summaryCard(column) {
-  const notRun = tally(column, "own", everyCase).counts["not run"];
-  const scope = column.scope === "filtered" ? "filtered" : `${column.scope} profile`;
-  return h("article.card",
-    h("h2", column.backend, " ", h("span.release", column.version), " ", incompleteMark(column)),
-    h("p.fine", joined(column.chip, column.platform, day(column))),
-    summarySide(column, "own"),
-    summarySide(column, "adapter"),
-    notRun > 0 && h("p.fine", `${counted(notRun, "case")} not run (${scope})`),
-    column.gaps.map((gap) => h("p.fine.warning", `${gap}.`)));
+/** One case's status, coloured by its severity where it has one. */
+function caseBadge(column, side, index) {
+  const status = statusOf(column, side, index), severity = severityOf(column, side, index);
+  return badge(status, joined(status, severity), severity ?? status);
 }
 
 function backendHeader(column) {
@@ -59,7 +43,7 @@ function otherSideNote(column, cases) {
   let lacking = 0, repaired = 0, broken = 0;
   for (const index of cases) {
     const raw = statusOf(column, "own", index), adapter = statusOf(column, "adapter", index);
-    if (raw !== "not run" && !isRight(raw)) lacking++;
+    if (raw !== "not run" && raw !== "no dtype" && !isRight(raw)) lacking++;
     if (isRepaired(raw, adapter)) repaired++;
     if (isFault(adapter)) broken++;
   }
@@ -69,19 +53,27 @@ function otherSideNote(column, cases) {
   return h("span.note.good", `✓ adapter fixes ${repaired === lacking ? "it" : `${repaired} of ${lacking}`}`);
 }
 
+/** What a cell says and its colour. It is green or blue only if nothing is missing from it. */
 function verdict(column, side, cases) {
-  const { counts, worst, ran } = tally(column, side, cases);
-  const share = counts[worst] === ran ? number(ran) : `${number(counts[worst])}/${number(ran)}`;
-  return { worst, ran, content: h("span.line", badge(worst), " ", ran > 0 && h("span.count", share)) };
+  const { counts, worst, alike, ran } = tally(column, side, cases);
+  const status = statusOf(column, side, worst), judged = ran - counts["no dtype"] || ran;
+  const partial = isRight(status) && (ran < cases.length || !column.wholeOps);
+  const share = alike === judged ? number(judged) : `${number(alike)}/${number(judged)}`;
+  return {
+    colour: partial ? "partial" : severityOf(column, side, worst) ?? status,
+    content: [
+      h("span.line", partial ? badge("partial", status) : caseBadge(column, side, worst), " ", ran > 0 && h("span.count", share)),
+      ran > 0 && ran < cases.length && [" ", h("span.note", `${number(cases.length - ran)} not run`)],
+    ],
+  };
 }
 
 function matrixCell(column, cases, target) {
-  const { worst, ran, content } = verdict(column, state.side, cases);
+  const { colour, content } = verdict(column, state.side, cases);
   const faded = !cases.some((index) => hasChosenStatus(column, index));
-  const href = link({ ...NO_CELL, backend: column.name, ...target });
-  const missing = ran > 0 && ran < cases.length && h("span.note", `${number(cases.length - ran)} not run`);
-  return h(`td.cell.${slug(worst)}.${faded ? "faded" : ""}`,
-    h("a", { href, tabindex: -1 }, content, " ", otherSideNote(column, cases), " ", missing));
+  const href = link({ ...NO_CELL, backend: column.key, ...target });
+  const note = otherSideNote(column, cases);
+  return h(`td.cell.${slug(colour)}.${faded ? "faded" : ""}`, h("a", { href, tabindex: -1 }, content, note && [" ", note]));
 }
 
 /** The table is one tab stop; the arrow keys move within it. */
@@ -110,7 +102,7 @@ function groupedTable(field, heading, { cases, shown }) {
     .filter(([key, members]) => key >= 0 && shown.some((column) => members.some((i) => hasChosenStatus(column, i))))
     .sort(([a], [b]) => a - b);
   const total = groups.reduce((sum, [, members]) => sum + members.length, 0);
-  $("showing").textContent = `${counted(groups.length, field)}, ${counted(total, "case")}. A cell gives its worst status and opens on its cases.`;
+  $("showing").textContent = `${counted(groups.length, field)}, ${counted(total, "case")}. A cell gives its worst result and opens on its cases.`;
   if (!groups.length) return state.status && cases.length ? h("p.empty", "No case here has that status.") : nothingMatches();
   const rows = groups.map(([key, members]) =>
     h("tr", rowHeader(heading(key)), shown.map((column) => matrixCell(column, members, { [field]: labels[field][key] }))));
