@@ -1,71 +1,141 @@
-"""Print docs/known-faults.md from one run of each release: python tools/known_faults.py results
+"""Write docs/known-faults.md and the README's excerpt: python tools/known_faults.py results"""
 
-Each row is one repair, shown by its case. It needs all three frameworks installed.
-"""
-
-import sys
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
 
-import xbackend as xb
-from xbackend._core.layer import Repair, release
+import typer
+
 from xbackend_suites import _results
+from xbackend_suites._causes.symptom import wrong_element
+from xbackend_suites._model.vocabulary import SEVERITIES
+from xbackend_suites._report.faults import FaultGroup
+from xbackend_suites._report.matrix import Matrix, build_matrix
+from xbackend_suites._report.tally import FAULTS, CaseLine
+from xbackend_suites._results import Column, markdown, markdown_table
+from xbackend_suites._results.columns import release_order
 
+_FRAMEWORKS = {"torch": "PyTorch", "mlx": "MLX", "paddle": "Paddle"}
+_IN_THE_README = 2
+_EXCERPT = re.compile(r"(?<=<!-- tools/known_faults.py -->\n).*(?=<!-- end -->)", re.DOTALL)
 _HEAD = """\
 # Known faults of the frameworks
 
-What each framework's own ops get wrong or lack on a Linux x86-64 CPU. The adapters repair every row. Faults
-reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
+What each framework gets wrong on its own, by root cause. The causes and
+[severities](results.md#causes-and-severities) are model-labelled, from the suite's results and the
+frameworks' docs. Missing kernels and other conventions are no faults: the [matrix](compatibility.md) has
+those. Faults reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
 
-`tools/known_faults.py` generates this page from result files. A row names the case that shows the fault,
-and so its input: `xbackend repro -b NAME CASE` prints a stand-alone script on the smallest failing input.
-In a result, the numbers after "for" are the inputs at that place. The matrix has every other case.
-A release is listed only if its run had the case: the table of counts says how many each had.
-"""
-_SHOWN = ("fail", "error", "crash", "timeout", "unsupported", "differs")
+Each cause has the smallest of its worst cases. `xbackend repro -b NAME CASE > fault.py` writes a script for
+it that needs only the framework and NumPy. `tools/known_faults.py` generates this page from these runs:"""
 
-
-def _cell(text: str, limit: int) -> str:
-    return _results.plain(text, limit).replace("|", "\\|").replace("<", "&lt;")
+Sighting = tuple[Column, FaultGroup]
 
 
-def _counts(runs: list[_results.Run]) -> list[str]:
-    lines = [f"| release | cases | {' | '.join(_SHOWN)} | ops with a wrong answer |", "|---" * 9 + "|"]
-    for run in runs:
-        statuses = [case["status"] for case in run.cases.values()]
-        wrong = {case["op"] for case in run.cases.values() if case["status"] == "fail"}
-        counts = " | ".join(f"{statuses.count(status):,}" for status in _SHOWN)
-        name = f"{run.header['framework']} {run.header['version']}"
-        lines.append(f"| {name} | {len(statuses):,} | {counts} | {len(wrong)} |")
-    return lines
+def _code(text: str) -> str:
+    return "`" + _results.plain(text, 160).replace("`", "'").replace("|", "\\|") + "`"
 
 
-def _row(repair: Repair, runs: list[_results.Run]) -> str | None:
-    showing = [run for run in runs if run.cases.get(repair.case, {}).get("status") in _SHOWN]
-    if not showing:
-        return None
-    case, ops = showing[-1].cases[repair.case], [op for op in repair.ops if op in xb.OPS]
-    named = "most ops" if len(ops) > 16 else ", ".join(f"`{op}`" for op in ops)
-    result = case["message"] if case["status"] in ("fail", "differs") else case["status"]
-    releases = ", ".join(run.header["version"] for run in showing)
-    return f"| {named} | {_cell(repair.fault, 200)} | `{repair.case}` | {_cell(result, 130)} | {releases} |"
+def _call(case: CaseLine) -> str:
+    derivative = re.search(r"(vjp-of-vjp|jvp-of-jvp|jvp)$", case["id"])
+    lead = f"{derivative[1].replace('-', ' ') if derivative else 'gradient'} of "
+    return lead * (case["check"] == "gradient") + _code(case["call"] or case["id"])
 
 
-def page(paths: list[Path]) -> str:
-    runs = [
-        run for run in _results.load_all(paths) if run.header["device"] == "cpu" and not run.header["mode"]
+def _outcome(case: CaseLine) -> str:
+    if element := wrong_element(case["message"] or ""):
+        return f"{element.got}, not {element.expected}" + (f", at {element.at}" if element.at else "")
+    brief = re.split(r"; it last printed|\[Hint| \(at ", case["message"] or case["status"])[0]
+    return markdown(brief.strip(), 110)
+
+
+def _row(sightings: list[Sighting]) -> list[str]:
+    _, group = sightings[0]
+    title, cause = markdown(group.title), group.cause
+    if cause and cause.upstream:
+        title += f" ([upstream]({cause.upstream}))"
+    if cause and cause.documented:
+        extent = "Documented" if group.severity == "documented" else "Partly documented"
+        title += f". *{extent}* in {markdown(cause.documented)}"
+    repair = markdown(cause.repair) if cause else ""
+    if unrepaired := sum(group.unrepaired for _, group in sightings):
+        repair += f" **Not right in {unrepaired} of the cases.**"
+    seen = ", ".join(
+        f"{column.header['device']} {markdown(column.header['version'])}" for column, _ in sightings
+    )
+    example = f"{_call(group.example)}: {_outcome(group.example)}<br>{_code(group.example['id'])}"
+    return [title, example, repair.strip(), seen]
+
+
+def _newest_first(matrix: Matrix, framework: str) -> list[tuple[Column, list[FaultGroup]]]:
+    """CPUs before GPUs."""
+    own = [
+        (column, groups)
+        for column, groups in zip(matrix.columns, matrix.faults, strict=True)
+        if column.header["backend"] == f"{framework}-{column.header['device']}"
     ]
-    runs.sort(key=lambda run: (run.header["framework"], release(run.header["version"])))
-    lines = [_HEAD, "## Cases by the framework's own status\n", *_counts(runs)]
-    for framework, title in (("torch", "PyTorch"), ("mlx", "MLX"), ("paddle", "Paddle")):
-        own = [run for run in runs if run.header["framework"] == framework]
-        repairs = [
-            layer for layer in xb.get_backend(f"{framework}-cpu").repairs() if isinstance(layer, Repair)
-        ]
-        rows = [_row(repair, own) for repair in repairs if "cpu" in (repair.devices or ("cpu",))]
-        lines += [f"\n## {title}\n", "| ops | fault | case | result, and the right value | releases |"]
-        lines += ["|---" * 5 + "|", *sorted(filter(None, rows))]
-    return "\n".join(lines)
+    own.sort(key=lambda pair: release_order(pair[0].header["version"]), reverse=True)
+    return sorted(own, key=lambda pair: pair[0].header["device"] != "cpu")
+
+
+def _sections(matrix: Matrix, framework: str) -> Iterator[str]:
+    by_name: dict[str, list[Sighting]] = defaultdict(list)
+    devices = set()
+    for column, groups in _newest_first(matrix, framework):
+        is_newest = column.header["device"] not in devices
+        devices.add(column.header["device"])
+        for group in groups:
+            if group.cause or is_newest:
+                by_name[group.name].append((column, group))
+    for sightings in by_name.values():
+        sightings.sort(key=lambda sighting: SEVERITIES.index(sighting[1].severity))
+    for severity in SEVERITIES:
+        if rows := [_row(seen) for seen in by_name.values() if seen[0][1].severity == severity]:
+            yield f"## {_FRAMEWORKS[framework]}: {severity}"
+            yield markdown_table(["fault", "smallest example", "the adapter", "seen on"], rows)
+
+
+def page(matrix: Matrix) -> str:
+    runs = [
+        f"- {markdown(column.name)} on {markdown(column.header['chip'])}: {len(column.cases):,} cases"
+        for framework in _FRAMEWORKS
+        for column, _ in _newest_first(matrix, framework)
+    ]
+    sections = [block for framework in _FRAMEWORKS for block in _sections(matrix, framework)]
+    return "\n\n".join([_HEAD, "\n".join(runs), *sections]) + "\n"
+
+
+def excerpt(matrix: Matrix) -> str:
+    counts, rows, wrong = [], [], 0
+    for framework, title in _FRAMEWORKS.items():
+        for column, groups in _newest_first(matrix, framework)[:1]:
+            name = f"{title} {column.header['version'].partition('+')[0]}"
+            serious = [group for group in groups if group.severity == "serious"]
+            counts.append(f"**{len(serious)}** in {name}")
+            wrong += sum(case["adapter_status"] in FAULTS for case in column.cases.values())
+            rows += [
+                [name, markdown(group.title), f"{_call(group.example)}: {_outcome(group.example)}"]
+                for group in serious[:_IN_THE_README]
+            ]
+    headline = (
+        f"On Linux CPUs, {len(matrix.cases):,} cases of {len(matrix.values('op'))} ops find serious faults. "
+        f"Counted by [root cause](docs/known-faults.md), there are\n{', '.join(counts)}. "
+        f"The adapters get {wrong or 'none'} of the cases wrong.\n"
+        "Causes and severities are model-labelled. Among the worst:"
+    )
+    return f"{headline}\n\n{markdown_table(['framework', 'fault', 'example'], rows)}\n"
+
+
+def main(
+    paths: Annotated[list[Path], typer.Argument(help="Result files, or folders of them.")],
+    root: Annotated[Path, typer.Option(help="The folder that has README.md and docs/.")] = Path(),
+) -> None:
+    matrix, readme = build_matrix(_results.load_all(paths)), root / "README.md"
+    (root / "docs/known-faults.md").write_text(page(matrix), "utf-8")
+    readme.write_text(_EXCERPT.sub(lambda _: excerpt(matrix), readme.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":
-    print(page([Path(path) for path in sys.argv[1:]]))
+    typer.run(main)

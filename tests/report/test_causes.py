@@ -1,14 +1,25 @@
 """A fault's cause and severity, and a call's text."""
 
+import runpy
+import shutil
+from pathlib import Path
+from typing import get_args
+
 import numpy as np
 import pytest
 
 import xbackend as xb
 from xbackend_suites import Case
 from xbackend_suites._cases.catalog import calls
-from xbackend_suites._causes import diagnose
+from xbackend_suites._causes import CAUSES, diagnose, mlx, paddle, torch
+from xbackend_suites._causes.traits import Trait
 from xbackend_suites._checks.judge import evaluate
 from xbackend_suites._model.call_text import call_text
+from xbackend_suites._report.matrix import build_matrix
+from xbackend_suites._results import load_all
+
+ROOT = Path(__file__).parents[2]
+FAULTS = Path(__file__).parent / "data" / "faults"
 
 
 def named(case_id):
@@ -112,6 +123,36 @@ def test_a_cause_is_held_to_its_devices_and_releases():
     assert cause("0.32.5", "cpu") is cause("0.31.1", "gpu") is None
 
 
-def test_a_users_fill_that_raises_does_not_stop_the_run():
-    case = Case("take", [Case.input((2,), lambda draw: 1 / 0)], check="gradient")
+@pytest.mark.parametrize("source", [Case.input((2,), lambda draw: 1 / 0), Case.input("z")])
+def test_a_users_mistake_does_not_stop_the_run(source):
+    case = Case("take", [source], check="gradient")
+    assert call_text(case).startswith("take(float32[")
     assert diagnose(case, "crash", "", framework="paddle", version="3", device="cpu") == (None, "serious")
+
+
+def test_every_fault_of_the_newest_releases_has_a_cause():
+    """The files have the faults of full runs, without the labels that they had."""
+    assert not any(line["cause"] for run in load_all([FAULTS]) for line in run.cases.values())
+    matrix = build_matrix(load_all([FAULTS]))
+    assert [column.header["framework"] for column in matrix.columns] == ["mlx", "paddle", "torch"]
+    assert [group.name for groups in matrix.faults for group in groups if not group.cause] == []
+    severities = {group.name: group.severity for groups in matrix.faults for group in groups}
+    assert severities["paddle-eigh-batch-gradient"] == severities["torch-det-gradient-singular"] == "serious"
+    assert severities["mlx-no-bounds-checks"] == severities["torch-repeated-eigenvalues"] == "documented"
+    assert severities["mlx-zero-sign"] == severities["paddle-logsumexp-inf"] == "edge"
+
+
+def test_the_tables_name_only_known_traits_and_no_cause_twice():
+    causes = [*torch.CAUSES, *mlx.CAUSES, *paddle.CAUSES]
+    named = {trait for cause in causes for kind in cause.kinds for trait in (*kind.on, *kind.unless)}
+    assert len(CAUSES) == len(causes)
+    assert named <= set(get_args(Trait))
+
+
+def test_the_docs_come_from_the_same_table(tmp_path):
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "README.md", tmp_path)
+    runpy.run_path(str(ROOT / "tools/known_faults.py"))["main"]([FAULTS], tmp_path)
+    title = CAUSES["torch-linalg-forward-over-forward"].title
+    assert f"| {title} ([upstream]" in (tmp_path / "docs/known-faults.md").read_text()
+    assert f"| PyTorch 2.13.0 | {title} |" in (tmp_path / "README.md").read_text()
