@@ -144,7 +144,10 @@ class NeuralNetwork:
 
     @elementwise(ANALYTIC, FLOATING, gradient=_gelu_gradient)
     def gelu(self: Backend, x: Tensor, approximate: bool = False) -> Tensor:
-        """x × Φ(x), or with `approximate` the tanh formula that GPT-2 uses."""
+        """x × Φ(x), or with `approximate` the tanh formula that GPT-2 uses.
+
+        That formula's gradient may be NaN where x² overflows float32, from about 1e19.
+        """
         return self.multiply(x, _gelu_gate(self, x, approximate))
 
     @reduction(

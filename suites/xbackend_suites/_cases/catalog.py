@@ -11,6 +11,7 @@ from .._model.vocabulary import CHECKS, known
 from .._ops import OPS
 from .compiled import COMPILED
 from .extremes import EXTREMES
+from .fuzzed import FUZZED
 from .regressions import REGRESSIONS
 from .transformer import element_by_element
 from .workloads import WORKLOAD_CALLS, WORKLOADS
@@ -22,7 +23,7 @@ PROFILES = ("quick", "full")
 C = TypeVar("C", bound=Call)
 Filter = str | Iterable[str] | None
 
-_WRITTEN_OUT = [*WORKLOAD_CALLS, *REGRESSIONS, *EXTREMES, *COMPILED, *element_by_element()]
+_WRITTEN_OUT = [*WORKLOAD_CALLS, *REGRESSIONS, *EXTREMES, *FUZZED, *COMPILED, *element_by_element()]
 known("op", [call.op for call in _WRITTEN_OUT], OPS)
 
 

@@ -294,4 +294,10 @@ CAUSES = [
         Kind("cholesky", ("invalid", "wrong")),
         documented="mlx.core.linalg.cholesky: the behaviour is undefined for such a matrix.",
     ),
+    Cause(
+        "mlx-log-softmax-of-one-class",
+        "log_softmax along an axis of length 1 ends the process, unless compilation is disabled",
+        "Answers for such an axis itself.",
+        Kind("log_softmax", says="signal 11"),
+    ),
 ]

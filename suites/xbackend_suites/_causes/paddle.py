@@ -410,9 +410,10 @@ CAUSES = [
     ),
     Cause(
         "paddle-empty-tensors",
-        "Several ops raise, or give the wrong shape, where an argument or the result is empty",
+        "Several ops raise, crash, or give the wrong shape, where an argument or the result is empty",
         "Answers for an empty tensor itself.",
         Kind("", ("empty", "raised")),
+        Kind("stack", ("empty", "gradient"), says="signal 11"),
         Kind("", ("empty", "wrong"), says="has shape"),
     ),
     Cause(

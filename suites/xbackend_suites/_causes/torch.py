@@ -282,4 +282,24 @@ CAUSES = [
         devices=("cuda",),
         documented="Numerical accuracy, under TensorFloat-32: it is on by default for convolutions.",
     ),
+    Cause(
+        "torch-clamp-gradient-broadcast",
+        "The gradient of clamp raises where its two bounds broadcast the input differently",
+        "Builds it from maximum and minimum.",
+        Kind("clip", ("gradient", "raised"), says="broadcast shape"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-complex-svdvals-second-derivative",
+        "The second derivative of complex singular values loses digits as they grow",
+        _OWN_GRADIENT,
+        Kind("svdvals", ("gradient", "wrong"), dtypes=("complex64", "complex128")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-attention-negative-scale",
+        "Causal attention with a negative scale gives NaN",
+        "Computes it again from other ops where the result has a NaN.",
+        Kind("attention", ("wrong",), says="is nan", when=lambda f: (f.call.kwargs.get("scale") or 0) < 0),
+    ),
 ]

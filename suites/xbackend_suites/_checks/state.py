@@ -27,7 +27,7 @@ def _pools(framework: str) -> ThreadpoolController:
 
 
 @contextmanager
-def _compiler(backend: xb.Backend) -> Iterator[Callable[[Any], Any]]:
+def compiler_of(backend: xb.Backend) -> Iterator[Callable[[Any], Any]]:
     if backend.framework not in ("torch", "mlx") or backend.simulated:
         raise xb.Unsupported("the device has no compiler that xbackend supports")
     if backend.device == "cpu" and not shutil.which("g++"):
@@ -54,7 +54,7 @@ def run(concrete: ConcreteCall, backend: xb.Backend, compute: Compute) -> tuple[
     def once() -> tuple[list[Array], list[Array]]:
         tensors = concrete.tensors(backend)
         if state == "compiled":
-            with _compiler(backend) as compile_:
+            with compiler_of(backend) as compile_:
                 return fetch(backend, compile_(lambda *given: list(compute(given)))(*tensors)), fetch(
                     backend, tensors
                 )

@@ -135,7 +135,9 @@ class _Report:
             return
         console.print(f"{_counted(len(fuzzing.faults), 'distinct fault')} on {self.name}:", style="bold red")
         for fault, call_id in zip(fuzzing.faults, self.saved, strict=False):
-            console.print(f"  {fault.finding.status:7} {call_id}, in {_counted(fault.count, 'draw')}")
+            draws = _counted(fault.count, "draw")
+            draws += f", also of {', '.join(sorted(fault.other_ops))}" if fault.other_ops else ""
+            console.print(f"  {fault.finding.status:7} {call_id}, in {draws}")
         again = shlex.join(["xbackend", "run", "-b", self._spec, "--calls", str(self._out)])
         console.print(f"To run them again: {again}")
 

@@ -82,6 +82,7 @@ class Fuzzing:
             known = self._like(fault) or (known if known and fault.traits <= known.traits else None)
         if known:
             known.count += 1
+            known.other_ops |= {call.op} - {known.call.op}
             return None
         self.faults.append(fault)
         return fault

@@ -73,7 +73,7 @@ class Norms:
         """
         if ord == 0:
             sizes = self.abs(x)
-            return self.sum(self.sign(sizes), axis=axis, keepdims=keepdims)
+            return self.sum(self.where(self.isnan(sizes), 1, self.sign(sizes)), axis=axis, keepdims=keepdims)
         if ord in (1, math.inf, -math.inf):
             reduce = self.sum if ord == 1 else self.max if ord > 0 else self.min
             return reduce(self.abs(x), axis=axis, keepdims=keepdims)

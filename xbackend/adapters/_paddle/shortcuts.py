@@ -9,7 +9,7 @@ from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op
 from .._shared.long_sums import LONG_BROADCASTS, LONG_PRODUCTS, broadcasts_widely, is_thin_and_long
 from .._shared.nesting import NESTING
-from .repairs.arrays import UNEQUAL_RANKS
+from .repairs.arrays import EMPTY_PRODUCTS, UNEQUAL_RANKS
 from .repairs.derivatives import SECOND_DERIVATIVES
 
 _FLOAT32 = paddle.float32
@@ -28,6 +28,7 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
     if not set(layers.get("float32", ())) <= {
         SECOND_DERIVATIVES,
         UNEQUAL_RANKS,
+        EMPTY_PRODUCTS,
         LONG_BROADCASTS,
         *LONG_PRODUCTS,
     }:
@@ -58,13 +59,10 @@ def _product(checked: Kernel) -> Kernel:
 
     def call(x1: Tensor, x2: Tensor) -> Tensor:
         try:
-            if (
-                x1.dtype is _FLOAT32 is x2.dtype
-                and not NESTING.again
-                and not is_thin_and_long(x1.shape, x2.shape)
-            ):
+            left, right = x1.shape, x2.shape
+            if x1.dtype is _FLOAT32 is x2.dtype and not NESTING.again and not is_thin_and_long(left, right):
                 constant = x1.stop_gradient and x2.stop_gradient
-                if constant or x1.ndim == x2.ndim or x2.ndim == 2:
+                if (constant or len(right) in (len(left), 2)) and 0 not in left and 0 not in right:
                     return matmul(x1, x2, False, False)
         except Exception:
             pass

@@ -284,6 +284,8 @@ def _can_be_differenced(concrete: ConcreteCall, results: Sequence[Array]) -> boo
     nested = "-of-" in call.derivative
     if not any(result.dtype.kind in "fc" for result in results):
         return False
+    if nested and "rtol" in call.kwargs:  # the contract's second derivative is for a constant rank
+        return False
     if spec.slopes and not nested:
         return True
     if (nested or spec.observable) and not all(map(_is_moderate, concrete.wide)):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,8 @@ class Fault:
     finding: Finding
     traits: frozenset[str]
     count: int = 1
+    # Of the later draws that it explains.
+    other_ops: set[str] = field(default_factory=set)
 
     def explains(self, finding: Finding, traits: frozenset[str]) -> bool:
         """An exception's words tell one cause from another; a wrong number doesn't."""

@@ -52,6 +52,7 @@ def _some(dice: Dice, **options: Any) -> dict[str, Any]:
 
 
 def _ids(dice: Dice, shape: str, axis: str, negative: bool = False) -> Input:
+    dice.sizes[axis] = max(dice.length(axis), 1)
     dtype = dice.pick("int64", "int64", "int32")
     return indices(shape, fills.ids(axis, negative and dice.chance(0.4)), dtype)
 

@@ -70,7 +70,9 @@ def _elementwise(op: Op, fill: Fill, dtype: str, order: int) -> list[Fill]:
     # Only closed forms are good at zeros and extremes. Differences would step across a pole or a kink.
     if order == 0 or (order == 1 and op.slopes):
         near_one = fills.scaled(fills.log_uniform(2.0**-22, 0.25), 1, 1)
-        choices += [_ROUND, near_one, fills.magnitudes(0.15, 1), fills.magnitudes(-0.85, -0.03)]
+        # The contract of gelu ends its gradient's range where squares overflow.
+        top = 0.49 if order and op.name == "gelu" and dtype != "float16" else 1
+        choices += [_ROUND, near_one, fills.magnitudes(0.15, top), fills.magnitudes(-0.85, -0.03)]
     if order == 0 and "special-values" not in op.without:
         choices += [fills.sprinkled(fill, 0.4, [_NAN, _INF, -_INF, 0.0, -0.0])] * 2
     return choices

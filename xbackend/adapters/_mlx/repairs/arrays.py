@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...._core.dtypes import HALVES, INEXACTS, INTEGERS
-from ...._core.layer import Repair, Site
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
     argument,
@@ -26,6 +26,8 @@ ARRAYS = [
         fault="no count per element",
         case="repeat/correctness/float32/counts",
     ),
+    # The gradient of a gather scatters, and MLX refuses to scatter into nothing.
+    Layer(("take", "take_along_axis", "embedding"), gradient_rule, INEXACTS, when=has_empty_operand),
     Repair(
         ("argmax", "argmin"),
         _no_positions,

@@ -38,6 +38,13 @@ ELEMENTWISE = [
         case="linspace/correctness/complex64/complex-ends",
     ),
     Repair(
+        "linspace",
+        composed,
+        ("float64",),
+        fault="a lone value is rounded to float32",
+        case="linspace/correctness/float64/one-fine-value",
+    ),
+    Repair(
         "remainder",
         signed_like_divisor,
         FLOATS,
@@ -90,6 +97,8 @@ ELEMENTWISE = [
         fault="a dropped gradient is multiplied by 0, which makes NaN of an infinite one",
         case="maximum/gradient/float32/infinite-cotangent",
     ),
+    # The body is written for its values: its own gradient overflows on the way.
+    Layer("hypot", gradient_rule, FLOATS, when=in_a_transform),
     Layer(("max", "min"), gradient_rule, FLOATS, when=in_a_transform),
     Layer(("clip", "tril", "triu"), composed, INEXACTS, when=in_a_transform),
     Repair(

@@ -10,12 +10,23 @@ from ...._core.replacements import (
     has_empty_operand,
     upcast,
 )
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import may_mask_a_whole_row
+from ..tracing import in_a_transform
 
 
 def _identity_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
     large = site.b.greater(x, 40)
     return site.b.where(large, x, site.inner(site.b.where(large, 0, x), approximate))
+
+
+def _has_one_logit(site: Site, x: Tensor, axis: int) -> bool:
+    return bool(x.shape[axis] == 1)
+
+
+def _of_one_logit(site: Site, x: Tensor, axis: int) -> Tensor:
+    """0, or NaN for what isn't finite."""
+    return site.b.add(site.b.multiply(x, 0.0), 0.0)
 
 
 NN = [
@@ -48,6 +59,20 @@ NN = [
         _identity_when_large,
         fault="infinite for the largest inputs",
         case="gelu/correctness/float16/huge",
+    ),
+    Repair(
+        "log_softmax",
+        _of_one_logit,
+        when=_has_one_logit,
+        fault="along an axis of length 1, its compiled kernel crashes",
+        case="log_softmax/correctness/float32/one-class",
+    ),
+    Repair(
+        "silu",
+        gradient_rule,
+        when=in_a_transform,
+        fault="the gradient multiplies the cotangent by x first, which overflows",
+        case="silu/gradient/float32/near-overflow",
     ),
     Repair(
         ("softmax", "log_softmax", "sigmoid", "silu"),

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import Any
 
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site
@@ -37,12 +39,27 @@ def _counted_from_start(site: Site, x: Tensor, indices: Tensor, axis: int | None
     return site.inner(x, indices + (indices < 0).astype("int64") * x.shape[axis or 0], axis)
 
 
+def _without_the_kernel(site: Site, *args: Any) -> Tensor:
+    """A sum of no terms reads no operand, so only the rule keeps it in the graph."""
+    if site.op.gradient is None:
+        return composed(site, *args)
+    return gradient_rule(Site(site.b, site.op, site.dtype, partial(composed, site)), *args)
+
+
 UNEQUAL_RANKS = Repair(
     "matmul",
     _at_equal_rank,
     when=_ranks_differ,
     fault="no gradient for stacks of different ranks",
     case="matmul/gradient/float32/ranks-4-and-3",
+)
+EMPTY_PRODUCTS = Repair(
+    ("matmul", "linear", "tensordot"),
+    _without_the_kernel,
+    INEXACTS,
+    when=has_empty_operand,
+    fault="an empty stack is not broadcast, and one empty operand alone has no gradient",
+    case="matmul/gradient/float32/empty-and-frozen",
 )
 ARRAYS = [
     Repair(
@@ -135,6 +152,22 @@ ARRAYS = [
         case="logsumexp/correctness/float32/inf",
     ),
     UNEQUAL_RANKS,
+    EMPTY_PRODUCTS,
+    Repair(
+        "stack",
+        composed,
+        when=has_empty_operand,
+        fault="the gradient of only some of the empty operands crashes",
+        case="stack/gradient/float32/empty-and-frozen",
+    ),
+    Repair(
+        "index_add",
+        gradient_rule,
+        FLOATS,
+        when=has_empty_operand,
+        fault="one empty operand alone has no gradient",
+        case="index_add/gradient/float32/empty-and-frozen",
+    ),
     Repair(
         ("matmul", "linear", "tensordot"),
         composed,

@@ -165,6 +165,8 @@ ELEMENTWISE = [
         fault="infinite operands give NaN, and hypot's squares overflow",
         case="hypot/correctness/float32/huge",
     ),
+    # The body is written for its values: its own gradient overflows on the way.
+    Layer("hypot", gradient_rule, FLOATS),
     Repair(
         "clip", composed, fault="the bounds must be single numbers", case="clip/correctness/float32/plain"
     ),

@@ -82,6 +82,8 @@ ARRAYS = [
         fault="the gradient of rows with no elements is an illegal memory access",
         case="embedding/gradient/float32/d=0",
     ),
+    # Our jvp of a jvp is four vjps, and one of them can't reshape the gradient of no ids.
+    Layer("embedding", composed, when=argument("ids", "is empty", lambda ids: 0 in ids.shape)),
     Layer("embedding", composed, COMPLEXES),  # torch's is for real weights, and has no complex gradient
     Repair(
         ("matmul", "bmm", "linear", "tensordot"),

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     by_parts,
     composed,
+    is_tracked,
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
@@ -18,6 +21,11 @@ from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signe
 def _quotient_overflows(site: Site) -> bool:
     huge = 2.0 ** (1000 if site.dtype == "float64" else 120)
     return misses_at(site, huge, 1 / huge, site.b._scalar(3 / huge, site.dtype))
+
+
+def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
+    both = site.b.is_tensor(low) and site.b.is_tensor(high)
+    return both and not x.shape == low.shape == high.shape and is_tracked(site, x, low, high)
 
 
 ELEMENTWISE = [
@@ -80,6 +88,14 @@ ELEMENTWISE = [
         FLOATS,
         fault="the gradient squares its operands, which overflows",
         case="atan2/gradient/float32/huge",
+    ),
+    Repair(
+        "clip",
+        composed,
+        FLOATS,
+        when=_has_unlike_bounds,
+        fault="no gradient where the upper bound broadcasts the others",
+        case="clip/gradient/float32/unlike-bounds",
     ),
     Repair(
         "hypot",

@@ -20,6 +20,7 @@ from ...._core.replacements import (
 from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, sums_over
+from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import with_columns_scaled
 
 _WIDE = ("float32", "float64", *COMPLEXES)
@@ -111,6 +112,14 @@ LINALG = [
         when=is_tracked,
         fault="the gradient is NaN where any value repeats, even if the loss has a derivative",
         case="eigh/gradient/float32/repeated-values",
+    ),
+    Repair(
+        "svdvals",
+        gradient_rule,
+        COMPLEXES,
+        when=differentiated_again,
+        fault="the second derivative's error grows with the square of the singular values",
+        case="svdvals/gradient/complex64/large-vjp-of-vjp",
     ),
     Repair(
         "pinv",

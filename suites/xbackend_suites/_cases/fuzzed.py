@@ -1,0 +1,69 @@
+"""A small case of each kind of fault that the fuzzer has found in an adapter."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import xbackend as xb
+
+from .._checks.state import compiler_of
+from .._model.call import Call
+from .._model.fills import constant, ids, scaled, well_conditioned
+from .._model.inputs import Input, given, indices
+from .._model.op import register
+from .._ops import OPS
+
+_GRADIENT: dict[str, Any] = {"check": "gradient"}
+_SECOND_ORDER: dict[str, Any] = {"check": "gradient", "derivative": "vjp-of-vjp"}
+
+
+def _near_overflow() -> Iterator[Call]:
+    """A cotangent above 1 overflows if it meets the operand before the slope does."""
+    options = {"name": "near-overflow", "cotangent": Input((), constant(2)), **_GRADIENT}
+    yield Call("silu", [given([3e38, -3e38])], **options)
+    yield Call("hypot", [given([4.0, 3e38]), given([-3e38, 0.5])], **options)
+
+
+def _empty_operands() -> Iterator[Call]:
+    no_ids = [Input((3, 2)), indices((0,), ids(3))]
+    yield Call("embedding", no_ids, name="no-ids-jvp-of-jvp", derivative="jvp-of-jvp", **_GRADIENT)
+    yield Call("repeat", [Input((0,)), indices((0,), constant(1))], name="no-counts", **_GRADIENT)
+    options = {"name": "empty-and-frozen", **_GRADIENT}
+    frozen, free = Input((2, 0), frozen=True), Input((2, 0))
+    yield Call("stack", [[frozen, free]], **options)
+    yield Call("index_add", [frozen, indices((2,), ids(2)), free], **options)
+    yield Call("matmul", [Input((1, 2, 0), frozen=True), Input((1, 0, 3))], **options)
+    yield Call("matmul", [Input((1, 1, 2, 3)), Input((0, 3, 2))], name="empty-stack-broadcast")
+
+
+def _with_the_compiler_on(b: xb.Backend, x: Any) -> Any:
+    """MLX compiles some of its own functions, unless it is told not to, as a worker tells it."""
+    if b.framework != "mlx" or b.simulated:
+        return b.log_softmax(x)
+    with compiler_of(b):
+        result = b.log_softmax(x)
+        b.synchronize(result)
+    return result
+
+
+_COMPILER_ON = register("log_softmax/compiler-on", replace(OPS["log_softmax"], call=_with_the_compiler_on))
+
+
+def _one_element() -> Iterator[Call]:
+    yield Call("linspace", [0.1, 2.0, 1], {"dtype": "float64"}, name="one-fine-value", dtype="float64")
+    yield Call("log_softmax", [Input((2, 1))], name="one-class", declared_as=_COMPILER_ON, profile="full")
+
+
+def _arguments_that_meet() -> Iterator[Call]:
+    bounds = Input((2, 3), constant(-2)), Input((3,), constant(1))
+    yield Call("clip", [given(0.5), *bounds], name="unlike-bounds", **_GRADIENT)
+    yield Call("vector_norm", [given([np.nan, 0.0, 2.0])], {"ord": 0}, name="ord=0-with-nan")
+    heads = [Input((1, 1, 3, 4))] * 3
+    yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
+    large = Input((2, 2), scaled(well_conditioned, 1000))
+    yield Call("svdvals", [large], name="large-vjp-of-vjp", dtype="complex64", **_SECOND_ORDER)
+
+
+FUZZED = [*_near_overflow(), *_empty_operands(), *_one_element(), *_arguments_that_meet()]
