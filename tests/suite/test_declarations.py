@@ -66,7 +66,7 @@ def first_sample(op):
     [
         (lambda: declare(dtypes=("flaot32",)), "flaot32"),
         (lambda: declare(terms_dtype="half"), "half"),
-        (lambda: declare(without=("view",)), "view"),
+        (lambda: declare(without={"view": "none"}), "view"),
         (lambda: declare(varied=("plane",)), "plane"),
         (lambda: declare(scale="exactly"), "exactly"),
         (lambda: declare(nonempty="z"), "z"),

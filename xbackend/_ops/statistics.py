@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from .._algorithms.linalg.matrices import squared_size
 from .._core import dtypes as _dtypes
 from .._core.arguments import as_tuple, integer, many_axes, one_axis, require
 from .._core.declare import (
@@ -35,7 +36,7 @@ def _reduction(b: Backend, run: Kernel, x: Tensor, axis: Axes, *rest: Any) -> Te
 def _spread(b: Backend, run: Kernel, x: Tensor, axis: Axes, correction: float, keepdims: bool) -> Tensor:
     if count_of(x, many_axes(axis, x.ndim)) > correction:
         return _reduction(b, run, x, axis, correction, keepdims)
-    return b.multiply(b.sum(x, axis=axis, keepdims=keepdims), math.nan)
+    return b.multiply(b.real(b.sum(x, axis=axis, keepdims=keepdims)), math.nan)
 
 
 def _extreme(b: Backend, run: Kernel, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
@@ -149,15 +150,15 @@ class Statistics:
         """The mean over `axis`, or over everything; NaN for no elements."""
         return self.divide(self.sum(x, axis=axis, keepdims=keepdims), count_of(x, axis))
 
-    @reduction(ALGEBRAIC, FLOATING, contract=_spread)
+    @reduction(ALGEBRAIC, INEXACT, contract=_spread)
     def var(
         self: Backend, x: Tensor, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
-        """The variance, over n − `correction`; NaN where that isn't positive."""
-        squares = self.square(self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
+        """The variance, over n − `correction`; NaN where that isn't positive. It is real for complex x."""
+        squares = squared_size(self, self.subtract(x, self.mean(x, axis=axis, keepdims=True)))
         return self.divide(self.sum(squares, axis=axis, keepdims=keepdims), count_of(x, axis) - correction)
 
-    @reduction(ANALYTIC, FLOATING, contract=_spread)
+    @reduction(ANALYTIC, INEXACT, contract=_spread)
     def std(
         self: Backend, x: Tensor, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:

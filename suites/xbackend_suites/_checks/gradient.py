@@ -254,6 +254,27 @@ class Gradient:
                 return outcome._replace(status="differs", message=message)
         return outcome
 
+    def _compare_size(self, slot: int, got: Array) -> Comparison:
+        """16-bit elements may each be a tenth off. A common factor shows in the slope along the gradient."""
+        want = self.expected[slot]
+        # Only a closed form leaves an element open for being at a tie.
+        got = scales.finite(got if self.concrete.call.spec.slopes is None else got * np.isfinite(want.unit))
+        label = f"the size of {want.label} over the right one"
+        if not (size := norm(got)):
+            return compare(replace(want, unit=np.inf), got)
+        slope = self._differences().projection(slot, flat(_wide(self.cotangents)), got).value
+        unit = eps(self.coarsest) * (bounds.SHARED + norm(abs(got / size) ** 2))
+        return compare(Expected(label, np.asarray(1.0), unit, "float64"), np.asarray(size**2 / slope))
+
+    def _vanished(self, got: Sequence[Array]) -> list[Comparison]:
+        """Rounding may take a small element to 0. Where all are 0, the bound is far tighter."""
+        if self.corners is not None or any(array.any() for array in got):
+            return []
+        share = bounds.vanished(self.concrete.call.spec.elementwise, self.coarsest) / self.bound
+        floor = bounds.underflow(self.coarsest) * scales.underflow_gain(self.concrete)
+        pairs = zip(self.expected, got, strict=True)
+        return [compare(replace(want, unit=want.unit * share + floor), array) for want, array in pairs]
+
     def _judge_arrays(self, got: Sequence[Array], raw: bool) -> Outcome:
         concrete, expected = self.concrete, self.expected
         complaint = wrong_dtype(expected, got)
@@ -266,6 +287,9 @@ class Gradient:
         comparisons: list[Comparison] = list(map(compare, expected, got))
         for slot, (direction, want) in self.projections.items():
             comparisons.append(compare(want, np.asarray(np.vdot(direction, widen(got[slot])).real)))
+        comparisons += self._vanished(got)
+        if concrete.call.averaged:
+            comparisons += [self._compare_size(slot, widen(array)) for slot, array in enumerate(got)]
         outcome = verdict(
             comparisons, self.bound, got, concrete.wide if concrete.call.spec.elementwise else ()
         )

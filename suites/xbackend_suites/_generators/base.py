@@ -13,11 +13,11 @@ from .._model.op import CASE_DTYPE, Op, Sample
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
-# Differences of a piecewise function need inputs that stay apart, even in bfloat16.
-_MOST_DISTINCT = 256
-
 
 class BaseSample:
+    # Differences of a piecewise function need inputs that stay apart, even in bfloat16.
+    most_distinct = 256
+
     def __init__(self, op: Op, name: str, sample: Sample, primary: bool) -> None:
         self.op, self.name, self.sample, self.primary = op, name, sample, primary
         self.arguments: Arguments = sample.args, sample.kwargs
@@ -73,7 +73,7 @@ class BaseSample:
         quick: Iterable[str] = (),
         **fields: Any,
     ) -> Iterator[Call]:
-        crowded = self.op.kinked and self.elements(fields.get("sizes", {})) > _MOST_DISTINCT
+        crowded = self.op.kinked and self.elements(fields.get("sizes", {})) > self.most_distinct
         if self.differentiable and not crowded:
             dtypes = [dtype for dtype in known_dtypes(*dtypes) if dtype in INEXACT]
             yield from self.values(variant, dtypes, arguments, quick, check="gradient", **fields)

@@ -6,10 +6,13 @@ import numpy as np
 
 from .._model import fills
 from .._model.call import Call
-from .._model.dtypes import Array
+from .._model.dtypes import HALVES, Array
 from .._model.inputs import Input
 from .base import BaseSample
 
+# The batch, the rows and the width, for ever costlier ops.
+_MANY_ROWS = ((4, 16, 256), (4, 16, 64), (8, 8, 16), (256, 4, 3), (8, 16, 2))
+_MOST_ELEMENTS = 20_000
 # Past where exp overflows in float16, in float32 and in float64; then past where squares do.
 _TAILS = {"tail": (0.75, 6, 12, 24, 48, 96, 192), "far-tail": (1e20, 2e20, 3e20)}
 
@@ -18,11 +21,26 @@ def other_derivatives(base: BaseSample) -> Iterator[Call]:
     forward = ("float32", "bfloat16", "float64", "complex64") if base.primary else ("float32", "complex64")
     yield from base.gradients("jvp", forward, None, ("float32",), derivative="jvp")
     for derivative, quick in (("vjp-of-vjp", ("float32",)), ("jvp-of-jvp", ())):
-        dtypes = ("float32", "complex64") if base.primary else ("float32",)
-        yield from base.gradients(derivative, dtypes, None, quick, derivative=derivative)
+        yield from base.gradients(derivative, ("float32", "complex64"), None, quick, derivative=derivative)
     if base.primary:
         tangent = Input((), view="view-of-view")
         yield from base.gradients("jvp-tangent-view", derivative="jvp", cotangent=tangent)
+
+
+def many_rows(base: BaseSample) -> Iterator[Call]:
+    """So many that a 16-bit gradient's roundings cancel, and one that is a few percent too large shows."""
+    if not base.primary:
+        return
+    most = base.most_distinct if base.op.kinked else _MOST_ELEMENTS
+    for batch, rows, width in _MANY_ROWS:
+        lengths = {"b": batch, "h": 1, "p": 6, "m": rows, "t": rows}
+        sizes = {axis: lengths.get(axis, width) for axis in base.axes}
+        if base.elements(sizes) <= most and width <= base.op.longest // 8:
+            break
+    cotangent = Input((), fills.signs)
+    yield from base.gradients(
+        "many-rows", HALVES, None, HALVES[1:], sizes=sizes, cotangent=cotangent, averaged=True
+    )
 
 
 def tails(base: BaseSample) -> Iterator[Call]:

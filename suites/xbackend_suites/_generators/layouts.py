@@ -16,7 +16,7 @@ def _dtypes(base: BaseSample, view: str) -> tuple[str, ...]:
     return ("complex64",) if view in _COMPLEX_ONLY else (base.usual,)
 
 
-def _viewable(base: BaseSample, view: str) -> list[Input]:
+def viewable(base: BaseSample, view: str | None) -> list[Input]:
     """Repeating the first row would make a single matrix singular."""
     return [
         source for source in base.inputs if view != "broadcast" or not base.op.nonempty or "b" in source.shape
@@ -27,7 +27,7 @@ def views(base: BaseSample) -> Iterator[Call]:
     for view in VIEWS if base.primary else known_views("rotated", "strided", "reversed", "broadcast"):
         dtypes = _dtypes(base, view)
         quick = dtypes if view in _QUICK else ()
-        arguments = base.having(_viewable(base, view), view=view)
+        arguments = base.having(viewable(base, view), view=view)
         yield from base.values(view, dtypes, arguments, quick)
         if not base.primary:
             continue
@@ -49,7 +49,7 @@ def views(base: BaseSample) -> Iterator[Call]:
         wide = base.having(base.inputs, view="inner")
         yield from base.values("inner-wide", (base.usual, "bfloat16"), wide, sizes={last: 35})
         for view in () if base.op.elementwise else known_views("rotated", "reversed", "broadcast"):
-            large = base.having(_viewable(base, view), view=view)
+            large = base.having(viewable(base, view), view=view)
             yield from base.values(f"{view}-off-tile", None, large, sizes=off_tile(base))
         thin = base.having(base.inputs, view="transposed")
         yield from base.values(f"transposed-{last}=1", None, thin, sizes={last: 1})

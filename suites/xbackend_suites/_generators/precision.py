@@ -16,6 +16,7 @@ from .shapes import sizes_with_long_axis
 _LONG = 4100
 # More than float16 can count, and enough that a float32 running sum of equal terms is ten bounds off.
 _VERY_LONG = 66_000
+_VECTORS = 2 * 128 + 14
 
 _PAIRS = (
     ("bfloat16", "float32"),
@@ -73,6 +74,20 @@ def long_sums(base: BaseSample) -> Iterator[Call]:
                 name = f"long-broadcast-{place}"
                 yield from base.gradients(
                     name, HALVES, arguments, HALVES[1:], sizes=tall, cotangent=cotangent
+                )
+            # A sum over axes that aren't neighbours, and one over everything, have kernels of their own.
+            for label, shape in (("outer-axes", "m1"), ("everything", "")):
+                arguments = base.with_change(
+                    lambda x, small=shape: replace(
+                        x, shape=small if x is base.operands[-1] else "bmn", values=fills.positive
+                    )  # type: ignore[misc]
+                )
+                yield from base.gradients(
+                    f"long-broadcast-{label}",
+                    HALVES,
+                    arguments,
+                    sizes={"b": 70, "m": 2, "n": 64},
+                    cotangent=cotangent,
                 )
         return
     arguments = base.having(_plain_operands(base), values=fills.positive)
@@ -158,3 +173,22 @@ def integer_range(base: BaseSample) -> Iterator[Call]:
         dtypes = INTEGERS if base.primary else ("int8", "int64")
         arguments = base.having(sources, values=fills.full_range)
         yield from base.values("full-range", dtypes, arguments, ("int8", "int64"))
+
+
+def vector_loops(base: BaseSample) -> Iterator[Call]:
+    """A narrow dtype's vector loop takes up to 128 elements at a time, and has a form for a scalar."""
+    if not (base.primary and base.axes) or base.op.longest < _VECTORS:
+        return
+    sizes = dict.fromkeys(base.axes, 1) | {"n" if "n" in base.axes else base.axes[-1]: _VECTORS}
+    wraps = "integer-range" not in base.op.without
+    for dtypes, arguments in (
+        (
+            ("int8", "uint8", "int16"),
+            base.having(_plain_operands(base) if wraps else [], values=fills.full_range),
+        ),
+        (("bool", *HALVES), base.arguments),
+    ):
+        yield from base.values("vector-loop", dtypes, arguments, sizes=sizes)
+    for place, source in enumerate(base.operands if base.op.elementwise and len(base.operands) > 1 else ()):
+        single = base.having([source], shape="1")
+        yield from base.values(f"vector-loop-one-in-{place}", ("int8", *HALVES), single, sizes=sizes)

@@ -1,5 +1,6 @@
 """Shapes at which kernels switch."""
 
+import itertools
 from collections.abc import Iterator
 
 from .._model.call import Call
@@ -86,13 +87,20 @@ def long_axes(base: BaseSample) -> Iterator[Call]:
 
 def broadcasting(base: BaseSample) -> Iterator[Call]:
     """Operands of different shapes, whose gradients must be summed back."""
+    for axis, (place, source) in itertools.product(base.op.broadcasts, enumerate(base.operands)):
+        if base.primary and axis in source.shape:
+            single = base.having([source], shape=tuple("1" if one == axis else one for one in source.shape))
+            yield from base.values(f"broadcast-{axis}-of-{place}", ("float32", "int32"), single)
+            yield from base.gradients(f"broadcast-{axis}-of-{place}", ("float32", "bfloat16"), single)
     if not (base.op.elementwise and base.primary and len(base.operands) > 1):
         return
     first, last = base.operands[:1], base.operands[-1:]
     for name, among, shape in (("row", last, "n"), ("column", first, "m1"), ("middle", last, "b1n")):
         arguments = base.having(among, shape=shape)
         yield from base.values(f"broadcast-{name}", None, arguments, (base.usual,))
-        yield from base.gradients(f"broadcast-{name}", ("float32",), arguments, ("float32",))
-    for derivative in ("jvp", "vjp-of-vjp"):
+        yield from base.gradients(f"broadcast-{name}", ("float32", "bfloat16"), arguments, ("float32",))
+    for derivative in ("jvp", "vjp-of-vjp", "jvp-of-jvp"):
         column = base.having(first, shape="m1")
-        yield from base.gradients(f"broadcast-{derivative}", arguments=column, derivative=derivative)
+        yield from base.gradients(
+            f"broadcast-{derivative}", ("float32", "complex64"), column, derivative=derivative
+        )

@@ -82,6 +82,14 @@ def special_values(base: BaseSample) -> Iterator[Call]:
         yield from base.values("zeros", None, arguments)
         yield from base.gradients("zeros", ("float32",), arguments, ("float32",))
         yield from base.gradients("zeros-jvp", arguments=arguments, derivative="jvp")
+        if base.primary and "n" in base.axes:
+            for derivative in ("vjp-of-vjp", "jvp-of-jvp"):
+                yield from base.gradients(f"zeros-{derivative}", arguments=arguments, derivative=derivative)
+            # In a scan, all that follows a zero factor depends on it.
+            sparse = base.having([first], values=fills.sprinkled(first.values, 0.02, [0]))
+            yield from base.gradients(
+                "few-zeros", ("float32", "bfloat16", "complex64"), sparse, sizes={"n": 60}
+            )
 
 
 def signed_zeros(base: BaseSample) -> Iterator[Call]:

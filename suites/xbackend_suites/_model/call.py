@@ -61,6 +61,8 @@ class Call:
     at_kink: bool = False
     # How many of each input's elements are differenced singly, where not as many as is cheap.
     coordinates: int | None = None
+    # The gradient has many rows, whose roundings cancel, so that its size as a whole is judged too.
+    averaged: bool = False
 
     # The named axis along which invariance is checked. Default: the first axis of the first input, and of
     # the others where it is as long.

@@ -21,6 +21,8 @@ class Sample:
     """One call's arguments."""
 
     overrides: Mapping[str, Any] = {}
+    is_crossed = False
+    is_resizable = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.args = args
@@ -45,6 +47,16 @@ class Sample:
     def overriding(self, **fields: Any) -> "Sample":
         """Replaces fields of the op's declaration, such as `call` or `reference`, for this sample alone."""
         self.overrides = fields
+        return self
+
+    def crossed(self) -> "Sample":
+        """For a sample that sets all the options: it meets every pair of dtype, view and size."""
+        self.is_crossed = True
+        return self
+
+    def at_this_size(self) -> "Sample":
+        """For a sample whose other arguments, or values, fit only the default lengths of its axes."""
+        self.is_resizable = False
         return self
 
     def at_kink(self) -> "Sample":
@@ -117,8 +129,10 @@ class Op:
     longest: int = 2**17
     # The batch axis `b` stands for any number of axes.
     any_rank: bool = True
-    # Generators that don't fit it.
-    without: tuple[GeneratorName, ...] = ()
+    # Named axes along which an operand of length 1 is broadcast.
+    broadcasts: str = ""
+    # Generators that don't fit it, each with the reason, which the docs give.
+    without: Mapping[GeneratorName, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         try:
@@ -126,7 +140,7 @@ class Op:
             known("scale", [self.scale], SCALES)
             known("sample", self.varied, self.samples)
             known("generator", self.without, get_args(GeneratorName))
-            known("axis", [*self.independent, *self.nonempty], DEFAULT_SIZES)
+            known("axis", [*self.independent, *self.nonempty, *self.broadcasts], DEFAULT_SIZES)
         except ValueError as error:
             raise ValueError(f"declaration of {self.name}: {error}") from None
 

@@ -26,6 +26,8 @@ VIEWS = {
     "broadcast": ("broadcast",),
     "conjugated": ("conjugated",),
     "adjoint": ("transposed", "conjugated"),
+    "reversed-twice": ("reversed", "reversed"),
+    "reversed-slices": ("reversed", "offset", "reversed", "strided", "reversed"),
     "view-of-view": ("strided", "rotated", "offset"),
 }
 

@@ -22,6 +22,7 @@ from .._model.inputs import Input, given
 from .._model.op import Function, sample
 from .shared.common import INF, NAN
 from .shared.elementwise import ORDERED, PAIR, elementwise, exact, floating, kink, step
+from .shared.reasons import ANY_ZERO
 
 
 def _steps(function: Function) -> Function:
@@ -120,7 +121,6 @@ OPS = [
         dtypes=REALS,
         # The standard allows Python's answers at infinities, and a quotient may round up to an integer.
         unspecified=lambda x, y: np.isinf(x) | np.isinf(y),
-        without=("magnitudes",),
     ),
     elementwise(
         "remainder",
@@ -173,7 +173,7 @@ OPS = [
         differentiable=True,
         kinked=True,
         slope_cancellation=lambda x: 1 / abs(x),
-        without=("signed-zeros",),
+        without=ANY_ZERO,
     ),
     exact("real", np.real, None, dtypes=INEXACT, differentiable=True),
     exact("imag", np.imag, None, dtypes=COMPLEX, differentiable=True),

@@ -24,9 +24,9 @@ def rope(x: Array, base: float = 10000.0, offset: Any = 0, interleaved: bool = F
     first, second = (
         (slice(0, None, 2), slice(1, None, 2)) if interleaved else (slice(half), slice(half, None))
     )
-    turned = (x[..., first] + 1j * x[..., second]) * np.exp(1j * _angles(x, base, offset))
-    result = np.empty(x.shape)
-    result[..., first], result[..., second] = turned.real, turned.imag
+    angles, result = _angles(x, base, offset), np.empty(x.shape)
+    result[..., first] = x[..., first] * np.cos(angles) - x[..., second] * np.sin(angles)
+    result[..., second] = x[..., first] * np.sin(angles) + x[..., second] * np.cos(angles)
     return result
 
 
@@ -40,16 +40,11 @@ def attention(
 ) -> Array:
     k, v = (np.repeat(x, q.shape[1] // max(x.shape[1], 1), 1) for x in (k, v))
     scores = q @ np.swapaxes(k, -1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
+    queries, keys = scores.shape[-2:]
+    seen = np.tri(queries, keys, keys - queries if causal else keys, bool)
     if mask is not None:
-        scores = (
-            np.where(mask, scores, -INF)
-            if mask.dtype == bool
-            else np.where(mask == -INF, -INF, scores + mask)
-        )
-    if causal:
-        queries, keys = scores.shape[-2:]
-        scores = np.where(np.tri(queries, keys, keys - queries, bool), scores, -INF)
-    return np.where(np.all(scores == -INF, -1, keepdims=True), 0, softmax(scores)) @ v
+        scores, seen = (scores, seen & mask) if mask.dtype == bool else (scores + mask, seen & (mask != -INF))
+    return np.where(seen.any(-1, keepdims=True), softmax(np.where(seen, scores, -INF)), 0) @ v
 
 
 def _rounded_scores(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -> Array:
@@ -79,6 +74,10 @@ def _heads(queries: int, keys: int, width: int, **options: Any) -> Sample:
     return sample(*map(Input, shapes), **options).only(*MODEL_DTYPES)
 
 
+def _grouped(hidden: Input) -> Sample:
+    return sample("b2td", "b1sd", "b1sd", mask=hidden, causal=True, scale=0.125)
+
+
 QKV = ("bhtd", "bhsd", "bhsd")
 NO_KEYS = "a fully masked row"
 
@@ -91,15 +90,18 @@ OPS = [
             "interleaved": sample("bht8", interleaved=True),
             "base": sample("bht8", base=50.0),
             "offset=7": sample("bht8", offset=7),
-            "offset-for-each": sample("bht8", offset=given_indices([3, 40])),
+            "offset-for-each": sample("bht8", offset=given_indices([3, 40])).at_this_size(),
             "one-position": sample("bh18", offset=5),
-            "one-position-for-each": sample("bh18", offset=given_indices([3, 40]), interleaved=True),
+            "one-position-for-each": sample(
+                "bh18", offset=given_indices([3, 40]), interleaved=True
+            ).at_this_size(),
             "far-offset": sample("1ht8", offset=3001).only(*FLOATS),
             "hundreds-of-positions": sample(Input((1, 1, 700, 8))).only(*MODEL_DTYPES).value_only(),
             "three-axes": sample("bt6"),
             "two-axes": sample("t2"),
             "wide-heads": sample(Input((1, 2, 3, 128))).only(*MODEL_DTYPES),
             "odd-width": sample("bht5").raising("ValueError"),
+            "all-options": sample("bhtd", base=50.0, offset=7, interleaved=True).crossed(),
         },
         ("interleaved",),
         dtypes=FLOATS,
@@ -108,7 +110,6 @@ OPS = [
         cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
         independent={"b": 0},
         longest=4100,
-        without=("special-values",),
     ),
     Op(
         "attention",
@@ -147,6 +148,11 @@ OPS = [
             "head-128-decoding": _heads(1, 70, 128),
             "1024-keys-decoding": _heads(1, 1030, 64).value_only(),
             "bad-heads": sample("b3td", "b2sd", "b2sd").raising("ValueError"),
+            "all-options": _grouped(mask("b1ts", _some_kept)).crossed(),
+            "all-options-float-mask": _grouped(Input("b1ts")).crossed(),
+            "mask-over-300-keys": _heads(5, 300, 64, mask=mask((5, 300), _some_kept)),
+            "padded-decoding": _heads(1, 700, 128, mask=mask((1, 1, 1, 700), np.arange(700) >= 230)),
+            "padded-prefill": _heads(200, 230, 64, mask=mask((230,), np.arange(230) >= 30), causal=True),
         },
         ("causal",),
         dtypes=FLOATS,
@@ -158,6 +164,5 @@ OPS = [
         nonempty="hsd",
         any_rank=False,
         longest=4100,
-        without=("special-values", "magnitudes"),
     ),
 ]

@@ -8,7 +8,7 @@ import xbackend as xb
 
 from .._model.dtypes import FLOATS
 from .._model.op import Function, Op, Sample, sample
-from .._model.vocabulary import GeneratorName
+from .shared.reasons import COMPOSITE
 
 
 def of_programs(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
@@ -18,8 +18,7 @@ def of_programs(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
         for label, (inputs, reference, call) in programs.items()
     }
     _, reference, call = next(iter(programs.values()))
-    without: tuple[GeneratorName, ...] = ("special-values", "long-axes", "long-sums", "magnitudes", "state")
-    return Op(name, reference, samples, call=call, dtypes=FLOATS, differentiable=False, without=without)
+    return Op(name, reference, samples, call=call, dtypes=FLOATS, differentiable=False, without=COMPOSITE)
 
 
 def _loss(b: xb.Backend, x: Any, y: Any) -> Any:

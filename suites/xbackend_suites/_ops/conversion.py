@@ -73,6 +73,7 @@ OPS = [
             "tensor": sample("bmn"),
             "copy": sample("mn", copy=True),
             "as-float32": sample("mn", dtype="float32").only("bfloat16", "float64", "int32"),
+            "all-options": sample("mn", dtype="float32", copy=True).only("bfloat16", "float32", "int32"),
             **_host_layouts("asarray", ALL),
             "numpy-read-only": sample("mn").overriding(call=_from_host(_read_only)).only("float32"),
             "floats": without_dtype("float32", [[0.5, 2], [-1.25, 3]]),
@@ -86,7 +87,6 @@ OPS = [
             "empty-list": without_dtype("float32", [[], []]),
             "list-with-dtype": sample([MANY_DIGITS, 1e-3, 3], dtype=CASE_DTYPE).only(*INEXACT),
         },
-        without=("long-axes", "state"),
     ),
     exact_value(
         "from_dlpack",
@@ -95,7 +95,6 @@ OPS = [
             "tensor": sample("bmn"),
             **_host_layouts("from_dlpack", tuple(name for name in ALL if name != "bfloat16")),
         },
-        without=("long-axes", "state"),
     ),
     exact_value(
         "astype",
@@ -145,7 +144,6 @@ OPS = [
         scale="rounded",
         differentiable=True,
         terms=lambda *_, **__: 1,
-        without=("long-sums", "magnitudes", "long-axes"),
     ),
     # Every case reads its results with to_numpy; these do nothing else.
     round_trip("to_numpy", lambda b, x: x),

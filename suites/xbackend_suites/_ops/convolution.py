@@ -52,6 +52,9 @@ OPS = [
             ),
             "bad-channels": sample("b3nn", "m433").raising("ValueError"),
             "kernel-too-large": sample("1122", "1133").raising("ValueError"),
+            "all-options": sample(
+                "b47n", "6232", "6", stride=2, padding=(1, 2), dilation=2, groups=2
+            ).crossed(),
         },
         dtypes=FLOATS,
         promotes=True,

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+import xbackend as xb
+
 from .._model.dtypes import COMPLEX, FLOATS, INEXACT, NUMBERS, REALS, Array
 from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 from .shared.common import INF, MANY_DIGITS, NAN, exact_value, movement, without_dtype
@@ -31,19 +33,35 @@ def _like(
         "0-d": sample("", *args),
         "as-int16": sample("mn", *args, dtype="int16"),
     }
-    without = ("long-axes", "integer-range", "state", "long-sums", "ranks")
     return exact_value(
         name,
         _ignoring_dtype(reference),
         samples | (more or {}),
         result=lambda dtype: dtype,
-        without=without,
         **fields,
     )
 
 
 def _linspace(start: Any, stop: Any, num: int, dtype: str | None = None, endpoint: bool = True) -> Array:
     return np.linspace(start, stop, num, endpoint=endpoint)
+
+
+def _ends(name: str, *args: float) -> Sample:
+    """A very long range, of which a few elements are judged, the last among them."""
+
+    def call(b: xb.Backend, *args: float, dtype: str) -> Any:
+        whole = getattr(b, name)(*args, dtype=dtype)
+        return b.take(whole, b.asarray(_some_places(whole.shape[0])))
+
+    def reference(*args: float, dtype: str) -> Array:
+        whole = getattr(np, name)(*args)
+        return whole[_some_places(len(whole))]
+
+    return sample(*args, dtype=CASE_DTYPE).overriding(call=call, reference=reference).having(profile="full")
+
+
+def _some_places(length: int) -> list[int]:
+    return [*range(0, length, length // 16), *range(length - 16, length)]
 
 
 UNSET: dict[str, Any] = {"unspecified": lambda *_, **__: True}
@@ -114,6 +132,10 @@ OPS = [
             "long-tenths": sample(0, 3999.95, 0.1, dtype=CASE_DTYPE).only("float32"),
             "large-integers": without_dtype("int64", 2**53 + 1, 2**53 + 6),
             "large-step": without_dtype("int64", 0, 2**42, 2**40 + 1),
+            "all-of-int32": sample(-(2**31), 2**31 - 1, 2**28 + 1, dtype=CASE_DTYPE).only("int32", "int64"),
+            "past-int32": without_dtype("int64", 2**31 - 3, 2**31 + 3),
+            "past-float32": _ends("arange", 2**24 + 9).only("int32", "float32"),
+            "millions-of-tenths": _ends("arange", 0, 419_430.05, 0.1).only("float32"),
             "zero-step": sample(0, 3, 0).raising("ValueError"),
         },
         dtypes=REALS,
@@ -130,6 +152,7 @@ OPS = [
             "none": sample(3, 5, 0, dtype=CASE_DTYPE),
             "downwards": sample(MANY_DIGITS, -7, 11, dtype=CASE_DTYPE).only(*FLOATS),
             "long": sample(0, 1, 5000, dtype=CASE_DTYPE).only(*FLOATS),
+            "millions": _ends("linspace", -1, 3, 2**22 + 3).only("float32"),
             "complex-ends": sample(1j, 2 - 1j, 5, dtype=CASE_DTYPE).only(*COMPLEX),
         },
         dtypes=INEXACT,

@@ -23,7 +23,7 @@ OPS = [
         {
             "flatten": sample("bmn", (-1,)),
             "split": sample("bmn", (5, -1, 2)),
-            "copy": sample("bmn", (6, 5), copy=True),
+            "copy": sample("bmn", (6, 5), copy=True).at_this_size(),
             "to-0-d": sample("11", ()),
             "empty": sample("20n", (0, 7)),
             "empty-last": sample("30", (5, 0)),

@@ -13,6 +13,7 @@ from .._model.inputs import Input, given, given_indices, indices
 from .._model.op import Op, Sample, sample
 from .shared.common import INF, ROWS, last_length, out_of_range
 from .shared.elementwise import ORDERED, exact, floating, kink, step
+from .shared.reasons import ANY_ZERO
 
 
 def _gelu(x: Array, approximate: bool = False) -> Array:
@@ -39,7 +40,7 @@ def _infinite(x: Array, **_: Any) -> Array:
 ACTIVATION: dict[str, Any] = {
     "dtypes": FLOATS,
     "scale": "conditioned",
-    "without": ("signed-zeros",),
+    "without": ANY_ZERO,
 }
 
 
@@ -168,6 +169,7 @@ OPS = [
         _gelu_slope,
         more={
             "approximate": sample(Input("bmn", scaled(normal, 2)), approximate=True).only(*FLOATS),
+            "all-options": sample(Input("bmn", scaled(normal, 2)), approximate=True).crossed(),
             "approximate-large": sample(given([-300, -40, -9, 0, 9, 40, 300.0]), approximate=True).only(
                 *FLOATS
             ),
@@ -239,6 +241,7 @@ OPS = [
             "near-eps": sample(Input("bmn", scaled(normal, 1e-3)), "n").only(*FLOATS),
             "zero-rows": sample(Input("mn", constant(0)), "n").only(*FLOATS).value_only(),
             "bad-weight": sample("mn", "k").raising("ValueError"),
+            "all-options": sample("bmn", "n", eps=0.5).crossed(),
         },
         promotes=True,
         terms=last_length,
@@ -258,6 +261,7 @@ OPS = [
             "near-eps": sample(Input("bmn", scaled(normal, 3e-3)), "n", "n").only(*FLOATS),
             "constant-rows": sample(Input("mn", constant(0.75)), "n", "n").only(*FLOATS).value_only(),
             "bad-weight": sample("mn", "k").raising("ValueError"),
+            "all-options": sample("bmn", "n", "n", eps=0.5).crossed(),
         },
         promotes=True,
         terms=last_length,
@@ -289,6 +293,7 @@ OPS = [
             "huge-and-equal": _shift_free(given_indices([0, 1])),
             "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
             "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
+            "all-options": sample("bmn", _some_ignored(0), ignore_index=0, reduction="sum").crossed(),
         },
         ("mean",),
         dtypes=FLOATS,
@@ -297,6 +302,5 @@ OPS = [
         convention=_mean_of_no_rows,
         independent=ROWS,
         nonempty="n",
-        without=("special-values",),
     ),
 ]

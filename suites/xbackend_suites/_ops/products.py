@@ -61,6 +61,7 @@ OPS = [
         },
         last_length,
         varied=("shared-right", "matrix-vector", "vector-matrix"),
+        broadcasts="b",
         independent=ROWS,
     ),
     product(
@@ -74,6 +75,7 @@ OPS = [
             "bad-lengths": sample("mk", "mn").raising("ValueError"),
         },
         _largest,
+        broadcasts="bm",
         independent=ROWS,
     ),
     product(
@@ -114,5 +116,6 @@ OPS = [
         _largest,
         independent=ROWS,
         any_rank=False,
+        broadcasts="bk",
     ),
 ]

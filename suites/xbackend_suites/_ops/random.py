@@ -14,6 +14,7 @@ from .._model.dtypes import COMPLEX, FLOATS, INEXACT, INTEGERS, Array
 from .._model.fills import constant, positive
 from .._model.inputs import Input
 from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
+from .shared.reasons import STATISTICAL
 
 Properties = dict[str, tuple[Any, Any, Any]]
 SHAPE = (50, 80)
@@ -121,9 +122,6 @@ def _blank(shape: Any) -> Array:
     return np.zeros(shape)
 
 
-# The generators' inputs are too small for statistics.
-FIXED = ("views", "lengths", "ranks", "long-axes", "long-sums", "special-values", "magnitudes", "state")
-
 OPS = [
     random_op("normal", _blank, _normal, _draw_samples("float32"), dtypes=INEXACT),
     random_op(
@@ -154,7 +152,7 @@ OPS = [
             "large": sample(_logits(1000, 1000, 0), seed=3),
         },
         dtypes=FLOATS,
-        without=FIXED,
+        without=STATISTICAL,
     ),
     # With 1 − p a power of two, what is kept is exact.
     random_op(
@@ -170,6 +168,6 @@ OPS = [
         },
         chance=lambda y: (y == 0) * 1.0,
         dtypes=FLOATS,
-        without=FIXED,
+        without=STATISTICAL,
     ),
 ]

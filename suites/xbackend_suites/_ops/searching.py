@@ -9,6 +9,7 @@ from .._model.fills import Draw, among, as_fill, ascending, distinct, full_range
 from .._model.inputs import Input, given, given_indices
 from .._model.op import Op, fields, sample
 from .shared.common import INF, ROWS
+from .shared.reasons import MAKES_TIES, NEEDS_ORDER
 from .shared.reductions import EXTREME, reduction
 
 POSITION: dict[str, Any] = {**EXTREME, "several": False, "differentiable": False, "result": lambda _: "int64"}
@@ -91,6 +92,8 @@ SORTS = {
     ),
     "unstable": sample(Input("mn", distinct), stable=False),
     "both-zeros": sample(given([0.0, -0.0, -1.0, 0.0, -0.0])).only("float32").value_only(),
+    "all-options": sample(Input("bnm", distinct), axis=-2, descending=True).crossed(),
+    "all-options-unstable": sample(Input((5, 3), distinct), axis=0, descending=True, stable=False),
 }
 KINK = given([2.0, -1.0, 2.0, 2.0])
 SORTING: dict[str, Any] = {"dtypes": BOOL + REALS, "scale": "exact", "kinked": True, "independent": ROWS}
@@ -120,6 +123,9 @@ OPS = [
             "ties-left": sample(given([-1, 0, 0, 0, 2, 2]), Input("mn", LEVELS)),
             "ties-right": sample(given([-1, 0, 0, 0, 2, 2]), Input("mn", LEVELS), side="right"),
             "sorter": sample(given([2, -1, 4, 0]), Input("mn", LEVELS), sorter=given_indices([1, 3, 0, 2])),
+            "all-options": sample(
+                given([2, 0, 4, 0]), Input("bmn", LEVELS), side="right", sorter=given_indices([1, 3, 0, 2])
+            ).crossed(),
             "infinite": sample(given([-INF, 0, 1, INF]), given([INF, -INF, 0.5]), side="right").only(*FLOATS),
             "large-integers": sample(
                 given([2**53, 2**53 + 1, 2**53 + 2]), given([2**53 + 1, 2**53 + 2])
@@ -129,7 +135,7 @@ OPS = [
         scale="exact",
         differentiable=False,
         result=lambda _: "int64",
-        without=("special-values", "views"),
+        without=NEEDS_ORDER,
     ),
     Op("sort", _sort, {**SORTS, "kink": sample(KINK).at_kink()}, ("inner-axis",), **SORTING),
     Op(
@@ -159,7 +165,7 @@ OPS = [
         },
         result=lambda dtype: (dtype, "int64"),
         nonempty="n",
-        without=("special-values",),
+        without=MAKES_TIES,
         **SORTING,
     ),
     _unique("unique_values", "values"),

@@ -20,6 +20,7 @@ from .._model.fills import (
 from .._model.inputs import Input, given
 from .._model.op import Function, Op, Sample, sample
 from .shared.common import INF, ROWS
+from .shared.reasons import OUT_OF_RANGE
 from .shared.reductions import EXTREME, reduction
 
 
@@ -39,6 +40,8 @@ def scan(
         "include-initial-empty": sample(Input("m0", fill), axis=1, include_initial=True),
         **_accumulating_in(Input("bmn", fill)),
         **more,
+        "all-options": sample(Input("bnm", fill), axis=-2, include_initial=True).crossed(),
+        "all-options-as-float32": _widened(Input("bnm", fill), include_initial=True),
     }
     return Op(
         name,
@@ -64,12 +67,16 @@ def _accumulating_in(x: Input) -> dict[str, Sample]:
     }
 
 
+def _widened(x: Input, **options: Any) -> Sample:
+    return sample(x, axis=-2, dtype="float32", **options).only(*HALVES, "int32").crossed()
+
+
 def _total(function: Function) -> Function:
     return lambda x, dtype=None, **kw: function(x * 1.0 if dtype in INEXACT else x, **kw)
 
 
 def _var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False) -> Array:
-    squares = (x - _mean(x, axis, keepdims=True)) ** 2
+    squares = abs(x - _mean(x, axis, keepdims=True)) ** 2
     freedom = np.sum(np.ones(x.shape), axis, keepdims=keepdims) - correction
     return np.where(freedom > 0, np.sum(squares, axis, keepdims=keepdims) / freedom, np.nan)
 
@@ -123,8 +130,6 @@ WITH_ZEROS = {
     "zero-factors-down": sample(ZEROS, axis=0).only("float32"),
     "past-int32": sample(Input("m4", among(100, -120, 127)), axis=-1).only("int8", "int32"),
 }
-# Their products would leave every dtype's range.
-PRODUCT: dict[str, Any] = {"without": ("magnitudes",)}
 
 OPS = [
     reduction(
@@ -132,6 +137,7 @@ OPS = [
         _total(np.sum),
         more={
             **_accumulating_in(Input("bmn")),
+            "all-options-as-float32": _widened(Input("bnm"), keepdims=True),
             "ones": sample(Input((70_000,), constant(1)))
             .only("bool", "uint8", "int16", "bfloat16")
             .value_only(),
@@ -142,9 +148,13 @@ OPS = [
         "prod",
         _total(np.prod),
         near_one,
-        {**_accumulating_in(Input("bmn", near_one)), **WITH_ZEROS},
+        {
+            **_accumulating_in(Input("bmn", near_one)),
+            **WITH_ZEROS,
+            "all-options-as-float32": _widened(Input("bnm", near_one), keepdims=True),
+        },
         result=_accumulator_dtype,
-        **PRODUCT,
+        without=OUT_OF_RANGE,
     ),
     reduction(
         "mean",
@@ -154,12 +164,13 @@ OPS = [
             "count-overflows": sample(Input((70_000,), positive)).only("float16").value_only(),
         },
     ),
-    reduction("var", _var, more=SPREAD, dtypes=FLOATS),
+    reduction("var", _var, more=SPREAD, options={"correction": 3}, dtypes=INEXACT),
     reduction(
         "std",
         lambda x, **kw: np.sqrt(_var(x, **kw)),
         more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()},
-        dtypes=FLOATS,
+        options={"correction": 3},
+        dtypes=INEXACT,
     ),
     reduction("max", np.max, more=TIES, **EXTREME),
     reduction("min", np.min, more=TIES, **EXTREME),
@@ -183,7 +194,7 @@ OPS = [
         cancellation=lambda x, **_: 1,
     ),
     scan("cumulative_sum", np.cumsum, 0, normal, {}),
-    scan("cumulative_prod", np.cumprod, 1, near_one, WITH_ZEROS, **PRODUCT),
+    scan("cumulative_prod", np.cumprod, 1, near_one, WITH_ZEROS, without=OUT_OF_RANGE),
     Op(
         "diff",
         _diff,
@@ -194,6 +205,7 @@ OPS = [
             "no-times": sample("mn", n=0),
             "more-than-length": sample("m2", n=3),
             "ends": sample("bmn", axis=1, prepend=Input("b2n"), append=Input("b1n")),
+            "all-options": sample("bmn", axis=-2, n=2, prepend=Input("b2n"), append=Input("b1n")).crossed(),
         },
         dtypes=NUMBERS,
         independent=ROWS,

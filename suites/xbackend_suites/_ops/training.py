@@ -36,9 +36,9 @@ def _sgd(
     nesterov: bool = False,
     weight_decay: Any = 0,
 ) -> Steps:
-    buffer = 0 * p
+    buffer = np.zeros_like(p)
     for g in grads:
-        g = g + weight_decay * p
+        g = g + weight_decay * p if weight_decay else g
         buffer = momentum * buffer + g
         p = p - lr * (g + momentum * buffer if nesterov else buffer)
     return p, {"momentum_buffer": buffer}
@@ -59,9 +59,9 @@ def adam(
             for part in (np.real, np.imag)
         )
         return real + 1j * imaginary, {}
-    mean, square = 0 * p, 0 * p
+    mean, square = np.zeros_like(p), np.zeros_like(p)
     for step, g in enumerate(grads, 1):
-        g = g + weight_decay * p
+        g = g + weight_decay * p if weight_decay else g
         mean, square = betas[0] * mean + (1 - betas[0]) * g, betas[1] * square + (1 - betas[1]) * g * g
         p = p * (1 - lr * decay) - lr * mean / (1 - betas[0] ** step) / (
             np.sqrt(square / (1 - betas[1] ** step)) + eps
@@ -82,7 +82,7 @@ def _muon(
     weight_decay: Any = 0.1,
     ns_steps: int = 5,
 ) -> Steps:
-    buffer = 0 * p
+    buffer = np.zeros_like(p)
     for g in grads:
         buffer = momentum * buffer + (1 - momentum) * g
         update = (1 - momentum) * g + momentum * buffer if nesterov else buffer
@@ -170,7 +170,6 @@ OPS = [
         dtypes=INEXACT,
         differentiable=False,
         terms=lambda grads, _: 64 + sum(grad.size for grad in grads),
-        without=("special-values", "magnitudes", "lengths"),
     ),
     # Learning rates are large, so that a step is many units in the last place of a bfloat16 parameter.
     Op(
@@ -214,6 +213,5 @@ OPS = [
         differentiable=False,
         cancellation=_path_length,
         terms=_terms,
-        without=("special-values", "magnitudes", "long-sums", "long-axes", "state"),
     ),
 ]

@@ -8,6 +8,7 @@ from .._model.dtypes import REALS, Array
 from .._model.fills import between, nonzero
 from .shared.common import NAN
 from .shared.elementwise import PAIR, floating
+from .shared.reasons import ANY_ZERO
 
 UNIT, POSITIVE = (between(-0.9, 0.9),), (between(0.2, 4),)
 
@@ -41,7 +42,7 @@ OPS = [
         dtypes=REALS,
         scale="conditioned",
         cancellation=lambda x, y: np.log1p(exp(-abs(x * 1.0 - y))),
-        without=("signed-zeros",),
+        without=ANY_ZERO,
     ),
     floating("sin", sin, cos),
     floating("cos", cos, lambda x: -sin(x)),

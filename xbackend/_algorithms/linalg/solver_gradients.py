@@ -48,7 +48,7 @@ def pinv(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, rtol: Any) -> Te
 
 def _truncation(b: Backend, grad: Tensor, x: Tensor, rtol: Any) -> Tensor:
     """What the formula for constant rank misses where the singular values that `pinv` drops are not zero."""
-    u, values, vh = b.svd(b.stop_gradient(x), full_matrices=False)
+    u, values, vh = b.svd(x, full_matrices=False)
     kept = above_cutoff(b, values, rtol)
     pairs = b.logical_and(as_column(b, kept), b.logical_not(as_row(b, kept)))
     larger = b.where(pairs, as_column(b, values), 1)

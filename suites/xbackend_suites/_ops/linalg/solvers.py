@@ -19,6 +19,7 @@ from ..._model.fills import (
 from ..._model.inputs import Input, given
 from ..._model.op import Sample, fields, sample
 from ..shared.common import INF
+from ..shared.reasons import NEAR_THE_CUTOFF, OUT_OF_RANGE, REFUSES_NAN
 from ..shared.reductions import beyond_squares
 from .matrices import (
     EMPTY,
@@ -93,9 +94,10 @@ SINGULAR = given([[1.0, 2.0], [2.0, 4.0]])
 PIVOTING = {"needs-pivoting": sample(given([[0.0, 1, 0], [0, 0, 2], [-3, 0, 1e-6]])).only(*WIDE)}
 GAPPED = Input("bkk", spectrum(constant([1, 0.5, 0.02, 0.01])))
 CUTOFFS = {
-    "rtol": sample(GAPPED, rtol=0.1).only(*WIDE),
+    "rtol": sample(GAPPED, rtol=0.1).only(*WIDE).at_this_size(),
     "rtol-of-large": sample(Input("bkk", scaled(GAPPED.values, 1e3)), rtol=0.1).only("float32").value_only(),
     "rtol-for-each": sample(GAPPED, rtol=given([0.1, 0.001], "float32", auxiliary=True))
+    .at_this_size()
     .only("float32")
     .value_only(),
 }
@@ -110,6 +112,7 @@ OPS = [
             "singular": sample(SINGULAR, "22").raising("LinAlgError").having(profile="full"),
             **not_finite(well_conditioned, Input((40, 2))),
         },
+        broadcasts="b",
         promotes=True,
     ),
     matrix_op(
@@ -125,7 +128,7 @@ OPS = [
         },
         varied=("upper",),
         promotes=True,
-        without=("special-values",),
+        without=REFUSES_NAN,
     ),
     matrix_op(
         "inv",
@@ -148,7 +151,7 @@ OPS = [
         scale="exact",
         differentiable=False,
         result=lambda _: "int64",
-        without=("matrices",),
+        without=NEAR_THE_CUTOFF,
     ),
     matrix_op(
         "det",
@@ -166,7 +169,7 @@ OPS = [
                 given([[1.0, 2, 0, 1], [0, 1, 3, 1], [2, 0, 1, 1], [1, 2, 0, 1]])
             ).only(*WIDE),
         },
-        without=("magnitudes",),
+        without=OUT_OF_RANGE,
     ),
     matrix_op(
         "slogdet",
@@ -192,7 +195,7 @@ OPS = [
             **{f"power={n}": sample(general("bkk"), n) for n in (0, 1, 2, 6, -1, -3)},
             "not-square": sample("mn", 2).raising("ValueError"),
         },
-        without=("magnitudes",),
+        without=OUT_OF_RANGE,
     ),
     matrix_op(
         "matrix_norm",
@@ -209,6 +212,7 @@ OPS = [
             "ord=nuc-keepdims": sample(general("2bnm"), ord="nuc", keepdims=True),
             "ord=1-keepdims": sample("2bnm", ord=1, keepdims=True).value_only(),
             "kink": sample(given([[0.0, 0.0]])).at_kink(),
+            "all-options": sample(general("bmn"), ord="nuc", keepdims=True).crossed(),
         },
         longest=2**17,
     ),

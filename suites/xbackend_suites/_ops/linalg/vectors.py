@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._model.dtypes import INEXACT, Array
+from ..._model.dtypes import HALVES, INEXACT, Array
 from ..._model.fills import Draw, among, as_fill, distinct, identity, signs
 from ..._model.inputs import Input, given
 from ..._model.op import sample
@@ -53,6 +53,7 @@ OPS = [
             "ord=1-kink": sample(given([0.0, 2.0, 0.0]), ord=1).at_kink(),
             "ord=inf-kink": sample(given([-2.0, 2.0, 1.0]), ord=INF).at_kink(),
         },
+        options={"ord": 3},
         dtypes=INEXACT,
     ),
     movement(
@@ -75,6 +76,7 @@ OPS = [
             "bad-length": sample("mk", "mk").raising("ValueError"),
         },
         lambda *_, **__: 2,
+        broadcasts="bm",
         independent=ROWS,
     ),
     product(
@@ -86,6 +88,7 @@ OPS = [
             **{f"offset={k}": sample("bmn", offset=k) for k in (1, -2, 9)},
             "long": sample(Input((600, 600), identity)).only("bfloat16").value_only(),
             "as-float32": sample("bmn", dtype="float32").only("bfloat16", "int32"),
+            "all-options": sample("bnn", offset=1, dtype="float32").only(*HALVES, "int32").crossed(),
         },
         last_length,
         result=lambda dtype: dtype if dtype in (*INEXACT, "uint64") else "int64",

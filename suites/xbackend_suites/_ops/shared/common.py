@@ -7,7 +7,6 @@ import numpy as np
 from ..._model.dtypes import NUMBERS, Array
 from ..._model.inputs import given_indices
 from ..._model.op import Function, Op, Sample, sample
-from ..._model.vocabulary import GeneratorName
 
 NAN = np.nan
 INF = np.inf
@@ -52,5 +51,4 @@ MODEL_DTYPES = ("float32", "float16", "bfloat16")
 def round_trip(name: str, call: Function) -> Op:
     """Each call must give its tensor back unchanged."""
     samples = {"plain": sample("bmn"), "0-d": sample("")}
-    without: tuple[GeneratorName, ...] = ("long-axes", "long-sums", "ranks", "state")
-    return Op(name, lambda x: x, samples, call=call, scale="exact", differentiable=False, without=without)
+    return Op(name, lambda x: x, samples, call=call, scale="exact", differentiable=False)

@@ -10,6 +10,7 @@ from ..._model.fills import Fill, normal
 from ..._model.inputs import Input, given
 from ..._model.op import Function, Op, Sample
 from .common import NAN
+from .reasons import ANY_ZERO, ROUNDS_INTEGERS
 
 
 def elementwise(
@@ -29,7 +30,7 @@ def elementwise(
 def floating(name: str, reference: Function, slopes: Function, *args: Any, **fields: Any) -> Op:
     """A function whose result is floating, whatever its operands."""
     fields.setdefault("dtypes", ALL)
-    fields["without"] = ("integer-range", *fields.get("without", ()))
+    fields["without"] = ROUNDS_INTEGERS | fields.get("without", {})
     return elementwise(
         name, lambda *xs, **kw: reference(*[np.asarray(x) * 1.0 for x in xs], **kw), slopes, *args, **fields
     )
@@ -48,4 +49,4 @@ def kink(*operands: Any) -> dict[str, Sample]:
 
 
 PAIR = (normal, normal)
-ORDERED: dict[str, Any] = {"dtypes": REALS, "kinked": True, "without": ("signed-zeros",)}
+ORDERED: dict[str, Any] = {"dtypes": REALS, "kinked": True, "without": ANY_ZERO}

@@ -17,8 +17,10 @@ def reduction(
     more: Mapping[str, Sample] | None = None,
     *,
     several: bool = True,
+    options: Mapping[str, Any] | None = None,
     **fields: Any,
 ) -> Op:
+    """`options` are those beside `axis` and `keepdims`, off their defaults."""
     x = Input("bmn", fill)
     samples = {
         "last-axis": sample(x, axis=-1),
@@ -35,7 +37,8 @@ def reduction(
         samples["negative-axes"] = sample(Input("2bmn3", fill), axis=(-2, 0, -4), keepdims=True)
         samples["no-axes"] = sample(x, axis=())
     fields = {"varied": ("inner-axis", "all-axes"), "independent": ROWS, **fields}
-    return Op(name, reference, {**samples, **(more or {})}, **fields)
+    crossed = sample(Input("bnm", fill), axis=-2, keepdims=True, **(options or {})).crossed()
+    return Op(name, reference, {**samples, **(more or {}), "all-options": crossed}, **fields)
 
 
 def beyond_squares(shape: str) -> dict[str, Sample]:

@@ -6,6 +6,7 @@ from ...._core.dtypes import HALVES
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
+    argument,
     composed,
     has_empty_operand,
     upcast,
@@ -46,6 +47,14 @@ NN = [
         when=may_mask_a_whole_row,
         fault="a fully masked row gives the mean of v, or NaN",
         case="attention/correctness/float32/fully-masked-row",
+    ),
+    Repair(
+        "attention",
+        composed,
+        devices=("cpu",),
+        when=argument("causal", "is set", bool),
+        fault="a hidden score is the least finite number, which outweighs a visible −inf",
+        case="attention/correctness/float32/causal-inf",
     ),
     Repair(
         ("rms_norm", "layer_norm", "attention", "conv2d"),
