@@ -52,6 +52,7 @@ OPS = [
             ),
             "bad-channels": sample("b3nn", "m433").raising("ValueError"),
             "kernel-too-large": sample("1122", "1133").raising("ValueError"),
+            "64-channels": sample(Input((1, 64, 5, 5)), Input((64, 64, 3, 3)), padding=1).only(*MODEL_DTYPES),
             "all-options": sample(
                 "b47n", "6232", "6", stride=2, padding=(1, 2), dilation=2, groups=2
             ).crossed(),
