@@ -31,7 +31,8 @@ _DTYPE_WEIGHTS = {"float32": 8, "bfloat16": 4, "float16": 3, "float64": 2, "comp
 _DERIVATIVES: dict[Derivative, float] = {"vjp": 6, "jvp": 2, "vjp-of-vjp": 1.2, "jvp-of-jvp": 0.8}
 # The reference runs ten times for values, and up to hundreds for a derivative.
 _MOST_ELEMENTS = {"correctness": 2**16, "invariance": 2**14, "gradient": 2**14}
-_MOST_WORK = 32
+# The product of all named lengths, which bounds the work of a matrix product or of attention.
+_MOST_WORK = {"correctness": 2**20, "invariance": 2**18, "gradient": 2**17}
 # Exact in every floating dtype, so it doesn't matter whether a framework rounds them first.
 _SCALARS = (0, 1, 2, 3, 0.0, 0.5, 1.75, -1.0, -2.5, True)
 _STATES: tuple[str | int, ...] = ("repeated", "other-thread", 1, 2)
@@ -162,7 +163,7 @@ def _resized(dice: Dice, call: Call) -> Call:
 
 def _require_affordable(call: Call) -> None:
     most, sizes = _MOST_ELEMENTS[call.check], call.all_sizes
-    if math.prod(max(math.prod(leaves(n)), 1) for n in call.sizes.values()) > most * _MOST_WORK:
+    if math.prod(max(math.prod(leaves(n)), 1) for n in call.sizes.values()) > _MOST_WORK[call.check]:
         raise Unfit
     if any(math.prod(source.lengths(sizes)) > most for source in call.inputs):
         raise Unfit
