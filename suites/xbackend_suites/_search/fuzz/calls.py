@@ -68,7 +68,7 @@ def draw_call(dice: Dice, op: Op, name: str, dtypes: Sequence[str], custom: str 
 
 
 def _attempt(dice: Dice, op: Op, name: str, dtypes: Sequence[str], custom: str | None, mode: bool) -> Call:
-    base, declared_as = _sample(dice, op, custom)
+    base, declared_as = _sample(dice, op, dtypes, custom)
     options, differentiable = with_other_options(dice, op, base, custom is not None)
     choices = [dtype for dtype in base.dtypes or op.dtypes if dtype in dtypes]
     if not choices:
@@ -93,7 +93,7 @@ def _attempt(dice: Dice, op: Op, name: str, dtypes: Sequence[str], custom: str |
         call.check == "correctness"
         and takes(op, "keepdims")
         and op.scale == "conditioned"
-        and dice.chance(0.01)
+        and dice.chance(0.04)
     ):
         return _like_terms(dice, call)
     _require_affordable(call)
@@ -112,11 +112,11 @@ def _attempt(dice: Dice, op: Op, name: str, dtypes: Sequence[str], custom: str |
     return call if op.statistical else _with_views(dice, op, call)
 
 
-def _sample(dice: Dice, op: Op, custom: str | None) -> tuple[Sample, str | None]:
+def _sample(dice: Dice, op: Op, dtypes: Sequence[str], custom: str | None) -> tuple[Sample, str | None]:
     """With the name of its declaration, or None for one from a form."""
     if not custom and op.name in FORMS and dice.chance(0.85):
         return FORMS[op.name](dice), None
-    names = list(usable_samples(op))
+    names = [name for name, one in usable_samples(op).items() if set(one.dtypes or op.dtypes) & set(dtypes)]
     name = names[0] if dice.chance(0.6 if op.elementwise else 0.2) else dice.choice(names)
     return op.samples[name], op.name_for(name)
 

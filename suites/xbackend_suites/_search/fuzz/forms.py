@@ -52,6 +52,8 @@ def _some(dice: Dice, **options: Any) -> dict[str, Any]:
 
 
 def _ids(dice: Dice, shape: str, axis: str, negative: bool = False) -> Input:
+    if "t" in shape and dice.chance(0.08):  # so many ids for each row that their sum is a long one
+        dice.sizes.update({axis: dice.pick(1, 2), "t": dice.pick(1000, 4100)})
     dice.sizes[axis] = max(dice.length(axis), 1)
     dtype = dice.pick("int64", "int64", "int32")
     return indices(shape, fills.ids(axis, negative and dice.chance(0.4)), dtype)

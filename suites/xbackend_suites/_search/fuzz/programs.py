@@ -32,6 +32,9 @@ _BATCH = 11
 # Ops that drop a part of their operand, and ops that are infinitely steep at the 0 that they may leave.
 _DROPPING = ("maximum", "minimum", "clip", "where", "relu", "floor", "trunc", "round", "ceil", "max", "min")
 _STEEP = ("sqrt", "sqrt", "log", "reciprocal")
+# Ops that set the sign of a zero part, and ops that take it for the side of their branch cut.
+_SIGNING = ("negative", "conj")
+_CUT = ("sqrt", "log")
 # Their poles and jumps are too close together to be found from the ends of an operand's slack.
 _PERIODIC = ("tan", "remainder", "floor_divide")
 
@@ -289,9 +292,9 @@ def _attempt(dice: Dice, name: str, dtypes: Sequence[str], mode: bool, having: s
             )
         )
     plan: list[str | None] = [None] * dice.randint(2, 5)
-    if dtype in FLOATS and dice.chance(0.25):
+    if dice.chance(0.25):
         at = dice.randrange(len(plan))
-        plan[at : at + 1] = dice.choice(_DROPPING), dice.choice(_STEEP)
+        plan[at : at + 1] = map(dice.choice, (_DROPPING, _STEEP) if dtype in FLOATS else (_SIGNING, _CUT))
     if having:
         plan.insert(dice.randint(0, len(plan)), having)
     for op in plan:
