@@ -120,3 +120,10 @@ def test_the_gradient_of_qr_has_the_same_bits_on_every_framework():
         return bits(b, b.vjp(b.qr, (b.asarray(normal(2, 5, 3)),), cotangent)[1][0])
 
     assert len({gradient(xb.get_backend(f"{name}+reproducible")) for name in FRAMEWORKS}) == 1
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_a_complex_product_keeps_the_sign_of_a_zero_part(name):
+    b = xb.get_backend(f"{name}+reproducible")
+    minus_one = b.asarray(np.array([-1], "complex64"))
+    assert np.signbit(b.to_numpy(b.multiply(minus_one, minus_one)).imag).all()

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS
 from ...._core.layer import Layer, Repair, Site
+from ...._core.op import Tensor
 from ...._core.replacements import (
     composed,
 )
@@ -21,7 +22,16 @@ def _drops_the_sign(site: Site) -> bool:
     ).all()
 
 
+def _from_its_parts(site: Site, real: Tensor, imag: Tensor) -> Tensor:
+    if 0 in real.shape:
+        return site.inner(real, imag)
+    return site.b.squeeze(site.b._bitcast(site.b.stack([real, imag], axis=-1), "complex64"), -1)
+
+
 ELEMENTWISE = [
+    # MLX has no such op, and the body's real + 1j × imag loses a zero's sign, and makes NaN of 0 × inf.
+    Layer("_complex", _from_its_parts, ("float32",)),
+    Layer("_complex", gradient_rule, ("float32",), when=in_a_transform),
     # The standard allows MLX's floor of the rounded quotient, but to torch and Paddle 1 // 0.1 is 9.
     Layer("floor_divide", composed, FLOATS),
     Repair(
