@@ -60,10 +60,19 @@ def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
                 unit = _unit_of_derivative(widened, want, moved, rng)
             else:
                 unit = _unit_of_value(concrete, want, moved)
+            unit = unit + _magnified_underflow(concrete, want)
             widened.expected[slot] = replace(want, unit=np.maximum(want.unit, unit))
         if isinstance(widened, Gradient) and any(np.isinf(want.unit).all() for want in widened.expected):
             widened.projections.clear()
     return evaluate(backend, concrete.call, posed=widened).status == "pass"
+
+
+def _magnified_underflow(concrete: ConcreteCall, want: Expected) -> float:
+    """A user's op may multiply a factor that has underflowed by each of its inputs. Ours say if they do."""
+    if not concrete.call.custom or concrete.call.spec.underflow_gain or want.dtype not in INEXACT:
+        return 0
+    sizes = [float(finite(abs(x * 1.0)).max(initial=1)) for x in concrete.wide]
+    return bounds.underflow(want.dtype) * math.prod(sizes)
 
 
 def _unit_of_value(concrete: ConcreteCall, want: Expected, moved: Array) -> Array:
