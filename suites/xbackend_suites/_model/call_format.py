@@ -38,7 +38,7 @@ _FIELDS: dict[type, dict[str, tuple[type, ...]]] = {
         "convention": _TEXT, "signed_zeros": _FLAG, "state": _TEXT + _WHOLE, "derivative": _TEXT,
         "cotangent": _OBJECT, "used": _LIST, "at_kink": _FLAG, "coordinates": _WHOLE, "along": _TEXT,
         "prefixes": _FLAG, "profile": _TEXT, "declared_as": _TEXT, "custom": _TEXT, "origin": _TEXT,
-        "seed": _WHOLE, "steps": _LIST,
+        "seed": _WHOLE, "steps": _LIST, "averaged": _FLAG,
     },
     Input: {
         "shape": _TEXT + _LIST, "values": _ANY, "dtype": _TEXT, "view": _TEXT + _OBJECT, "frozen": _FLAG,
