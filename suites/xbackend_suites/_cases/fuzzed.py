@@ -66,4 +66,14 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("svdvals", [large], name="large-vjp-of-vjp", dtype="complex64", **_SECOND_ORDER)
 
 
-FUZZED = [*_near_overflow(), *_empty_operands(), *_one_element(), *_arguments_that_meet()]
+def _with_a_copy(b: xb.Backend, x: Any) -> Any:
+    return b.multiply(b.astype(x, b.dtype(x)), x)
+
+
+def _two_readers() -> Iterator[Call]:
+    declared_as = register("square/by-a-copy", replace(OPS["square"], call=_with_a_copy))
+    options = {"dtype": "bfloat16", "derivative": "jvp", "declared_as": declared_as, **_GRADIENT}
+    yield Call("square", [Input((5,))], name="by-a-copy-jvp", **options)
+
+
+FUZZED = [*_two_readers(), *_near_overflow(), *_empty_operands(), *_one_element(), *_arguments_that_meet()]

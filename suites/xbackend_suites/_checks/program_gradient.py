@@ -14,7 +14,7 @@ from .._model.dtypes import COMPLEX, FLOATS, Array, eps, limits, widen
 from .._model.inputs import Operand
 from .._model.nests import leaves
 from . import bounds, scales, slopes
-from .compare import Expected
+from .compare import Comparison, Expected
 from .correctness import expect
 from .differences import STEP, spread
 from .gradient import Gradient
@@ -64,6 +64,10 @@ class ProgramGradient(Gradient):
             label = f"gradient {index}" if self.reverse else f"tangent {self.used[slot]}"
             expected.append(Expected(label, value.reshape(shape), unit, self.dtypes[slot]))
         return expected
+
+    def _vanished(self, got: Sequence[Array]) -> list[Comparison]:
+        """A step that saturates or jumps within its slack rightly makes all of a gradient 0."""
+        return []
 
     def _links(self) -> list[Link]:
         program, varying, links = self.concrete, set(self.active), []

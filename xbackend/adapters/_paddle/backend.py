@@ -13,6 +13,7 @@ from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
+from .._shared.nesting import NESTING
 from . import autodiff, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
 from .native import natives
@@ -127,6 +128,9 @@ class PaddleBackend(Backend):
 
     def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
         if self.device_of(x) == self.device:
+            if copy and NESTING.again and self.mode != "raw" and (dtype := self.dtype(x)) in _dtypes.HALVES:
+                # 16-bit gradients that have a graph can't be added, so this reader's goes by float32 too.
+                return self.astype(self.astype(x, "float32"), dtype)
             return paddle.assign(x) if copy else x
         if copy is False:
             raise ValueError(f"asarray: moving from {self.device_of(x)} to {self.device} needs a copy")
