@@ -24,6 +24,8 @@ def _near_overflow() -> Iterator[Call]:
     options = {"name": "near-overflow", "cotangent": Input((), constant(2)), **_GRADIENT}
     yield Call("silu", [given([3e38, -3e38])], **options)
     yield Call("hypot", [given([4.0, 3e38]), given([-3e38, 0.5])], **options)
+    apart = [given([194.0, 0.5]), given([1.0, 1.0])]
+    yield Call("logaddexp", apart, name="far-apart-vjp-of-vjp", **_SECOND_ORDER)
 
 
 def _empty_operands() -> Iterator[Call]:
@@ -36,6 +38,8 @@ def _empty_operands() -> Iterator[Call]:
     yield Call("index_add", [frozen, indices((2,), ids(2)), free], **options)
     yield Call("matmul", [Input((1, 2, 0), frozen=True), Input((1, 0, 3))], **options)
     yield Call("matmul", [Input((1, 1, 2, 3)), Input((0, 3, 2))], name="empty-stack-broadcast")
+    operands = Input((1, 0, 1)), Input((0, 1)), Input((0, 1, 1))
+    yield Call("einsum", ["nkp,kp,kpp->pn", *operands], name="three-empty-operands")
 
 
 def _with_the_compiler_on(b: xb.Backend, x: Any) -> Any:

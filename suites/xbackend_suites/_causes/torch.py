@@ -302,4 +302,18 @@ CAUSES = [
         "Computes it again from other ops where the result has a NaN.",
         Kind("attention", ("wrong",), says="is nan", when=lambda f: (f.call.kwargs.get("scale") or 0) < 0),
     ),
+    Cause(
+        "torch-logaddexp-second-derivative",
+        "The second derivative of logaddexp is NaN where its operands are far apart",
+        _OWN_GRADIENT,
+        Kind("logaddexp", ("gradient", "wrong"), says="is nan", when=lambda f: "-of-" in f.call.derivative),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-einsum-plans-empty-operands",
+        "With opt_einsum installed, einsum of three empty operands raises",
+        "Builds it from other ops.",
+        Kind("einsum", ("empty", "raised"), says="InvalidOperation"),
+        devices=ANY_DEVICE,
+    ),
 ]

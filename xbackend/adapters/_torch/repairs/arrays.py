@@ -132,6 +132,8 @@ ARRAYS = [
         composed,
         when=differentiated_again,
     ),
+    # Where opt_einsum is installed, torch has it plan the order, and it divides by the cost of no terms.
+    Layer("einsum", composed, when=has_empty_operand),
     Repair(
         ("vecdot", "einsum"),
         composed,

@@ -104,6 +104,14 @@ ELEMENTWISE = [
         fault="the gradient is NaN at the origin",
         case="hypot/gradient/float32/kink",
     ),
+    Repair(
+        "logaddexp",
+        gradient_rule,
+        FLOATS,
+        when=differentiated_again,
+        fault="the second derivative is NaN where the operands are far apart",
+        case="logaddexp/gradient/float32/far-apart-vjp-of-vjp",
+    ),
     # torch's forward mode is right for these, but our jvp is two vjps, and their derivatives aren't.
     Layer(
         "abs",
