@@ -163,17 +163,14 @@ def _cell(tally: Tally) -> str:
 
 def _grid(matrix: Matrix, case_ids: Iterable[str], *fields: str) -> str:
     """A row for each value of `fields` and each set of dtypes that fare alike in every column."""
-    dtype_order = matrix.values("dtype")
     rows = []
     for labels, members in matrix.group(case_ids, *fields).items():
         by_dtype = matrix.group(members, "dtype")
         alike = defaultdict(list)
-        for dtype in dtype_order:
-            if (dtype,) in by_dtype:
-                tallies = matrix.tallies(by_dtype[dtype,])
-                alike[
-                    tuple(worst and worst[:2] for tally in tallies for worst in tally.worst.values())
-                ].append(dtype)
+        for (dtype,), of_dtype in by_dtype.items():
+            tallies = matrix.tallies(of_dtype)
+            worsts = tuple(worst and worst[:2] for tally in tallies for worst in tally.worst.values())
+            alike[worsts].append(dtype)
         for dtypes in alike.values():
             cells = map(_cell, matrix.tallies([case_id for dtype in dtypes for case_id in by_dtype[dtype,]]))
             rows.append([*map(markdown, labels), markdown(", ".join(dtypes)), *cells])

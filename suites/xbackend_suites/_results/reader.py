@@ -21,8 +21,8 @@ from .text import plain
 MAX_BYTES = 200_000_000
 MAX_LINE = 1_000_000
 # A few bytes of gzip can stand for any amount of either, and the reports take memory in proportion to both.
-MAX_CASES = 200_000
-MAX_TEXT = 50_000_000
+MAX_CASES = 100_000
+MAX_TEXT = 30_000_000
 SUFFIXES = (".jsonl", ".jsonl.gz")
 
 _LINE = re.compile(r"\S.*")

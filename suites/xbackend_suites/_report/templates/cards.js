@@ -27,8 +27,8 @@ function summaryCard(column) {
     h("p.fine", joined(column.chip, column.platform), " · ", h("span.day", day(column))),
     h("div.line", h("span", "Alone"),
       count("serious") ? only({}, badge("serious", counted(count("serious"), "serious cause"))) : nothingFound(column, ran, "serious faults")),
-    causes.size > 0 && h("p.fine.lesser", `and ${count("edge")} edge, ${count("documented")} documented`,
-      unknown > 0 && `; ${unknown} in all of unknown cause`),
+    causes.size > 0 && h("p.fine.lesser", `and ${count("edge")} edge, ${count("documented")} documented`),
+    unknown > 0 && h("p.fine.lesser", `${counted(unknown, "op")} with no known cause`),
     h("div.line", h("span", "Adapter"),
       faults ? only({ view: "ops", side: "adapter", status: "any fault" }, badge("fail", `${counted(faults, "case")} wrong`))
         : nothingFound(column, ran, "faults")),
