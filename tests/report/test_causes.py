@@ -70,6 +70,8 @@ def test_a_users_objects_leave_no_address_in_the_text():
         ("sinh/correctness/float32/large", "edge"),
         ("add/correctness/float32/signed-zeros", "edge"),
         ("sum/correctness/float32/nan", "edge"),
+        ("relu/gradient/float32/infinite-cotangent", "edge"),
+        ("tril/correctness/float32/k=1099511627776", "edge"),
         ("sum/correctness/float32/minus-inf", "edge"),
         ("sum/correctness/float32/b=0", "edge"),
         ("repeat/correctness/float32/none", "edge"),

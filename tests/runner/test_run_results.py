@@ -188,6 +188,7 @@ def test_an_adapter_that_declines_turns_the_run_red(tmp_path):
             None,
             True,
         ),
+        ("mlx-cpu", {"adapter_message": "the device has no compiler: g++ is not installed"}, None, True),
         ("mlx-cpu", {"route": "missing"}, "pass", False),
         ("mlx-cpu+reproducible", {}, None, True),
         ("mlx-cpu+reproducible", {}, "pass", False),

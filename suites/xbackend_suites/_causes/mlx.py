@@ -2,10 +2,10 @@
 
 from .._model.dtypes import COMPLEX, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
+from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, PAST_INT32, ZERO_SIGN
 
 _OWN_GRADIENT = "Uses its own gradient rule."
 _CHECKS_MATRIX = "Checks the matrix, and raises LinAlgError."
-_CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d"
 _NORMS = "vector_norm matrix_norm"
 
 CAUSES = [
@@ -63,9 +63,9 @@ CAUSES = [
     ),
     Cause(
         "mlx-attention-float16-scores",
-        "Attention's scores overflow in float16",
+        "Attention rounds its scores to 16 bits, and in float16 they overflow",
         "Computes it in float32.",
-        Kind("attention", ("overflowed",), dtypes=("float16",)),
+        Kind("attention", ("value", "wrong"), dtypes=HALVES, unless=("not-finite",)),
     ),
     Cause(
         "mlx-arange-adds-steps",
@@ -128,7 +128,7 @@ CAUSES = [
         "Some kernels, among them norm layers, convolutions and Adam, compute float64 in float32",
         "Builds them from other ops in float64.",
         Kind("", ("slight",), dtypes=("float64",)),
-        Kind(f"rms_norm layer_norm {_CONVOLUTIONS}", ("wrong",), dtypes=("float64",)),
+        Kind(f"rms_norm layer_norm {CONVOLUTIONS}", ("wrong",), dtypes=("float64",)),
     ),
     Cause(
         "mlx-no-broadcasting",
@@ -154,7 +154,47 @@ CAUSES = [
         ),
         devices=ANY_DEVICE,
     ),
+    Cause(
+        "mlx-logsumexp-float16-sum",
+        "logsumexp's sum overflows in float16, from 65,520 like elements on",
+        "Computes it in float32.",
+        Kind("logsumexp", ("long", "overflowed"), dtypes=("float16",)),
+    ),
+    Cause(
+        "mlx-compiled-floor-divide",
+        "Compiled, floor_divide is the floor of the rounded quotient",
+        "Builds it from other ops.",
+        Kind("floor_divide", ("compiled", "wrong")),
+    ),
+    Cause(
+        "mlx-long-sum-drifts",
+        "A float32 sum of tens of thousands of like terms is added in one run, and drifts",
+        "Adds in stretches.",
+        DRIFTING_SUM,
+        Kind("var std", ("long", "value", "wrong"), dtypes=("float32",), unless=("overflowed",)),
+        upstream="https://github.com/ml-explore/mlx/issues/488",
+    ),
     # At the extremes
+    Cause(
+        "mlx-dropped-gradient-times-zero",
+        "Where an op drops an element, its gradient is multiplied by 0, which makes NaN of an infinite one",
+        "Selects the gradient in place of multiplying it.",
+        INFINITY_TIMES_ZERO,
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-attention-nan-behind-mask",
+        "A NaN in a masked key spoils attention's whole row",
+        "Builds it from other ops.",
+        NAN_BEHIND_A_MASK,
+    ),
+    Cause(
+        "mlx-options-past-int32",
+        "An offset or a shift past 2³¹ raises",
+        "Brings it into range first.",
+        PAST_INT32,
+        devices=ANY_DEVICE,
+    ),
     Cause(
         "mlx-refuses-empty",
         "Several ops and gradients raise for an empty array",
@@ -197,9 +237,10 @@ CAUSES = [
     ),
     Cause(
         "mlx-activation-range",
-        "sigmoid, silu and gelu overflow on the way, near the ends of a dtype's range",
+        "sigmoid, silu, gelu and tanh's second derivative overflow on the way",
         "Computes 16-bit floats in float32, and uses a formula that stays in range.",
         Kind("sigmoid silu gelu", ("extreme", "wrong")),
+        Kind("tanh", ("second-order", "overflowed")),
     ),
     Cause(
         "mlx-logaddexp-gradient-cancels",
@@ -226,7 +267,7 @@ CAUSES = [
         "mlx-zero-sign",
         "A remainder of zero, and sin(−0), have the wrong sign",
         "Sets the sign.",
-        Kind("remainder sin", ("signed-zero", "wrong"), says=" is -?0, expected -?0 "),
+        Kind("remainder sin", ("signed-zero", "wrong"), says=ZERO_SIGN),
     ),
     Cause("mlx-sign-of-nan", "The sign of NaN is 0", "Keeps the NaN.", Kind("sign", ("not-finite", "wrong"))),
     # Of earlier releases

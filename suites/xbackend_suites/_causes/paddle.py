@@ -7,6 +7,7 @@ import numpy as np
 
 from .._model.dtypes import BOOL, COMPLEX, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
+from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, PAST_INT32, ZERO_SIGN
 from .traits import Fault
 
 _REPOSITORY = "https://github.com/PaddlePaddle/Paddle"
@@ -252,7 +253,7 @@ CAUSES = [
         "paddle-conv-second-derivative",
         "A convolution's jvp is zero for the weight alone, and at second order",
         _OWN_SECOND_DERIVATIVES,
-        Kind("conv1d conv2d conv3d conv_transpose1d conv_transpose2d", ("forward", "wrong"), says=" is -?0,"),
+        Kind(CONVOLUTIONS, ("forward", "wrong"), says=" is -?0,"),
     ),
     Cause(
         "paddle-second-derivative-null-tensor",
@@ -314,7 +315,47 @@ CAUSES = [
         "Passes numbers as float64 tensors, or builds the op from others.",
         Kind("", ("slight",), dtypes=("float64", "complex128")),
     ),
+    Cause(
+        "paddle-layer-norm-of-a-vector",
+        "layer_norm raises for a vector",
+        "Gives it a batch axis.",
+        Kind("layer_norm", ("raised",), says="begin_norm_axis"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-complex-acosh-gradient",
+        "The gradient of a complex acosh has the wrong sign left of the imaginary axis",
+        _OWN_GRADIENT,
+        Kind("acosh", ("gradient", "wrong"), dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-long-sum-drifts",
+        "A float32 sum of tens of thousands of like terms is added in one run, and drifts",
+        "Adds in stretches.",
+        DRIFTING_SUM,
+    ),
     # At the extremes
+    Cause(
+        "paddle-dropped-gradient-times-zero",
+        "Where an op drops an element, its gradient is multiplied by 0, which makes NaN of an infinite one",
+        "Selects the gradient in place of multiplying it.",
+        INFINITY_TIMES_ZERO,
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-attention-nan-behind-mask",
+        "A NaN in a masked key spoils attention's whole row",
+        "Builds it from other ops.",
+        NAN_BEHIND_A_MASK,
+    ),
+    Cause(
+        "paddle-options-past-int32",
+        "An offset or a shift past 2³¹ raises",
+        "Brings it into range first.",
+        PAST_INT32,
+        devices=ANY_DEVICE,
+    ),
     Cause(
         "paddle-equal-has-tolerance",
         "equal and not_equal take values within 1e-8 of each other for equal",
@@ -400,7 +441,7 @@ CAUSES = [
         "paddle-zero-sign",
         "A remainder of zero, and the negative of 0, have the wrong sign",
         "Sets the sign.",
-        Kind("remainder negative", ("signed-zero", "wrong"), says=" is -?0, expected -?0 "),
+        Kind("remainder negative", ("signed-zero", "wrong"), says=ZERO_SIGN),
     ),
     Cause(
         "paddle-bmm-empty-sum",

@@ -2,11 +2,18 @@
 
 from .._model.dtypes import COMPLEX, HALVES
 from .cause import ANY_DEVICE, Cause, Kind
+from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, ZERO_SIGN
+from .traits import Fault
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _EXTREMAL = "Numerical accuracy, under Extremal values: an intermediate result may overflow."
 _BOTH = ("cpu", "cuda")
 _OWN_GRADIENT = "Uses its own gradient rule."
+
+
+def _has_very_negative_mask(fault: Fault) -> bool:
+    return any((mask <= -1e6).any() for mask in fault.arrays[3:])
+
 
 CAUSES = [
     Cause(
@@ -38,7 +45,7 @@ CAUSES = [
         "The weight and bias gradients of layer_norm and convolutions add up in 16 bits",
         "Computes them in float32.",
         Kind(
-            "layer_norm group_norm batch_norm conv1d conv2d conv3d conv_transpose1d conv_transpose2d",
+            f"layer_norm group_norm batch_norm {CONVOLUTIONS}",
             ("gradient", "long", "wrong"),
             dtypes=HALVES,
         ),
@@ -78,6 +85,34 @@ CAUSES = [
         "Scans in float32.",
         Kind("cumulative_sum cumulative_prod logcumsumexp", ("long", "wrong"), dtypes=HALVES),
         devices=("cuda",),
+    ),
+    Cause(
+        "torch-logsumexp-float16-sum",
+        "logsumexp's sum overflows in float16, from 65,520 like elements on",
+        "Computes it in float32.",
+        Kind("logsumexp", ("long", "overflowed"), dtypes=("float16",)),
+        devices=_BOTH,
+    ),
+    Cause(
+        "torch-attention-gradient-masked-row",
+        "Attention's gradient is wrong for a row that is wholly masked by −1e9",
+        "Builds it from other ops.",
+        Kind("attention", ("gradient", "wrong"), when=_has_very_negative_mask),
+        devices=_BOTH,
+    ),
+    Cause(
+        "torch-compiled-formulas",
+        "Compiled, floor_divide, remainder, expm1, atanh and acosh become formulas that round or cancel",
+        "Uses stable formulas under compilation.",
+        Kind("floor_divide remainder expm1 atanh acosh asinh", ("compiled", "wrong")),
+        devices=_BOTH,
+    ),
+    Cause(
+        "torch-attention-mask-of-one-axis",
+        "Attention raises for a mask with one axis",
+        "Gives the mask all four.",
+        Kind("attention", ("raised",), says="Dimension out of range"),
+        devices=_BOTH,
     ),
     Cause(
         "torch-hypot-gradient-origin",
@@ -149,6 +184,20 @@ CAUSES = [
     ),
     # At the extremes
     Cause(
+        "torch-dropped-gradient-times-zero",
+        "Where an op drops an element, its gradient is multiplied by 0, which makes NaN of an infinite one",
+        "Selects the gradient in place of multiplying it.",
+        INFINITY_TIMES_ZERO,
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-attention-nan-behind-mask",
+        "A NaN in a masked key spoils attention's whole row, and one in a query gives zeros",
+        "Builds it from other ops.",
+        NAN_BEHIND_A_MASK,
+        devices=_BOTH,
+    ),
+    Cause(
         "torch-gradient-squares-operands",
         "The gradients of atan2, asinh, acosh and hypot form products that overflow or underflow",
         _OWN_GRADIENT,
@@ -176,9 +225,10 @@ CAUSES = [
     ),
     Cause(
         "torch-early-overflow",
-        "sinh, cosh and gelu are infinite just short of overflow",
+        "sinh, cosh, gelu and gelu's second derivative overflow on the way",
         "Uses a formula that stays in range there.",
         Kind("sinh cosh gelu", ("value", "extreme", "overflowed")),
+        Kind("gelu", ("second-order", "large", "overflowed")),
         documented=_EXTREMAL,
     ),
     Cause(
@@ -191,7 +241,15 @@ CAUSES = [
         "torch-remainder-zero-sign",
         "A remainder of zero has the dividend's sign",
         "Gives it the divisor's.",
-        Kind("remainder", ("signed-zero", "wrong"), says=" is -?0, expected -?0 "),
+        Kind("remainder", ("signed-zero", "wrong"), says=ZERO_SIGN),
+        devices=_BOTH,
+    ),
+    Cause(
+        "torch-complex-times-one",
+        "Complex add, subtract and negative spread an inf to the other part, or lose a zero's sign",
+        "Computes each part apart.",
+        Kind("add subtract negative", ("value", "signed-zero", "wrong"), dtypes=COMPLEX),
+        Kind("add subtract", ("value", "not-finite", "wrong"), dtypes=COMPLEX),
         devices=_BOTH,
     ),
     Cause(
@@ -273,7 +331,7 @@ CAUSES = [
         "float32 convolutions round their operands to TF32",
         "Turns TF32 off for the call.",
         Kind(
-            "conv1d conv2d conv3d conv_transpose1d conv_transpose2d",
+            CONVOLUTIONS,
             ("wrong",),
             dtypes=("float32",),
             unless=("overflowed",),
@@ -315,5 +373,13 @@ CAUSES = [
         "Builds it from other ops.",
         Kind("einsum", ("empty", "raised"), says="InvalidOperation"),
         devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-long-sum-drifts",
+        "In products, index_add and some norms, a float32 sum of tens of thousands of like terms drifts",
+        "Adds in stretches.",
+        DRIFTING_SUM,
+        devices=_BOTH,
+        documented="Numerical accuracy: float32's accuracy is limited, and the order of additions matters.",
     ),
 ]

@@ -3,7 +3,7 @@
 import cmath
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,7 @@ import numpy as np
 from .._model.call import Call
 from .._model.concrete import ConcreteCall
 from .._model.dtypes import INEXACT, INTEGERS, Array, limits, real_dtype
+from .._model.fills import Fill
 from .._model.nests import leaves
 from .symptom import wrong_element
 
@@ -25,6 +26,7 @@ Trait = Literal[
     "scalar",  # a Python number stands where a tensor could
     "mixed",  # the operands' dtypes differ
     "view",
+    "compiled",
     "invalid",  # the right result is an error
     # The input
     "empty",  # an argument or a result has no elements
@@ -80,6 +82,18 @@ class Fault:
         return max(map(len, self.shapes), default=0)
 
     @property
+    def most_terms(self) -> int:
+        """At a guess, how many terms the longest sum can have."""
+        return max([*[x.size for x in self.arrays], *self._counts], default=0)
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        """The sizes of its whole-number options, such as a shape or an offset."""
+        has_scalars = self._concrete is not None and self._concrete.scalars
+        numbers = leaves(dict(self.call.kwargs) if has_scalars else self.call.arguments)
+        return [abs(number) for number in numbers if type(number) is int]
+
+    @property
     def arrays(self) -> list[Array]:
         """The tensors' values, in the widest dtype of their kind."""
         return self._concrete.wide if self._concrete else []
@@ -114,11 +128,13 @@ class Fault:
             "partial": gradient and (call.used or any(source.frozen for source in call.inputs)),
             "mixed": len(self.dtypes) > 1,
             "view": any(source.view for source in call.inputs),
+            "compiled": call.state == "compiled",
             "invalid": call.raises,
             "kink": call.at_kink,
             "signed-zero": call.signed_zeros,
             "empty": any(0 in shape for shape in self.shapes),
-            "long": any(length > _LONG for shape in self.shapes for length in shape),
+            "long": any(length > _LONG for length in [*leaves(self.shapes), *self._counts]),
+            "extreme": any(count >= 2**31 for count in self._counts),
         }
         return (trait for trait, holds in has.items() if holds)
 
@@ -149,6 +165,10 @@ def _of_input(concrete: ConcreteCall) -> Iterator[Trait]:
             if call.spec.elementwise and "large" in found:
                 yield "extreme"
             yield from found
+    if call.check == "gradient" and isinstance(call.cotangent.values, Fill):
+        some = replace(call.cotangent, shape=(8,), view=None).draw(np.random.default_rng(0), "float32", {})
+        if not np.isfinite(some.array).all():
+            yield "not-finite"
     if concrete.scalars:
         yield "scalar"
     # An op that makes a tensor has numbers for operands.

@@ -14,7 +14,7 @@ import jinja2
 from markupsafe import Markup
 
 from .._model.vocabulary import SEVERITIES
-from .._results import STATUSES, Column, lacks_dtype, plain
+from .._results import STATUSES, Column, is_beyond_device, plain
 from .._results import bench_table as bench
 from .._results.format import json_number
 from .as_json import describe_cause, describe_column
@@ -38,7 +38,7 @@ _SCRIPTS = (
     "main",
 )
 # The page tells a dtype that the device lacks from a missing kernel.
-_PAGE_STATUSES = (*WORST_FIRST, "no dtype", "not run")
+_PAGE_STATUSES = (*WORST_FIRST, "not on device", "not run")
 _CODES = {status: str(code) for code, status in enumerate(_PAGE_STATUSES)}
 
 
@@ -95,7 +95,7 @@ def _status_code(case: CaseLine | None, prefix: str) -> str:
     if case is None:
         return _CODES["not run"]
     status = case[prefix + "status"]
-    return _CODES["no dtype" if status == "unsupported" and lacks_dtype(case) else status]
+    return _CODES["not on device" if status == "unsupported" and is_beyond_device(case) else status]
 
 
 def _column(column: Column, groups: list[FaultGroup], places: dict[str, int]) -> dict[str, Any]:

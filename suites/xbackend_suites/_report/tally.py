@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._model.vocabulary import SEVERITIES, Severity, Status
-from .._results import ACCEPTABLE, STATUSES, Column, lacks_dtype
+from .._results import ACCEPTABLE, STATUSES, Column, is_beyond_device
 
 CaseLine = dict[str, Any]
 
@@ -52,7 +52,7 @@ def results_of(column: Column, case_ids: Iterable[str]) -> list[CaseLine]:
 
 def tally(column: Column, case_ids: Collection[str]) -> Tally:
     results = results_of(column, case_ids)
-    judged = [case for case in results if case["status"] in FAULTS or not lacks_dtype(case)] or results
+    judged = [case for case in results if case["status"] in FAULTS or not is_beyond_device(case)] or results
     return Tally(
         sides={side: Counter(case[prefix + "status"] for case in results) for side, prefix in SIDES.items()},
         ran=len(results),

@@ -2,7 +2,7 @@
 
 from .._model.vocabulary import STATUSES
 from .columns import Column, merge
-from .format import ACCEPTABLE, FORMAT, is_worse, lacks_dtype
+from .format import ACCEPTABLE, FORMAT, is_beyond_device, is_worse
 from .reader import ResultsError, Run, find_files, load, load_all
 from .text import markdown, markdown_table, plain, with_count
 
@@ -14,8 +14,8 @@ __all__ = [
     "ResultsError",
     "Run",
     "find_files",
+    "is_beyond_device",
     "is_worse",
-    "lacks_dtype",
     "load",
     "load_all",
     "markdown",

@@ -31,7 +31,7 @@ MAX_MESSAGE = 2000
 MAX_SHARDS = 10_000
 _LONGEST_SELECTION = 100_000
 
-_NO_DTYPE = re.compile(rf"has no ({'|'.join(ALL)})(;|$)")
+_DEVICE_LIMIT = re.compile(rf"has no ({'|'.join(ALL)})(;|$)|^the device has no ")
 
 
 def is_worse(new_status: Status, old_status: Status) -> bool:
@@ -39,10 +39,10 @@ def is_worse(new_status: Status, old_status: Status) -> bool:
     return _RANK[new_status] > _RANK[old_status]
 
 
-def lacks_dtype(line: Mapping[str, Any]) -> bool:
+def is_beyond_device(line: Mapping[str, Any]) -> bool:
     """Whether a case didn't run because it needs a dtype, or a compiler, that the device doesn't have."""
     message = line.get("adapter_message") or ""
-    return line["adapter_status"] == "unsupported" and _NO_DTYPE.search(message) is not None
+    return line["adapter_status"] == "unsupported" and _DEVICE_LIMIT.search(message) is not None
 
 
 class Kind(NamedTuple):

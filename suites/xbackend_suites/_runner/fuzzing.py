@@ -10,7 +10,7 @@ from .._model.call_format import pack
 from .._model.errors import UsageError
 from .._model.names import is_object_name
 from .._ops import OPS
-from .._results import ACCEPTABLE, lacks_dtype
+from .._results import ACCEPTABLE, is_beyond_device
 from .._search.fuzz.faults import Fault, Finding, traits_of
 from .._search.fuzz.plan import Plan
 from .._search.fuzz.simplify import smallest
@@ -68,7 +68,9 @@ class Fuzzing:
     def _is_wrong(self, op: str, finding: Finding) -> bool:
         """As for `run`, the library's own adapters promise every op in each dtype that the device has."""
         if finding.status == "unsupported" and self._must_serve and (op in OPS or op == PROGRAM):
-            return not lacks_dtype({"adapter_status": finding.status, "adapter_message": finding.message})
+            return not is_beyond_device(
+                {"adapter_status": finding.status, "adapter_message": finding.message}
+            )
         return finding.status not in ACCEPTABLE
 
     def _sort(self, call: Call, finding: Finding) -> Fault | None:

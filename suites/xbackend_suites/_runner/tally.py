@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._model.vocabulary import Status
-from .._results import ACCEPTABLE, is_worse, lacks_dtype
+from .._results import ACCEPTABLE, is_beyond_device, is_worse
 
 _BUILT_IN = ("torch", "mlx", "paddle")
 
@@ -62,7 +62,7 @@ class Tally:
         if is_worse("unsupported", self.baseline.get(line["id"], "unsupported")):
             return True
         # A user's own function has no route.
-        return self.must_serve and line.get("route") not in ("missing", None) and not lacks_dtype(line)
+        return self.must_serve and line.get("route") not in ("missing", None) and not is_beyond_device(line)
 
     @property
     def complete(self) -> bool:

@@ -99,7 +99,7 @@ function crossView({ cases, shown }) {
 
 /** The cases that both ran, by how they changed on one side. */
 function changesOf(from, to, side, cases) {
-  const status = (column, index) => statusOf(column, side, index).replace("no dtype", "unsupported");
+  const status = (column, index) => statusOf(column, side, index).replace("not on device", "unsupported");
   const shared = cases.filter((index) => status(from, index) !== "not run" && status(to, index) !== "not run");
   return { shared, kinds: groupBy(shared, (index) => data.changes[status(from, index)][status(to, index)]) };
 }

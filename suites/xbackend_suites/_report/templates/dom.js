@@ -24,7 +24,7 @@ function fill(node, ...children) {
 const numberFormat = new Intl.NumberFormat("en");
 const number = (value) => numberFormat.format(value);
 const counted = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-const slug = (text) => text.replace(" ", "-");
+const slug = (text) => text.replaceAll(" ", "-");
 
 function sized(node, property, value) {
   node.style[property] = value;
@@ -33,7 +33,7 @@ function sized(node, property, value) {
 
 const GLYPHS = {
   pass: "✓", differs: "≈", unsupported: "⊘", fail: "✕", error: "!", crash: "↯", timeout: "◷", "not run": "–",
-  "no dtype": "∅", serious: "✕", edge: "△", documented: "§", partial: "◐", "both wrong": "✕",
+  "not on device": "∅", serious: "✕", edge: "△", documented: "§", partial: "◐", "both wrong": "✕",
   "same bits": "=", agree: "≈", disagree: "≠", broke: "↓", fixed: "↑", changed: "↔",
 };
 

@@ -7,7 +7,7 @@ const MEANINGS = {
   pass: "Right, within the bound.",
   differs: "Right, but the bits depend on the batch, or the framework documents another convention.",
   unsupported: "The framework has no such kernel.",
-  "no dtype": "The device has no such dtype. These cases don't colour a cell.",
+  "not on device": "The device has no such dtype, or no compiler. These cases don't colour a cell.",
   fail: "A wrong answer.",
   error: "Any other exception.",
   crash: "The process died.",
@@ -43,7 +43,7 @@ function otherSideNote(column, cases) {
   let lacking = 0, repaired = 0, broken = 0;
   for (const index of cases) {
     const raw = statusOf(column, "own", index), adapter = statusOf(column, "adapter", index);
-    if (raw !== "not run" && raw !== "no dtype" && !isRight(raw)) lacking++;
+    if (raw !== "not run" && raw !== "not on device" && !isRight(raw)) lacking++;
     if (isRepaired(raw, adapter)) repaired++;
     if (isFault(adapter)) broken++;
   }
@@ -56,7 +56,7 @@ function otherSideNote(column, cases) {
 /** What a cell says and its colour. It is green or blue only if nothing is missing from it. */
 function verdict(column, side, cases) {
   const { counts, worst, alike, ran } = tally(column, side, cases);
-  const status = statusOf(column, side, worst), judged = ran - counts["no dtype"] || ran;
+  const status = statusOf(column, side, worst), judged = ran - counts["not on device"] || ran;
   const partial = isRight(status) && (ran < cases.length || !column.wholeOps);
   const share = alike === judged ? number(judged) : `${number(alike)}/${number(judged)}`;
   return {

@@ -71,7 +71,7 @@ def creation(b: PaddleBackend) -> dict[str, Kernel]:
         {
             **{name: on_device(make) for name, make in _ON_DEFAULT_DEVICE.items()},
             "asarray": asarray,
-            "astype": lambda x, dtype, copy: paddle.cast(x, DTYPES[dtype]),
+            "astype": lambda x, dtype, copy: paddle.cast(x, DTYPES[b._require_dtype(dtype)]),
             "_bitcast": lambda x, dtype: (
                 x.detach().reshape([-1]).contiguous().view(DTYPES[dtype]).reshape(x.shape)
             ),

@@ -1,0 +1,17 @@
+"""Kinds of fault that several frameworks have, each for a reason of its own."""
+
+from .cause import Kind
+
+CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d"
+
+# Like terms, added one after another, all round the same way.
+DRIFTING_SUM = Kind(
+    "",
+    ("wrong",),
+    dtypes=("float32",),
+    when=lambda fault: fault.most_terms >= 2**14 and 0 < fault.relative_gap < 0.02,
+)
+INFINITY_TIMES_ZERO = Kind("", ("gradient", "not-finite"), says=" is nan, expected -?0[ ;]")
+NAN_BEHIND_A_MASK = Kind("attention", ("value", "not-finite", "wrong"))
+PAST_INT32 = Kind("", ("extreme", "raised"), says="incompatible function arguments|exceeds int32 range")
+ZERO_SIGN = r" is -?0([-+]0j)?, expected -?0([-+]0j)? "
