@@ -12,8 +12,12 @@ import inspect
 import itertools
 import json
 import multiprocessing
+import resource
+import sys
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +33,7 @@ Conditions = frozenset[str]
 
 FACTOR = 1.2
 DRAWS = 300
+MOST_BYTES = 4 * 2**30
 
 
 class _ScaleGradient(torch.autograd.Function):
@@ -185,7 +190,11 @@ def changing_something(op: str, known: set[Mutant]) -> set[Mutant]:
 def score(job: tuple[str, list[list[str]] | None]) -> tuple[str, set[Mutant], set[Mutant]]:
     """An op, its mutants that count, and those of them that are caught."""
     op, listed = job
+    print(op, file=sys.stderr, flush=True)
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
+    # An `arange` that ignores its step may ask for all the memory there is.
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
     found = caught(op)
     counting = changing_something(op, found) if listed is None else set(map(tuple, listed))
     return op, counting, found & counting
@@ -199,8 +208,8 @@ def main() -> None:
     options = parser.parse_args()
     stored = json.loads(options.mutants.read_text()) if options.mutants and options.mutants.exists() else None
     jobs = [(op, stored and stored.get(op, [])) for op in options.op or xb.OPS]
-    with multiprocessing.get_context("spawn").Pool(torch.get_num_threads()) as pool:
-        results = sorted(pool.imap_unordered(score, jobs))
+    with ProcessPoolExecutor(torch.get_num_threads(), multiprocessing.get_context("spawn")) as pool:
+        results = sorted(pool.map(score, jobs))
     if options.mutants and stored is None:
         options.mutants.write_text(json.dumps({op: sorted(counting) for op, counting, _ in results}))
 

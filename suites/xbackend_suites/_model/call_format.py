@@ -39,7 +39,7 @@ _FIELDS: dict[type, dict[str, tuple[type, ...]]] = {
         "cotangent": _OBJECT, "used": _LIST, "at_kink": _FLAG, "coordinates": _WHOLE, "averaged": _FLAG,
         "along": _TEXT,
         "prefixes": _FLAG, "profile": _TEXT, "declared_as": _TEXT, "custom": _TEXT, "origin": _TEXT,
-        "seed": _WHOLE, "steps": _LIST, "averaged": _FLAG,
+        "seed": _WHOLE, "steps": _LIST,
     },
     Input: {
         "shape": _TEXT + _LIST, "values": _ANY, "dtype": _TEXT, "view": _TEXT + _OBJECT, "frozen": _FLAG,

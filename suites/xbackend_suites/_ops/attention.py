@@ -150,6 +150,7 @@ OPS = [
             "bad-heads": sample("b3td", "b2sd", "b2sd").raising("ValueError"),
             "all-options": _grouped(mask("b1ts", _some_kept)).crossed(),
             "all-options-float-mask": _grouped(Input("b1ts")).crossed(),
+            "causal-zero-scale": sample("bh5d", "bh5d", "bh5d", causal=True, scale=0.0).at_this_size(),
             "mask-over-300-keys": _heads(5, 300, 64, mask=mask((5, 300), _some_kept)),
             "padded-decoding": _heads(1, 700, 128, mask=mask((1, 1, 1, 700), np.arange(700) >= 230)),
             "padded-prefill": _heads(200, 230, 64, mask=mask((230,), np.arange(230) >= 30), causal=True),

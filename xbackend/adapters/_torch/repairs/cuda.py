@@ -12,7 +12,7 @@ import torch
 from ...._core.dtypes import SINGLE
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import argument, composed
+from ...._core.replacements import composed
 from ..._shared.nesting import differentiated_again
 
 _CUDA = ("cuda",)
@@ -77,12 +77,6 @@ def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
     return site.inner(*map(align, args))
 
 
-def _with_positive_scale(
-    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
-) -> Tensor:
-    return site.inner(q * (-1 if scale else 0), k, v, mask, causal, -scale or 1.0)
-
-
 CUDA = [
     Repair(
         "conv2d",
@@ -99,13 +93,5 @@ CUDA = [
         devices=_CUDA,
         fault="a fused kernel is chosen for views that it then can't load",
         case="attention/correctness/float32/inner",
-    ),
-    Repair(
-        "attention",
-        _with_positive_scale,
-        devices=_CUDA,
-        when=argument("scale", "is not positive", lambda scale: scale <= 0),
-        fault="masked scores are multiplied by the scale",
-        case="attention/correctness/bfloat16/zero-scale",
     ),
 ]

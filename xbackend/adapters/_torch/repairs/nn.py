@@ -37,6 +37,12 @@ def _overflows_at_the_largest(site: Site) -> bool:
     return any(misses_at(site, largest, largest, approximate) for approximate in (False, True))
 
 
+def _with_positive_scale(
+    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
+) -> Tensor:
+    return site.inner(q * (-1 if scale else 0), k, v, mask, causal, -scale or 1.0)
+
+
 def _redone_if_nan(site: Site, q: Tensor, *rest: Any) -> Tensor:
     """A NaN in the result may come from a masked key, and one in a query may be missing from it."""
     out = site.inner(q, *rest)
@@ -58,6 +64,13 @@ def _sinks_a_whole_row(
 
 
 NN = [
+    Repair(
+        "attention",
+        _with_positive_scale,
+        when=argument("scale", "is not positive", lambda scale: scale <= 0),
+        fault="masked scores are multiplied by the scale",
+        case="attention/correctness/float32/causal-zero-scale",
+    ),
     Repair(
         "attention",
         _redone_if_nan,
