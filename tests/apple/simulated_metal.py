@@ -103,8 +103,8 @@ class Metal:
         spectral = name == "norm" and values[1] in (2, -2, "nuc") and isinstance(values[2], tuple)
         if name in LAPACK or spectral:
             raise ValueError(f"[linalg::{name}] This op is not yet supported on the GPU.")
-        scatters = name in ("eye", "__setitem__") and _has(values, mx.int64, mx.complex64)
-        if scatters or (name == "scatter_add" and _has(values[:1], mx.int64)):
+        scatters = name in ("eye", "__setitem__") and _has(values, mx.int64, mx.uint64, mx.complex64)
+        if scatters or (name == "scatter_add" and _has(values[:1], mx.int64, mx.uint64)):
             raise ValueError("[scatter] GPU scatter does not yet support this type for the input or updates.")
 
     def _gap_at_eval(self, name, args):

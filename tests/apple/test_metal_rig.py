@@ -80,6 +80,7 @@ def test_torchs_kernels_give_right_answers_on_plain_inputs(mps):
         "attention/correctness/float32/fused-decode-boolean-mask": "sdpa_vector",
         "attention/correctness/bfloat16/fused-prompt-square-causal": "prefill_attention",
         "qr/correctness/float32/tall": "linalg_qr_householder|geqrf",
+        "embedding/gradient/float32/plain": "embedding_dense_backward",
         "take/gradient/float32/inner-axis": "index_put_accumulate",
         "take_along_axis/gradient/complex64/last-axis": "scatter_add",
     }

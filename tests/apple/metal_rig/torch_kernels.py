@@ -260,6 +260,18 @@ def _index_add(gpu, out, x, dim, index, source, *, alpha=1):
     return total.astype(x.dtype)
 
 
+def _embedding_backward(gpu, out, cotangent, ids, rows, padding_idx, scale_grad_by_freq):
+    total, width = np.zeros(out.shape, np.float32), out.shape[1]
+    params = {"outer_ndim": 1, "outer_sizes": ids.size, "indices_strides": 1, "grad_outer_strides": width}
+    params |= {"grad_feature_stride": 1, "feature_size": width, "padding_idx": padding_idx}
+    arguments = {"grad": dense(cotangent), "indices": dense(ids), "counts": None, "grad_weight": total}
+    name = f"embedding_dense_backward_{type_name(cotangent)}_{type_name(ids)}_32"
+    if scale_grad_by_freq or not gpu.has(name):
+        return None
+    gpu.run_each(name, cotangent.size, params=params | {"scale_grad_by_freq": False}, **arguments)
+    return total.astype(out.dtype)
+
+
 KERNELS = ELEMENTWISE | {
     "sum": _sum,
     "mean": _mean,
@@ -282,4 +294,5 @@ KERNELS = ELEMENTWISE | {
     "index_put": _index_put,
     "index_put_impl": _index_put,
     "index_add": _index_add,
+    "embedding_dense_backward": _embedding_backward,
 }

@@ -77,9 +77,9 @@ _KNOWN_GAPS = [
     Repair(
         "index_add",
         _on_cpu,
-        ("int64",),
+        ("int64", "uint64"),
         _GPU,
-        fault="no scatter into int64",
+        fault="no scatter into 64-bit integers",
         case="index_add/correctness/int64/full-range",
     ),
     Repair(
