@@ -109,9 +109,9 @@ KERNEL_FAULTS = [
         case="add/gradient/bfloat16/outer-and-inner-axes",
         **_OF_16_BIT_SUMS,
     ),
-    Layer(
-        ("broadcast_arrays", "meshgrid", "tile", "repeat"), composed, when=in_a_transform, **_OF_16_BIT_SUMS
-    ),
+    # Its arrays keep their own dtypes, so no dtype of the call tells.
+    Layer("broadcast_arrays", composed, devices=_GPU, probe=_sums_in_16_bits, when=in_a_transform),
+    Layer(("meshgrid", "tile", "repeat"), composed, when=in_a_transform, **_OF_16_BIT_SUMS),
     Layer("linear", _with_bias_broadcast, when=_has_bias, **_OF_16_BIT_SUMS),
     Layer("conv2d", _with_bias_apart, when=_has_bias, **_OF_16_BIT_SUMS),
     Layer("matmul", upcast, when=_repeats_a_matrix, **_OF_16_BIT_SUMS),
