@@ -19,8 +19,9 @@ from . import signature, translate, wheels
 from .wheels import CannotRun
 
 MOST_THREADS = 1024
-# The cap on a launch: the elements of any one buffer, and the multiplications of a product.
+# The cap on a launch: the elements of any one buffer, the threads, and the multiplications of a product.
 MOST_ELEMENTS = 2**22
+LARGEST_GRID = 2**24
 MOST_PRODUCTS = 2**28
 
 # No power of two, or the tops of all stacks would share a few lines of the cache.
@@ -187,6 +188,8 @@ class Gpu:
         grid, group = _box(grid), _box(group)
         if math.prod(group) > MOST_THREADS:
             raise CannotRun(f"the rig gave the kernel {name} a group of {group}")
+        if math.prod(grid) > LARGEST_GRID:
+            raise TooLarge
         if name not in self._kernels:
             if not self.has(name):
                 raise CannotRun(f"this release has no kernel {name}")
