@@ -45,8 +45,9 @@ class MetalOnKernels(Metal):
         on_cpu, call = fn(*args, **kwargs), (args, kwargs)
         leaves = [x for _, x in tree_flatten(call)]
         arrays = list(filter(_is_array, leaves))
-        is_ours = any(x.dtype in _INEXACT for x in arrays) and all(isinstance(x, _PLAIN) for x in leaves)
-        if on_cpu is None or not is_ours or any(x.size == 0 for x in arrays):
+        is_ours = name in ("all", "any") or any(x.dtype in _INEXACT for x in arrays)
+        is_plain = all(isinstance(x, _PLAIN) for x in leaves) and all(x.size for x in arrays)
+        if on_cpu is None or not (is_ours and is_plain):
             return on_cpu
 
         def function(*arrays):
@@ -93,9 +94,9 @@ class MetalOnKernels(Metal):
                 return function(*arrays)
             return [from_numpy(x) for x in launch(self._gpu, *map(to_numpy, arrays))]
 
-        if not self._differentiating:
-            return forward(None)
         moving = [at for at, x in enumerate(arrays) if x.dtype in _INEXACT]
+        if not (self._differentiating and moving):
+            return forward(None)
 
         def pullback(*given):
             def of_moving(*inputs):

@@ -24,6 +24,10 @@ _UNWANTED = re.compile(
     r'|(, ![\w.]+ !\d+)+$| #\d+|,? section "air\.\w+"| "air-[\w-]+"',
     re.M,
 )
+# LLVM aborts where it tests the sign bit of a plain bitcast.
+_BITS_OF_A_BFLOAT = r"""%pair\1 = insertelement <2 x bfloat> zeroinitializer, bfloat \2, i32 0
+  %bits\1 = bitcast <2 x bfloat> %pair\1 to i32
+  %\1 = trunc i32 %bits\1 to i16"""
 _TYPE = r"<\d+ x \w+>|ptr addrspace\(\d\)|\w+"
 # Each built-in, as a vector or as one number.
 _VECTORS = {
@@ -54,6 +58,7 @@ def for_x86(ir, name, parameters):
     ir = _UNWANTED.sub("", _with_tiles_as_pairs(ir))
     # x86 faults on a vector that isn't aligned as promised, and NumPy's views may start anywhere.
     ir = re.sub(r"^(  (store|%\S+ = load) .*, align )\d+$", r"\g<1>1", ir, flags=re.M)
+    ir = re.sub(r"%(\d+) = bitcast bfloat (\S+) to i16", _BITS_OF_A_BFLOAT, ir)
     for symbol, constant in constants.items():
         declaration = rf"^@{re.escape(symbol)} = .* constant (\w+) undef"
         ir = re.sub(declaration, rf"@{symbol} = addrspace(2) global \1 zeroinitializer", ir, flags=re.M)
