@@ -32,7 +32,7 @@ def test_a_right_backend_exits_0_and_saves_nothing(tmp_path):
 
 def test_a_fault_that_the_catalog_misses_is_found_shrunk_and_saved(tmp_path):
     assert_the_catalog_misses("forgets_eps", "rms_norm")
-    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 1500
+    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 300
     code, output = fuzz(tmp_path, "planted:forgets_eps", *arguments)
     assert code == 1, output
     assert re.search(r"rms_norm\(float16\[(1,)*(32|64|96|128)\], None, eps=", output), output

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._checks.differences import rms
+from .._checks.scales import finite
 from .._model.dtypes import FLOATS, Array
 from .._model.fills import Draw, as_fill, constant, normal, positive, scaled
 from .._model.inputs import Input, given, given_indices, mask
@@ -107,7 +108,7 @@ OPS = [
         dtypes=FLOATS,
         terms=_rope_terms,
         terms_dtype="float32",
-        cancellation=lambda x, **_: abs(x).max(-1, keepdims=True, initial=0) / 2,
+        cancellation=lambda x, **_: finite(abs(x)).max(-1, keepdims=True, initial=0) / 2,
         independent={"b": 0},
         longest=4100,
     ),

@@ -16,6 +16,9 @@ from .._search.fuzz.faults import Finding
 from .._search.fuzz.plan import Plan
 from . import in_worker
 
+# Their values are unset, or come from derivatives that the promise leaves out.
+_WITH_BITS_OF_THEIR_OWN = ("empty", "empty_like", "backward", "vjp", "jvp", "custom_vjp")
+
 _peer: xb.Backend | None = None
 
 
@@ -70,7 +73,7 @@ def _has_other_bits(peer: xb.Backend, problem: Problem, outcome: Outcome) -> boo
     call = problem.concrete.call
     if call.check == "gradient" and (call.derivative != "vjp" or call.steps or call.spec.observable):
         return False
-    if call.op in ("empty", "empty_like"):
+    if call.op in _WITH_BITS_OF_THEIR_OWN:
         return False
     other = evaluate(peer, call, posed=problem)
     return bool(outcome.output and other.output and outcome.output["bits"] != other.output["bits"])

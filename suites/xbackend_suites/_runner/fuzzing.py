@@ -81,7 +81,7 @@ class Fuzzing:
             self.unshrunk = None if known else fault
             call, finding = self._shrunk(call, finding)
             self.unshrunk, fault = None, Fault(call, finding, traits_of(call))
-            known = self._like(fault) or (known if known and fault.traits <= known.traits else None)
+            known = self._like(fault) or self._needing_more_than(fault)
         if known:
             known.count += 1
             known.other_ops |= {call.op} - {known.call.op}
@@ -91,6 +91,10 @@ class Fuzzing:
 
     def _like(self, fault: Fault) -> Fault | None:
         return next((known for known in self.faults if known.explains(fault.finding, fault.traits)), None)
+
+    def _needing_more_than(self, fault: Fault) -> Fault | None:
+        """One that was shrunk less far."""
+        return next((known for known in self.faults if fault.explains(known.finding, known.traits)), None)
 
     def _shrunk(self, call: Call, finding: Finding) -> tuple[Call, Finding]:
         findings = [finding]

@@ -4,6 +4,7 @@ The judge's bounds are of first order, which serves the catalog's chosen inputs.
 tie, beside a pole, or where a derivative's terms cancel to nothing.
 """
 
+import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +23,7 @@ from ..._checks.judge import Problem, evaluate, pose
 from ..._checks.program_values import gap
 from ..._checks.scales import finite, terms
 from ..._model.concrete import ConcreteCall, seeded_rng
-from ..._model.dtypes import HALVES, INEXACT, Array, eps
+from ..._model.dtypes import HALVES, INEXACT, Array, eps, limits
 from ..._model.inputs import Operand
 from ..._model.nests import leaves
 
@@ -85,7 +86,10 @@ def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np
     size = _terms_size(problem, rng)
     largest = max(finite(abs(want.value)).max(initial=0), _VANISHING * size)
     jumps = problem.concrete.call.spec.kinked and (moved > 4 * problem.bound * want.unit).any()
-    if jumps or moved.max(initial=0) > _UNSETTLED * largest:
+    # Elements that weren't differenced singly show their size in the sum along a direction.
+    sums = [float(finite(abs(along.value))) for _, along in problem.projections.values()]
+    overflows = max([finite(abs(want.value)).max(initial=0), *sums]) > float(limits(want.dtype).max) / 8
+    if jumps or overflows or moved.max(initial=0) > _UNSETTLED * largest:
         return np.inf
     # In 16 bits, a rounding of the terms would hide a real error in all but the smallest elements.
     cancels = (abs(want.value) < _VANISHING * size) | (problem.coarsest not in HALVES)
@@ -124,12 +128,13 @@ def _moved(concrete: ConcreteCall, operand: Operand, x: Array, rng: np.random.Ge
 
 def _terms_size(problem: Gradient, rng: np.random.Generator) -> float:
     """The result over the length in which it changes, or that length squared for a second derivative."""
-    around = [x + spread(x) * rng.uniform(-0.5, 0.5, x.shape) for x in problem.point]
-    try:
-        results = [*problem.results, *problem.function(around)]
-    except np.linalg.LinAlgError:
-        results = problem.results
+    results = list(problem.results)
+    for _ in range(_TRIES):
+        with contextlib.suppress(np.linalg.LinAlgError):
+            results += problem.function([x + spread(x) * rng.uniform(-1, 1, x.shape) for x in problem.point])
     size = float(finite(abs(flat(results))).max(initial=0))
+    if not problem.concrete.call.spec.elementwise:  # a mean that is taken out was rounded at its own size
+        size *= 1 + max(abs(finite(x).sum()) / max(x.size, 1) / spread(x) for x in problem.point)
     length = _shortest_length(problem.point)
     length = min(length, 1) if problem.concrete.call.spec.elementwise else length
     rule = problem.concrete.call.spec.slope_cancellation

@@ -85,6 +85,8 @@ def _general(dice: Dice, op: Op, fill: Fill, dtype: str, order: int) -> list[Fil
     choices += [fills.positive, *([] if order else [_TIES, fills.constant(1)])]
     if "magnitudes" not in op.without:
         octaves = _OCTAVES[real_dtype(dtype)] // (1 if order < 2 else 3)
+        if op.name == "vector_norm":  # 1 / ord is rounded, and the sum's logarithm magnifies that
+            octaves = min(octaves, 30)
         choices += [
             fills.scaled(fill, 2.0 ** dice.randint(-octaves, octaves)),
             fills.scaled(fill, dice.pick(8, 60)),
