@@ -127,3 +127,9 @@ def test_a_complex_product_keeps_the_sign_of_a_zero_part(name):
     b = xb.get_backend(f"{name}+reproducible")
     minus_one = b.asarray(np.array([-1], "complex64"))
     assert np.signbit(b.to_numpy(b.multiply(minus_one, minus_one)).imag).all()
+
+
+@pytest.mark.parametrize("name", FRAMEWORKS)
+def test_the_sign_of_minus_zero_has_the_same_bits(name):
+    b = xb.get_backend(f"{name}+reproducible")
+    assert not np.signbit(b.to_numpy(b.sign(b.asarray(np.array([-0.0], "float32"))))).any()

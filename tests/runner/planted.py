@@ -14,8 +14,8 @@ right = xb.get_backend("mlx-cpu")
 
 
 def rms_norm(x, weight=None, eps=1e-6):
-    """A fast path that forgets `eps`, for narrow floats of a width that it likes."""
-    fast = x.dtype == mx.float16 and x.shape[-1] % 32 == 0 and weight is None
+    """A fast path that forgets `eps`, for wide rows of narrow floats with no weight."""
+    fast = x.dtype == mx.float16 and x.shape[-1] >= 8 and weight is None
     return right.rms_norm(x, weight, 1e-6 if fast else eps)
 
 

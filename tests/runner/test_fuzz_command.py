@@ -16,10 +16,10 @@ def fuzz(folder, backend, *arguments):
     return xbackend(folder, "fuzz", "-b", backend, "--out", "faults", *arguments)
 
 
-def assert_the_catalog_misses(backend, op):
+def assert_the_catalog_misses(backend, op, dtype):
     import planted
 
-    for case in xbackend_suites.cases(op=op, profile="full"):
+    for case in xbackend_suites.cases(op=op, dtype=dtype, profile="full"):
         xbackend_suites.check(getattr(planted, backend), case)
 
 
@@ -31,12 +31,12 @@ def test_a_right_backend_exits_0_and_saves_nothing(tmp_path):
 
 
 def test_a_fault_that_the_catalog_misses_is_found_shrunk_and_saved(tmp_path):
-    assert_the_catalog_misses("forgets_eps", "rms_norm")
-    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 300
+    assert_the_catalog_misses("forgets_eps", "rms_norm", "float16")
+    arguments = "--op", "rms_norm", "--dtype", "float16", "--count", 500
     code, output = fuzz(tmp_path, "planted:forgets_eps", *arguments)
     assert code == 1, output
-    assert re.search(r"rms_norm\(float16\[(1,)*(32|64|96|128)\], None, eps=", output), output
-    assert 1 <= len(load_calls(tmp_path / "faults")) <= 3
+    assert re.search(r"rms_norm\(float16\[(1,)*(8|9)\], (None, )?eps=", output), output
+    assert len(load_calls(tmp_path / "faults")) == 1
     assert xbackend(tmp_path, "run", "-b", "planted:forgets_eps", "--calls", "faults")[0] == 1
     assert xbackend(tmp_path, "run", "-b", BACKEND, "--calls", "faults")[0] == 0
 

@@ -31,7 +31,7 @@ def reproducible(b: Backend) -> list[Layer]:
         Layer(
             ("divide", "remainder", "copysign", "abs", "relu", "maximum", "minimum"), gradient_rule, FLOATS
         ),
-        Layer(("maximum", "minimum", "max", "min", "relu"), _without_negative_zero, FLOATS),
+        Layer(("maximum", "minimum", "max", "min", "relu", "sign"), _without_negative_zero, FLOATS),
         Layer(ops_that_round(Rounding.ALGEBRAIC, Rounding.ANALYTIC), _one_gradient_each, INEXACTS),
         Layer(("backward", "vjp"), _gradients_without_negative_zero),
         # The contract leaves open what `empty` holds, which zero stands for both, and the order of NaNs.
