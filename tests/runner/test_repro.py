@@ -41,6 +41,7 @@ def run(script):
         ("torch-cpu", "embedding/gradient/bfloat16/one-id-2048-times", "autograd.grad(", "AssertionError"),
         ("mlx-cpu", "optimizer_step/correctness/float16/adam-squares-underflow", "Adam(", "AssertionError"),
         ("mlx-cpu", "cholesky/correctness/float32/indefinite", "mx.linalg.cholesky(", "expected an error"),
+        ("mlx-cpu", "floor_divide/correctness/float32/compiled", "mx.compile(", "AssertionError"),
         ("mlx-cpu", "qr/gradient/float32/tall", "mx.vjp(", "Not implemented"),
     ],
 )

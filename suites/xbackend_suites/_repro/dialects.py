@@ -18,6 +18,7 @@ class Dialect(NamedTuple):
     """What must come before that: on a lazy tensor, np.array can swallow an error."""
     choose_device: str = ""
     """The first statement, where a tensor doesn't say on which device it is computed."""
+    compiler: str = ""
 
 
 def _torch_tensor(array: str, dtype: str, device: str) -> str:
@@ -48,6 +49,7 @@ DIALECTS = {
         {"torch.nn.functional": "F", "torch": "torch"},
         _torch_tensor,
         lambda tensor, dtype: f"{tensor}{'.float()' * (dtype == 'bfloat16')}.numpy(force=True)",
+        compiler="torch.compile",
     ),
     "mlx": Dialect(
         {"mlx.core": "mx", "mlx.nn": "nn", "mlx.optimizers": "optim"},
@@ -55,6 +57,7 @@ DIALECTS = {
         _mlx_array,
         "mx.eval({})",
         "mx.set_default_device(mx.{})",
+        "mlx.core.compile",
     ),
     "paddle": Dialect({"paddle.nn.functional": "F", "paddle": "paddle"}, _paddle_tensor, _paddle_array),
 }

@@ -25,7 +25,7 @@ from .._runner.backends import load_backend
 from .._search.literals import index_along
 from .assertions import Result, assert_right
 from .dialects import DIALECTS
-from .recorder import NoScript, Recorder, unwrap
+from .recorder import NoScript, Recorder, Traced, unwrap
 
 
 @cache
@@ -126,6 +126,11 @@ class Recording:
             return
         if concrete.call.state == "repeated":
             got, _ = state.run(concrete, self.backend, compute)
+        elif concrete.call.state == "compiled":
+            # No compiler could trace the stand-ins, so only the script compiles.
+            compile_ = Traced(self.recorder, lambda function: function, self._dialect.compiler)
+            tensors = concrete.tensors(self.backend)
+            got = fetch(self.backend, compile_(lambda *given: list(compute(given)))(*tensors))
         else:
             got = fetch(self.backend, compute(concrete.tensors(self.backend)))
         results = [self._results[id(array)] for array in got]

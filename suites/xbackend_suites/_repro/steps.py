@@ -127,4 +127,6 @@ def _failure(script: str) -> str | None:
         return None
     if done.returncode != 1 or re.search(r"^(NameError|SyntaxError)", done.stderr, re.MULTILINE):
         return None
-    return done.stdout + "\n" + done.stderr.strip().rpartition("\n")[2]
+    last_words = done.stderr.strip().rpartition("\n")[2]
+    # A dying process prints its id and the time.
+    return last_words if "crashed or hung" in last_words else f"{done.stdout}\n{last_words}"
