@@ -10,12 +10,15 @@ from simulated_mps import MpsRules, side_of, simulated_mps
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils._pytree import tree_map_only
 
 from . import torch_kernels
 from .gpu import blank
 from .torch_kernels import KERNELS
 
 _INEXACT = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)
+# These are MPSGraph's on a Mac, and the CPU's kernels have faults that say nothing of it.
+_STAND_INS_IN_FLOAT64 = ("native_layer_norm_backward",)
 
 
 def _memory(x):
@@ -52,6 +55,9 @@ class MpsOnKernels(MpsRules):
             super()._refuse(func, name, args, tensors)
 
     def _compute(self, func, name, args, kwargs):
+        if name in _STAND_INS_IN_FLOAT64:
+            wide = func(*tree_map_only(torch.Tensor, torch.Tensor.double, args), **kwargs)
+            return tree_map_only(torch.Tensor, lambda x: x.to(args[0].dtype), wide)
         rule = KERNELS.get(name.strip("_"))
         dtypes = (*_INEXACT, torch.bool) if name in ("all", "any", "count_nonzero") else _INEXACT
         if rule is None or "out" in kwargs or not _is_for_a_kernel(args, dtypes):
