@@ -39,5 +39,5 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_op_reference_is_current():
-    generated = runpy.run_path(str(ROOT / "tools/op_reference.py"))["reference"]()
-    assert (ROOT / "docs/ops.md").read_text(encoding="utf-8") == generated
+    generated = runpy.run_path(str(ROOT / "tools/op_reference.py"))["pages"]()
+    assert {page: page.read_text(encoding="utf-8") for page in generated} == generated

@@ -189,7 +189,10 @@ class NeuralNetwork:
 
     @reduction(ANALYTIC, FLOATING, operands=("x", "weight"), check=_norm, example=Example(MATRIX, VECTOR))
     def rms_norm(self: Backend, x: Tensor, weight: Tensor | None = None, eps: float = 1e-6) -> Tensor:
-        """x / √(mean(x²) + eps) × weight, over the last axis."""
+        """x / √(mean(x²) + eps) × weight, over the last axis.
+
+        Σx² must fit in float32, or in float64 for that dtype.
+        """
         return affine(self, _unit_rms(self, x, eps), weight, None)
 
     @reduction(
@@ -202,7 +205,10 @@ class NeuralNetwork:
     def layer_norm(
         self: Backend, x: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, eps: float = 1e-5
     ) -> Tensor:
-        """(x − mean) / √(variance + eps) × weight + bias, over the last axis."""
+        """(x − mean) / √(variance + eps) × weight + bias, over the last axis.
+
+        Σx² must fit in float32, or in float64 for that dtype.
+        """
         centred = self.subtract(x, self.mean(x, axis=-1, keepdims=True))
         return affine(self, _unit_rms(self, centred, eps), weight, bias)
 

@@ -162,7 +162,7 @@ class Statistics:
     def std(
         self: Backend, x: Tensor, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
     ) -> Tensor:
-        """The square root of `var`. Where that is 0, so is the gradient."""
+        """The square root of `var`, which must not overflow. Where that is 0, so is the gradient."""
         variance = self.var(x, axis=axis, correction=correction, keepdims=keepdims)
         flat = self.equal(variance, 0)
         return self.where(flat, 0, self.sqrt(self.where(flat, 1, variance)))

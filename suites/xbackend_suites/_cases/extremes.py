@@ -100,6 +100,12 @@ _AS_PYTHON = register(
 )
 
 
+def _rounded_means() -> Iterator[Call]:
+    """Moving all elements alike changes no spread, unless the mean has been rounded to 16 bits."""
+    common: dict[str, Any] = {"check": "gradient", "derivative": "jvp", "cotangent": Input((), constant(1))}
+    yield Call("var", [np.array([11.75, 11.3125])], name="jvp-along-the-mean", dtype="bfloat16", **common)
+
+
 def _infinite_quotients() -> Iterator[Call]:
     args = [np.array([INF, -INF, 1, -1, 1, 0, INF]), np.array([2, 2, -INF, INF, INF, -INF, INF])]
     yield Call(
@@ -112,5 +118,6 @@ EXTREMES = [
     *_complex_parts(),
     *_far_diagonals(),
     *_attention(),
+    *_rounded_means(),
     *_infinite_quotients(),
 ]

@@ -165,7 +165,7 @@ OPS = [
         {
             "plain": sample("m", "n"),
             "ij": sample("m", "n", indexing="ij"),
-            "three": sample("m", "n", "k"),
+            "three": sample("m", "n", "k").at_this_size(),
             "one": sample("m"),
         },
         dtypes=NUMBERS,

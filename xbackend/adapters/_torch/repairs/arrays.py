@@ -126,6 +126,14 @@ ARRAYS = [
     Repair(
         "prod", upcast, HALVES, fault="the product is kept in 16 bits", case="prod/correctness/float16/long-n"
     ),
+    Repair(
+        ("var", "std"),
+        upcast,
+        HALVES,
+        when=is_tracked,
+        fault="the gradient subtracts a mean that is rounded to 16 bits",
+        case="var/gradient/bfloat16/jvp-along-the-mean",
+    ),
     # Our jvp is two vjps, and the second is NaN where the values are equal.
     Layer(
         "std",

@@ -9,11 +9,14 @@ from typing import Any
 
 import torch
 
-from ...._core.dtypes import SINGLE
+from ...._core.dtypes import HALVES, SINGLE
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import composed
+from ...._ops.attention import causal_mask
+from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
 from ..._shared.nesting import differentiated_again
+from ..._shared.remedies import may_mask_a_whole_row
 
 _CUDA = ("cuda",)
 _ONE_AT_A_TIME = threading.RLock()
@@ -77,7 +80,38 @@ def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
     return site.inner(*map(align, args))
 
 
+def _with_masked_rows_zeroed(
+    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
+) -> Tensor:
+    seen: Any = True if mask is None else mask if mask.dtype is torch.bool else mask != -torch.inf
+    if causal:
+        seen = causal_mask(site.b, q.shape[2], k.shape[2]) & seen
+    return torch.where(seen.any(-1, keepdim=True), site.inner(q, k, v, mask, causal, scale), 0)
+
+
+def _scans_a_long_outer_axis(site: Site, x: Tensor, axis: int, *_: Any) -> bool:
+    return axis < x.ndim - 1 and x.shape[axis] > LONG
+
+
 CUDA = [
+    Repair(
+        "cumulative_sum",
+        scan_in_blocks,
+        LONG_SUM_DTYPES,
+        _CUDA,
+        when=_scans_a_long_outer_axis,
+        fault="one thread sums each line in one accumulator",
+        case="cumulative_sum/correctness/float32/inner-axis-like-terms-n",
+    ),
+    Repair(
+        "attention",
+        _with_masked_rows_zeroed,
+        HALVES,
+        _CUDA,
+        when=may_mask_a_whole_row,
+        fault="a fully masked row attends to every key",
+        case="attention/correctness/bfloat16/fused-decode-fully-masked-row",
+    ),
     Repair(
         "conv2d",
         _without_tf32,
