@@ -42,7 +42,7 @@ def _sizes(base: BaseSample, width: int) -> dict[str, int]:
     summed = [axis for axis in base.axes if axis in "nkds"]
     length = width if width <= base.op.longest else 64 if width % 64 == 0 else width // 5
     most = base.most_distinct if base.op.kinked else _MOST_ELEMENTS
-    shorts = ((2, 3), (2, 2), (2, 1), (1, 1))
+    shorts: tuple[tuple[int, int], ...] = ((2, 3), (2, 2), (2, 1), (1, 1))
     if width == _SINGLE_ROW:
         shorts, summed = shorts[-1:], [axis for axis in summed if axis not in base.operands[0].shape]
     for wide, (batch, rows) in itertools.product((last + summed, last), shorts):
