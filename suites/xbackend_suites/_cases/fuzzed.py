@@ -10,7 +10,7 @@ import xbackend as xb
 
 from .._checks.state import compiler_of
 from .._model.call import Call
-from .._model.fills import constant, ids, scaled, well_conditioned
+from .._model.fills import constant, ids, nonzero, scaled, well_conditioned
 from .._model.inputs import Input, given, indices
 from .._model.op import register
 from .._ops import OPS
@@ -80,4 +80,30 @@ def _two_readers() -> Iterator[Call]:
     yield Call("square", [Input((5,))], name="by-a-copy-jvp", **options)
 
 
-FUZZED = [*_two_readers(), *_near_overflow(), *_empty_operands(), *_one_element(), *_arguments_that_meet()]
+def _nan_with_a_sign() -> Iterator[Call]:
+    """A radix sort goes by the bits. The NaN of inf − inf has its sign set on most processors."""
+    values = np.array([1.0, np.copysign(np.nan, -1), -np.inf, -2.0])
+    for dtype in ("float32", "bfloat16", "float64"):
+        for op in ("sort", "argsort", "unique_values", "unique_inverse"):
+            yield Call(op, [values], name="negative-nan", dtype=dtype)
+        yield Call("top_k", [values, 2], name="negative-nan", dtype=dtype)
+        yield Call("sort", [np.append(values, np.arange(5000.0))], name="negative-nan-of-many", dtype=dtype)
+
+
+def _cancelling() -> Iterator[Call]:
+    options = {"name": "small-jvp-of-jvp", "dtype": "bfloat16", "derivative": "jvp-of-jvp", **_GRADIENT}
+    yield Call("copysign", [Input((40,), scaled(nonzero, 0.01)), given([1.0])], **options)
+    left = [[3.0, 0, -2, 2, -1, 2, 1, 0, 2, 2, 1, 2], [0, 3, -1, 0, 2, -2, 1, -1, -1, -1, 1, 0]]
+    rank_two = np.transpose(left) @ np.array([[3, 0, -2, -1, -2, -1], [0, 3, 1, -1, -2, -1]])
+    yield Call("qr", [np.stack([rank_two] * 2)], name="stack-with-like-columns")
+
+
+FUZZED = [
+    *_two_readers(),
+    *_near_overflow(),
+    *_empty_operands(),
+    *_one_element(),
+    *_arguments_that_meet(),
+    *_nan_with_a_sign(),
+    *_cancelling(),
+]

@@ -15,6 +15,11 @@ def _has_very_negative_mask(fault: Fault) -> bool:
     return any((mask <= -1e6).any() for mask in fault.arrays[3:])
 
 
+def _has_huge_scores(fault: Fault) -> bool:
+    q, k = fault.arrays[:2]
+    return bool(abs(q).max(initial=0) * abs(k).max(initial=0) > 2**12)
+
+
 CAUSES = [
     Cause(
         "torch-scatter-16-bit-sum",
@@ -83,7 +88,7 @@ CAUSES = [
         "torch-scan-16-bit",
         "cumsum and cumprod keep their running value in 16 bits",
         "Scans in float32.",
-        Kind("cumulative_sum cumulative_prod logcumsumexp", ("long", "wrong"), dtypes=HALVES),
+        Kind("cumulative_sum cumulative_prod logcumsumexp", ("wrong",), dtypes=HALVES),
         devices=("cuda",),
     ),
     Cause(
@@ -99,6 +104,34 @@ CAUSES = [
         "Builds it from other ops.",
         Kind("attention", ("gradient", "wrong"), when=_has_very_negative_mask),
         devices=_BOTH,
+    ),
+    Cause(
+        "torch-attention-gradient-large-scores",
+        "Attention's gradient is wrong where scores are in the tens of thousands",
+        "Builds it from other ops.",
+        Kind("attention", ("gradient", "wrong"), dtypes=("float32",), when=_has_huge_scores),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-cumprod-second-derivative-zeros",
+        "The second derivative of cumprod is wrong in forward mode where a factor is 0",
+        "Computes a jvp from reverse mode, whose second derivatives are right.",
+        Kind("cumulative_prod", ("forward", "second-order", "zero", "wrong")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-layer-norm-second-derivative-bias",
+        "The second derivative of layer_norm raises where it has a bias and no weight",
+        "Uses other ops where it is differentiated twice.",
+        Kind("layer_norm", ("second-order", "raised"), says="Expected a proper Tensor"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-var-gradient-16-bit-mean",
+        "The gradients of var and std subtract a mean that is rounded to 16 bits",
+        "Computes them in float32.",
+        Kind("var std", ("gradient", "wrong"), dtypes=HALVES),
+        devices=ANY_DEVICE,
     ),
     Cause(
         "torch-compiled-formulas",
@@ -225,11 +258,32 @@ CAUSES = [
     ),
     Cause(
         "torch-early-overflow",
-        "sinh, cosh, gelu and gelu's second derivative overflow on the way",
+        "sinh, cosh and gelu overflow on the way",
         "Uses a formula that stays in range there.",
         Kind("sinh cosh gelu", ("value", "extreme", "overflowed")),
-        Kind("gelu", ("second-order", "large", "overflowed")),
         documented=_EXTREMAL,
+    ),
+    Cause(
+        "torch-gelu-second-derivative-overflow",
+        "The second derivative of gelu is NaN where the input's square overflows",
+        _OWN_GRADIENT,
+        Kind("gelu", ("second-order", "large", "overflowed")),
+        devices=ANY_DEVICE,
+        documented=_EXTREMAL,
+    ),
+    Cause(
+        "torch-sort-negative-nan",
+        "sort puts a NaN first if its sign is set",
+        "Clears the sign of each NaN first.",
+        Kind("sort argsort top_k unique_values unique_counts unique_inverse", ("not-finite", "wrong")),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-qr-stack-dependent-columns",
+        "In a stack of matrices with dependent columns, qr's Q isn't orthogonal",
+        "Factors it again where that happens.",
+        Kind("qr", ("value", "wrong"), says="^Qᴴ Q", unless=("overflowed",)),
+        devices=("cuda",),
     ),
     Cause(
         "torch-remainder-quotient-overflows",

@@ -50,7 +50,7 @@ EDGE: frozenset[Trait] = frozenset({"empty", "not-finite", "signed-zero", "extre
 
 _OUTCOMES: dict[str, Trait] = {"fail": "wrong", "error": "raised", "crash": "died", "timeout": "died"}
 # In these, −inf and the like mask an element out.
-_MASKING_OPS = ("softmax", "log_softmax", "logsumexp", "logcumsumexp", "cross_entropy", "attention")
+_MASKING_OPS = ("softmax", "log_softmax", "logsumexp", "logcumsumexp", "cross_entropy")
 _MASK = -1e9
 _LONG = 256
 # float16 has so short a range that ordinary draws leave it now and then, so there a share of them must.
@@ -155,8 +155,9 @@ def _tolerating_user_code() -> contextlib.suppress:
 
 def _of_input(concrete: ConcreteCall) -> Iterator[Trait]:
     call = concrete.call
-    for operand, values in zip(concrete.operands, concrete.wide, strict=True):
-        if call.op in _MASKING_OPS and values.dtype.kind == "f" and (masked := _masked(values)).any():
+    for place, (operand, values) in enumerate(zip(concrete.operands, concrete.wide, strict=True)):
+        may_mask = place > 2 if call.op == "attention" else call.op in _MASKING_OPS
+        if may_mask and values.dtype.kind == "f" and (masked := _masked(values)).any():
             yield "masked"
             values = values[~masked]
         if not operand.source.auxiliary:

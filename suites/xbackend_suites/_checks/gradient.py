@@ -21,6 +21,7 @@ from .subgradients import nearest_subgradient, one_sided_derivatives
 # Each input has up to this many elements differenced singly, and fewer where the reference is dear.
 _COORDINATES = 32
 _ELEMENT_BUDGET = 60_000
+_MOST_OVERFLOWS = 4096
 
 
 class Gradient:
@@ -275,6 +276,17 @@ class Gradient:
         pairs = zip(self.expected, got, strict=True)
         return [compare(replace(want, unit=want.unit * share + floor), array) for want, array in pairs]
 
+    def _past_overflow(self, slot: int, got: Array) -> Array:
+        """With the true element wherever inf is its right rounding, so that the others can be summed."""
+        places = np.flatnonzero(np.isinf(got))
+        if not 0 < places.size <= _MOST_OVERFLOWS:
+            return got
+        true = self._differences().gradient(slot, flat(_wide(self.cotangents)), list(places)).value
+        judged = compare(self._expected(slot, true, abs(true)), got.flat[places])
+        mended = got.copy()
+        mended.flat[places] = np.where(abs(judged.distance) <= self.bound, true, got.flat[places])
+        return mended
+
     def _judge_arrays(self, got: Sequence[Array], raw: bool) -> Outcome:
         concrete, expected = self.concrete, self.expected
         complaint = wrong_dtype(expected, got)
@@ -286,7 +298,8 @@ class Gradient:
             expected = [replace(want, value=value) for want, value in zip(expected, nearest, strict=True)]
         comparisons: list[Comparison] = list(map(compare, expected, got))
         for slot, (direction, want) in self.projections.items():
-            comparisons.append(compare(want, np.asarray(np.vdot(direction, widen(got[slot])).real)))
+            along_it = np.vdot(direction, self._past_overflow(slot, widen(got[slot]))).real
+            comparisons.append(compare(want, np.asarray(along_it)))
         comparisons += self._vanished(got)
         if concrete.call.averaged:
             comparisons += [self._compare_size(slot, widen(array)) for slot, array in enumerate(got)]

@@ -81,6 +81,11 @@ def _var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = Fal
     return np.where(freedom > 0, np.sum(squares, axis, keepdims=keepdims) / freedom, np.nan)
 
 
+def _no_freedom(x: Array, axis: Any = None, correction: float = 0, **_: Any) -> str | None:
+    """torch documents a divisor of 0 there, which gives inf."""
+    return "no degrees of freedom" if np.any(np.sum(np.ones(x.shape), axis) <= correction) else None
+
+
 def _mean(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
     return np.sum(x * 1.0, axis, keepdims=keepdims) / np.sum(np.ones(x.shape), axis, keepdims=keepdims)
 
@@ -121,6 +126,7 @@ SPREAD = {
     "correction": sample("bmn", axis=-1, correction=1),
     "fractional-correction": sample("bmn", axis=(1, 2), correction=1.5),
     "correction-of-all": sample("b1", axis=-1, correction=1).value_only().only("float32"),
+    "correction-past-all": sample("b2", axis=-1, correction=3).value_only().only("float32").at_this_size(),
     "integers": sample("bmn", axis=-1).only("int32"),
     "constant": sample(Input("mn", constant(0.75)), axis=-1).only(*FLOATS).value_only(),
 }
@@ -164,13 +170,14 @@ OPS = [
             "count-overflows": sample(Input((70_000,), positive)).only("float16").value_only(),
         },
     ),
-    reduction("var", _var, more=SPREAD, options={"correction": 3}, dtypes=INEXACT),
+    reduction("var", _var, more=SPREAD, options={"correction": 2}, dtypes=INEXACT, convention=_no_freedom),
     reduction(
         "std",
         lambda x, **kw: np.sqrt(_var(x, **kw)),
         more={**SPREAD, "kink": sample(given([1.0, 1.0, 1.0])).at_kink()},
-        options={"correction": 3},
+        options={"correction": 2},
         dtypes=INEXACT,
+        convention=_no_freedom,
     ),
     reduction("max", np.max, more=TIES, **EXTREME),
     reduction("min", np.min, more=TIES, **EXTREME),

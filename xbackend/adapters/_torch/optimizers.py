@@ -51,6 +51,11 @@ def fused_step(
                 tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
                 for column in (params, means, squares)
             )
+        decay = opt.weight_decay
+        if decay and opt._decoupled and device.type == "cuda":
+            # The kernel there subtracts a share of the parameter, which turns inf into NaN.
+            torch._foreach_mul_(params, 1 - opt.lr * decay)
+            decay = 0.0
         steps = [torch.full((), float(step), dtype=torch.float32, device=device)] * len(rows)
         (torch._fused_adamw_ if opt._decoupled else torch._fused_adam_)(
             params,
@@ -62,7 +67,7 @@ def fused_step(
             lr=opt.lr,
             beta1=opt.betas[0],
             beta2=opt.betas[1],
-            weight_decay=opt.weight_decay,
+            weight_decay=decay,
             eps=opt.eps,
             amsgrad=False,
             maximize=False,

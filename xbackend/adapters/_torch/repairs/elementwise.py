@@ -120,7 +120,7 @@ ELEMENTWISE = [
         when=differentiated_again,
     ),
     Layer(
-        ("pow", "silu", "gelu"),
+        ("pow", "silu", "gelu", "copysign"),
         gradient_rule,
         FLOATS,
         when=differentiated_again,

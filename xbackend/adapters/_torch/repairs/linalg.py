@@ -42,9 +42,12 @@ def _is_compiling(site: Site, *_: Any) -> bool:
     return torch.compiler.is_compiling()
 
 
-def _redone_if_nan(site: Site, x: Tensor, mode: str) -> Any:
+def _redone_unless_unitary(site: Site, x: Tensor, mode: str) -> Any:
+    """A reflection that is made from underflowing squares changes lengths."""
     factors = site.inner(x, mode)
-    broken = site.b._peek(factors[0].isnan().any())
+    lengths = torch.linalg.vector_norm(factors[0].detach(), dim=-2)
+    slack = 4 * max(x.shape[-2:]) * torch.finfo(x.dtype).eps
+    broken = site.b._peek(~((lengths - 1).abs() <= slack).all())
     return composed(site, x, mode) if broken else factors
 
 
@@ -66,12 +69,20 @@ LINALG = [
     Layer(("cholesky", "inv", "solve"), _nan_on_failure, _WIDE, when=_is_compiling),
     Repair(
         "qr",
-        _redone_if_nan,
+        _redone_unless_unitary,
         COMPLEXES,
         devices=("cpu",),
         fault="NaN once what is left of dependent columns is subnormal",
         case="qr/correctness/complex64/all-ones",
         varies_by_machine=True,
+    ),
+    Repair(
+        "qr",
+        _redone_unless_unitary,
+        _WIDE,
+        devices=("cuda",),
+        fault="in a stack, Q isn't unitary once the squares of what is left of dependent columns underflow",
+        case="qr/correctness/float32/stack-with-like-columns",
     ),
     Repair(
         "qr",
