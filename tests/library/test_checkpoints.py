@@ -84,10 +84,9 @@ def test_foreign_files_are_refused(b, path):
             b.load(missing)
 
 
-@pytest.mark.parametrize("dtype", [torch.uint16, torch.float8_e4m3fn])
-def test_a_dtype_that_no_backend_has_is_named(b, path, dtype):
-    safetensors.torch.save_file({"w": torch.zeros(2, dtype=dtype)}, path)
-    with pytest.raises(xb.Unsupported, match=r"'w' as (U16|F8_E4M3)"):
+def test_a_dtype_that_no_backend_has_is_named(b, path):
+    safetensors.torch.save_file({"w": torch.zeros(2, dtype=torch.float8_e4m3fn)}, path)
+    with pytest.raises(xb.Unsupported, match="'w' as F8_E4M3"):
         b.load(path)
 
 

@@ -123,8 +123,11 @@ def test_the_unsigned_positions_of_mlx(b):
 
     positions = mx.argsort(mx.array([3.0, 1.0]))
     assert_near(b.asarray(positions, "int64"), np.array([1, 0]))
-    with pytest.raises(TypeError, match="no backend has uint32; pass dtype="):
-        b.asarray(positions)
+    if b.framework == "paddle":
+        with pytest.raises(xb.Unsupported, match="has no uint32; use int64"):
+            b.asarray(positions)
+    else:
+        assert b.dtype(b.asarray(positions)) == "uint32"
 
 
 @pytest.mark.parametrize(

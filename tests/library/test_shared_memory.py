@@ -23,8 +23,9 @@ def test_only_the_documented_ops_share_memory_with_an_argument(name):
         return {STORAGE[name](x) for x in xb.tree_leaves(nest) if b.is_tensor(x) and 0 not in x.shape}
 
     for case in cases(dtype=("float32", "int32", "complex64"), check="correctness"):
-        if not (case.raises or case.spec.call):
-            concrete = ConcreteCall.draw(case)
+        concrete = ConcreteCall.draw(case)
+        dtypes = {case.kwargs.get("dtype") or case.dtype, *[x.dtype for x in concrete.operands]}
+        if not (case.raises or case.spec.call) and dtypes <= set(b.dtypes):
             tensors = concrete.tensors(b)
             results = concrete.run(b, tensors)
             sharing |= {case.op} if storages(tensors) & storages(results) else set()

@@ -228,4 +228,5 @@ def test_cases_pickled_by_the_first_release_still_open_and_pass():
 
 def test_every_case_pickles():
     quick = cases()
+    assert all(case.spec for case in quick)  # as after a check
     assert [case.id for case in pickle.loads(pickle.dumps(quick))] == [case.id for case in quick]

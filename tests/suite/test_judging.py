@@ -10,7 +10,7 @@ import xbackend as xb
 from xbackend_suites import Case, cases
 from xbackend_suites._checks.judge import evaluate
 from xbackend_suites._model.digest import compare
-from xbackend_suites._model.dtypes import ALL, promote
+from xbackend_suites._model.dtypes import ALL, WIDE_UNSIGNED, promote
 from xbackend_suites._model.views import VIEWS, to_backend
 
 good = xb.get_backend("torch-cpu")
@@ -79,16 +79,17 @@ def test_a_view_holds_the_drawn_values(b, view):
     np.testing.assert_array_equal(b.to_numpy(operand.to(b)), operand.array)
 
 
-@pytest.mark.parametrize("view", sorted(set(VIEWS) - {"reversed"}))
+@pytest.mark.parametrize("view", [view for view, steps in VIEWS.items() if steps[-1] != "reversed"])
 def test_a_view_is_no_plain_tensor_in_torch(view):
     x = to_backend(good, np.ones((2, 3, 4), np.complex64), view)
     assert x.storage_offset() or x.is_conj() or not x.is_contiguous()
 
 
 def test_the_suites_promotion_is_torchs():
-    for first in ALL:
+    promoted_by_torch = [dtype for dtype in ALL if dtype not in WIDE_UNSIGNED]
+    for first in promoted_by_torch:
         x = torch.ones(1, dtype=getattr(torch, first))
-        for second in ALL:
+        for second in promoted_by_torch:
             y = torch.ones((), dtype=getattr(torch, second))
             for ours, other in ((promote([first, second]), y[None]), (promote([first], [second]), y)):
                 theirs = (

@@ -149,6 +149,9 @@ class Creation:
             if isinstance(stop - start + step, int)
             else math.ceil((stop - start) / step)
         )
+        if dtype == "uint64" and isinstance(start + step, int):
+            steps = np.arange(count, dtype=np.uint64) * np.uint64(step % 2**64)
+            return self.asarray(steps + np.uint64(start % 2**64))
         return self.asarray((start + step * np.arange(count)).astype(_dtypes.NUMPY[str(dtype)]))
 
     @creation(ALGEBRAIC, NUMERIC, contract=_linspace, example=Example(0, 2, 3, dtype=CALL_DTYPE))

@@ -96,6 +96,10 @@ class Call:
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the declaration that it has looked up, which holds functions."""
+        return {name: value for name, value in vars(self).items() if name != "spec"}
+
     @property
     def id(self) -> str:
         return f"{self.op}/{self.check}/{self.dtype}/{self.name}"

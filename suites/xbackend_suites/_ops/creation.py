@@ -95,6 +95,7 @@ OPS = [
             "plain": sample((2, 3), 1, dtype=CASE_DTYPE),
             "fine": sample((2,), MANY_DIGITS, dtype=CASE_DTYPE).only(*INEXACT),
             "large-integer": sample((2,), 2**53 + 1, dtype=CASE_DTYPE).only("int64"),
+            "large-unsigned": sample((2,), 2**64 - 1, dtype=CASE_DTYPE).only("uint64"),
             "minus-inf": sample((2,), -INF, dtype=CASE_DTYPE).only(*FLOATS),
             "nan": sample((), NAN, dtype=CASE_DTYPE).only(*FLOATS),
             "minus-zero": sample(3, -0.0, dtype=CASE_DTYPE).only("float32").having(signed_zeros=True),

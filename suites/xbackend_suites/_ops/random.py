@@ -128,7 +128,11 @@ OPS = [
         "uniform",
         _blank,
         _uniform,
-        {**_draw_samples("float32"), "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE)},
+        {
+            **_draw_samples("float32"),
+            "range": sample(SHAPE, low=-3.0, high=1.0, seed=1, dtype=CASE_DTYPE),
+            "all-options": sample(SHAPE, low=-2.0, high=6.0, seed=1, dtype=CASE_DTYPE),
+        },
         dtypes=FLOATS,
     ),
     random_op(

@@ -152,8 +152,11 @@ def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Se
         return forward(*inputs)
 
     def run() -> tuple[Tensor, ...]:
-        # Returning an input would count as changing it in place.
-        return tuple(paddle.assign(out) if any(out is x for x in inputs) else out for out in forward(*inputs))
+        # Returning an input, even detached, would count as changing it in place.
+        return tuple(
+            paddle.assign(out) if any(map(out._is_shared_underline_tensor_with, inputs)) else out
+            for out in forward(*inputs)
+        )
 
     def gradients(values: list[Tensor], cotangents: list[Tensor]) -> Sequence[Tensor | None]:
         # Where the gradient is being recorded, the values get a node again, for the rule's own derivative.

@@ -41,6 +41,13 @@ ELEMENTWISE = [
         case="arange/correctness/float16/tenths",
     ),
     Repair(
+        ("full", "full_like"),
+        composed,
+        ("uint64",),
+        fault="a number past int64 raises",
+        case="full/correctness/uint64/large-unsigned",
+    ),
+    Repair(
         "linspace",
         composed,
         COMPLEXES,
