@@ -93,8 +93,8 @@ def _nan_with_a_sign() -> Iterator[Call]:
 def _cancelling() -> Iterator[Call]:
     options = {"name": "small-jvp-of-jvp", "dtype": "bfloat16", "derivative": "jvp-of-jvp", **_GRADIENT}
     yield Call("copysign", [Input((40,), scaled(nonzero, 0.01)), given([1.0])], **options)
-    left = [[3.0, 0, -2, 2, -1, 2, 1, 0, 2, 2, 1, 2], [0, 3, -1, 0, 2, -2, 1, -1, -1, -1, 1, 0]]
-    rank_two = np.transpose(left) @ np.array([[3, 0, -2, -1, -2, -1], [0, 3, 1, -1, -2, -1]])
+    left = [[3, 0, -2, 2, -1, 2, 1, 0, 2, 2, 1, 2], [0, 3, -1, 0, 2, -2, 1, -1, -1, -1, 1, 0]]
+    rank_two = np.array(left, float).T @ np.array([[3, 0, -2, -1, -2, -1], [0, 3, 1, -1, -2, -1]])
     yield Call("qr", [np.stack([rank_two] * 2)], name="stack-with-like-columns")
 
 

@@ -1,6 +1,6 @@
 """The root causes of MLX's faults, the most harmful first, but a narrow one before a wider."""
 
-from .._model.dtypes import COMPLEX, HALVES, INTEGERS
+from .._model.dtypes import COMPLEX, FLOATS, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
 from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, PAST_INT32, ZERO_SIGN
 
@@ -21,7 +21,7 @@ CAUSES = [
         "cumsum and cumprod keep their running value in 16 bits",
         "Scans in float32.",
         Kind("cumulative_sum cumulative_prod logcumsumexp", ("wrong",), dtypes=HALVES),
-        Kind("prod", ("gradient", "long", "wrong"), dtypes=HALVES),
+        Kind("prod", ("gradient", "wrong"), dtypes=HALVES),
         upstream="https://github.com/ml-explore/mlx/pull/3907",
     ),
     Cause(
@@ -101,6 +101,24 @@ CAUSES = [
         Kind("cumulative_prod", ("gradient", "wrong"), dtypes=COMPLEX),
         Kind("prod", ("second-order", "wrong"), dtypes=COMPLEX),
         devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-cumprod-second-derivative-zeros",
+        "The second derivative of cumprod is NaN where a factor is 0",
+        "Builds it from other ops.",
+        Kind("cumulative_prod prod", ("second-order", "zero", "overflowed")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-floor-divide-rounded-quotient",
+        "floor_divide is the floor of a quotient that has been rounded, or has underflowed",
+        "Builds it from other ops.",
+        Kind(
+            "floor_divide",
+            ("value", "wrong"),
+            dtypes=FLOATS,
+            unless=("compiled", "not-finite", "signed-zero"),
+        ),
     ),
     Cause(
         "mlx-complex-norm-dtype",
@@ -244,9 +262,10 @@ CAUSES = [
     ),
     Cause(
         "mlx-logaddexp-gradient-cancels",
-        "The gradient of logaddexp for the much smaller operand cancels to 0",
+        "The gradient of logaddexp for the much smaller operand cancels",
         _OWN_GRADIENT,
         Kind("logaddexp", ("gradient", "wrong"), says=" is -?0,"),
+        Kind("logaddexp", ("gradient", "wrong"), dtypes=HALVES, says="^gradient 1"),
         devices=ANY_DEVICE,
     ),
     Cause(
@@ -325,6 +344,7 @@ CAUSES = [
         "softmax adds up in 16 bits, so a long row doesn't sum to 1",
         "Computes it in float32.",
         Kind("softmax", ("long", "wrong"), dtypes=HALVES),
+        Kind("softmax", ("gradient", "wrong"), dtypes=HALVES, says="^the size of"),
         devices=ANY_DEVICE,
         documented="mlx.core.softmax: without precise=True it accumulates in the input's dtype.",
     ),

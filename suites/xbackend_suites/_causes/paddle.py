@@ -7,7 +7,15 @@ import numpy as np
 
 from .._model.dtypes import BOOL, COMPLEX, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
-from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, PAST_INT32, ZERO_SIGN
+from .shared import (
+    CONVOLUTIONS,
+    DRIFTING_SUM,
+    INFINITY_TIMES_ZERO,
+    NAN_BEHIND_A_MASK,
+    PAST_INT32,
+    ZERO_SIGN,
+    has_huge_scores,
+)
 from .traits import Fault
 
 _REPOSITORY = "https://github.com/PaddlePaddle/Paddle"
@@ -55,6 +63,14 @@ _DOCUMENTED = [
         Kind("mean var std", ("value", "wrong"), dtypes=INTEGERS + BOOL),
         devices=ANY_DEVICE,
         documented="paddle.mean: the result has the dtype of x. paddle.var and paddle.std take only floats.",
+    ),
+    Cause(
+        "paddle-complex-variance",
+        "var and std of complex numbers square them, in place of their sizes",
+        _COMPOSED,
+        Kind("var std", ("wrong",), dtypes=COMPLEX),
+        devices=ANY_DEVICE,
+        documented="paddle.var and paddle.std take only float16, float32 and float64.",
     ),
     Cause(
         "paddle-pinv-cutoff",
@@ -115,7 +131,7 @@ CAUSES = [
         "softmax, log_softmax and cross_entropy clip a logit at 64 below the largest",
         "Builds them from other ops where a gap is that wide.",
         Kind("softmax log_softmax cross_entropy", ("wrong",), says=r" is (-?6[4-9]\b|[\d.]+e-(2[89]|3\d),)"),
-        Kind("softmax", ("not-finite", "wrong")),
+        Kind("softmax cross_entropy", ("not-finite", "wrong")),
         Kind("cross_entropy", ("value", "wrong"), when=_has_gap_of_64),
         upstream=f"{_REPOSITORY}/issues/69859",
     ),
@@ -342,6 +358,28 @@ CAUSES = [
         "Selects the gradient in place of multiplying it.",
         INFINITY_TIMES_ZERO,
         devices=ANY_DEVICE,
+    ),
+    Cause(
+        "paddle-causal-mask-too-shallow",
+        "Attention's causal mask is −10,000, so a larger score sees through it",
+        _COMPOSED,
+        Kind(
+            "attention",
+            ("wrong",),
+            when=lambda fault: bool(fault.call.kwargs.get("causal")) and has_huge_scores(fault),
+        ),
+    ),
+    Cause(
+        "paddle-log-softmax-quadratic",
+        "log_softmax takes time in the square of a row's length: seconds for 65,000 classes",
+        _COMPOSED,
+        Kind("log_softmax", ("long", "died"), says="^no answer"),
+    ),
+    Cause(
+        "paddle-adamw-infinite-parameter",
+        "AdamW's weight decay turns an infinite parameter into NaN",
+        "Multiplies the parameter instead.",
+        Kind("optimizer_step", ("not-finite", "wrong")),
     ),
     Cause(
         "paddle-attention-nan-behind-mask",

@@ -1,6 +1,7 @@
 """Kinds of fault that several frameworks have, each for a reason of its own."""
 
 from .cause import Kind
+from .traits import Fault
 
 CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d"
 
@@ -15,3 +16,8 @@ INFINITY_TIMES_ZERO = Kind("", ("gradient", "not-finite"), says=" is nan, expect
 NAN_BEHIND_A_MASK = Kind("attention", ("value", "not-finite", "wrong"))
 PAST_INT32 = Kind("", ("extreme", "raised"), says="incompatible function arguments|exceeds int32 range")
 ZERO_SIGN = r" is -?0([-+]0j)?, expected -?0([-+]0j)? "
+
+
+def has_huge_scores(fault: Fault) -> bool:
+    q, k = fault.arrays[:2]
+    return bool(abs(q).max(initial=0) * abs(k).max(initial=0) > 2**12)

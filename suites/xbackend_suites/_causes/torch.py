@@ -2,7 +2,14 @@
 
 from .._model.dtypes import COMPLEX, HALVES
 from .cause import ANY_DEVICE, Cause, Kind
-from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, ZERO_SIGN
+from .shared import (
+    CONVOLUTIONS,
+    DRIFTING_SUM,
+    INFINITY_TIMES_ZERO,
+    NAN_BEHIND_A_MASK,
+    ZERO_SIGN,
+    has_huge_scores,
+)
 from .traits import Fault
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
@@ -13,11 +20,6 @@ _OWN_GRADIENT = "Uses its own gradient rule."
 
 def _has_very_negative_mask(fault: Fault) -> bool:
     return any((mask <= -1e6).any() for mask in fault.arrays[3:])
-
-
-def _has_huge_scores(fault: Fault) -> bool:
-    q, k = fault.arrays[:2]
-    return bool(abs(q).max(initial=0) * abs(k).max(initial=0) > 2**12)
 
 
 CAUSES = [
@@ -82,7 +84,7 @@ CAUSES = [
         "torch-prod-16-bit",
         "prod keeps its running product in 16 bits",
         "Multiplies in float32.",
-        Kind("prod", ("long", "wrong"), dtypes=HALVES),
+        Kind("prod", ("wrong",), dtypes=HALVES),
     ),
     Cause(
         "torch-scan-16-bit",
@@ -109,7 +111,7 @@ CAUSES = [
         "torch-attention-gradient-large-scores",
         "Attention's gradient is wrong where scores are in the tens of thousands",
         "Builds it from other ops.",
-        Kind("attention", ("gradient", "wrong"), dtypes=("float32",), when=_has_huge_scores),
+        Kind("attention", ("gradient", "wrong"), dtypes=("float32",), when=has_huge_scores),
         devices=("cuda",),
     ),
     Cause(
@@ -192,14 +194,14 @@ CAUSES = [
     ),
     Cause(
         "torch-attention-zero-scale",
-        "16-bit attention with a scale of 0 is NaN",
+        "Attention with a scale of 0 is NaN if it is causal, or on CUDA in 16 bits",
         "Scales the queries instead.",
         Kind(
             "attention",
             ("overflowed",),
             when=lambda fault: str(fault.call.kwargs.get("scale")) in ("0", "0.0"),
         ),
-        devices=("cuda",),
+        devices=_BOTH,
     ),
     Cause(
         "torch-norm-tangent-dtype",

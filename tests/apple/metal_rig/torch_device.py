@@ -34,7 +34,7 @@ def _memory(x):
 def _is_for_a_kernel(args, dtypes=_INEXACT):
     tensors = [x for x in args if isinstance(x, torch.Tensor)]
     return any(x.dtype in dtypes for x in tensors) and all(
-        x.numel() and not x._is_zerotensor() for x in tensors
+        x.numel() and not (x._is_zerotensor() or x.is_meta) for x in tensors
     )
 
 

@@ -77,8 +77,8 @@ def fused_step(
         rounded,
         opt.eps * correction,
         1.0,
-        opt.lr * opt.weight_decay / rate,
-        True,
+        0.0,
+        False,
         False,
         1000,
         False,
@@ -91,6 +91,8 @@ def fused_step(
             if not in_place:
                 param, mean, square = (paddle.assign(x) for x in (param, mean, square))
             _C_ops.scale_(square, second / (rounded * excess), 0.0, True)
+            if opt.weight_decay:  # the kernel would subtract a share, which turns inf into NaN
+                _C_ops.scale_(param, 1 - opt.lr * opt.weight_decay, 0.0, True)
             _C_ops.adamw_(param, grad, lr, mean, square, None, power, power, None, None, *settings)
             results.append((param, mean, _C_ops.scale_(square, excess, 0.0, True)))
     return results

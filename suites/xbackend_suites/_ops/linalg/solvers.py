@@ -117,7 +117,7 @@ OPS = [
     ),
     matrix_op(
         "solve_triangular",
-        lambda a, b, upper: _solve(np.triu(a) if upper else np.tril(a), b),
+        lambda a, b, upper=False: _solve(np.triu(a) if upper else np.tril(a), b),
         {
             **_solves(_dominant, upper=False),
             "upper": sample(Input("bnn", _dominant), "bnk", upper=True),
