@@ -1,4 +1,4 @@
-"""What reaches a handler. None of this depends on how a processor rounds."""
+"""What reaches a handler or an observer. None of this depends on how a processor rounds."""
 
 import ast
 import operator
@@ -16,33 +16,43 @@ import xbackend as xb
 from xbackend._core.op import DECLARED
 from xbackend._intercept import handlers
 from xbackend._intercept.blocks import intercepting, suspended
-from xbackend._intercept.calls import Handler, checked_kernel, for_ops
+from xbackend._intercept.calls import for_ops
 from xbackend._intercept.translators import ELEMENTARY_FUNCTIONS
 
 F, PF, aten = torch.nn.functional, paddle.nn.functional, torch.ops.aten
 
 
-class Recorder(Handler):
-    """Lets the framework compute each call, and keeps copies of its arguments and its result."""
+class Recorder:
+    """Keeps each call that is one of the library's ops, with that op's results."""
 
     def __init__(self):
         self.seen = []
 
-    def handle(self, b, op, args, compute):
-        def copied(x):
-            return b.asarray(b.to_numpy(x)) if b.is_tensor(x) else x
+    def __call__(self, call):
+        results, op = call.run(), call.as_op()
+        if op is not None:
+            copies = list(map(call.backend.to_numpy, op.results(results)))
+            self.seen.append(
+                (
+                    op,
+                    copies,
+                    call.backend.to_numpy(
+                        xb.tree_leaves(getattr(call.backend, op.op)(*op.args, **op.kwargs))[0]
+                    ),
+                )
+            )
 
-        before = xb.tree_map(copied, args)
-        self.seen.append((op, before, copied(compute())))
-        return NotImplemented
+    @property
+    def ops(self):
+        return [op.op for op, _, _ in self.seen]
 
 
 class WatchedInvariance(handlers.BatchInvariance):
     def __init__(self):
         self.answered = []
 
-    def handle(self, b, op, args, compute):
-        result = super().handle(b, op, args, compute)
+    def handle(self, b, op, args):
+        result = super().handle(b, op, args)
         if result is not NotImplemented:
             self.answered.append(op)
         return result
@@ -58,49 +68,44 @@ def test_a_recorder_sees_each_op_and_its_result_and_changes_no_bit(backend, call
         _, (gradient,) = b.vjp(lambda x: call(x, w), (w(*SHAPE),), w(*out.shape))
         return b.to_numpy(out).tobytes(), b.to_numpy(gradient).tobytes()
 
-    with intercepting(recorder):
+    with xb.observe(recorder):
         observed = bits()
     assert observed == bits()
-    for op, args, result in recorder.seen:
-        expected = b.to_numpy(checked_kernel(b, op)(*args))
-        bound = 1e-4 * np.abs(expected).max()
-        np.testing.assert_allclose(b.to_numpy(result), expected, rtol=0, atol=bound, strict=True, err_msg=op)
+    for op, (result, *_), expected in recorder.seen:
+        bound = 1e-4 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=bound, err_msg=op.op)
 
 
 def test_a_recorder_sees_an_unmodified_model_in_the_librarys_terms(b):
     nn = {"torch": torch.nn, "mlx": mlx.nn, "paddle": paddle.nn}[b.framework]
     model = nn.Sequential(nn.Linear(8, 6), nn.LayerNorm(6), nn.Sigmoid())
     x, recorder = b.normal((3, 8), seed=0), Recorder()
-    with intercepting(recorder):
+    with xb.observe(recorder):
         out = model(x)
-    assert [op for op, _, _ in recorder.seen] == ["linear", "layer_norm", "sigmoid"]
-    (_, first_args, _), _, (_, _, last_result) = recorder.seen
-    assert b.to_numpy(first_args[0]).tobytes() == b.to_numpy(x).tobytes()
-    assert b.to_numpy(last_result).tobytes() == b.to_numpy(out).tobytes() == b.to_numpy(model(x)).tobytes()
+    assert recorder.ops == ["linear", "layer_norm", "sigmoid"]
+    (first, _, _), _, (_, (last_result,), _) = recorder.seen
+    assert b.to_numpy(first.args[0]).tobytes() == b.to_numpy(x).tobytes()
+    assert last_result.tobytes() == b.to_numpy(out).tobytes() == b.to_numpy(model(x)).tobytes()
 
 
 def test_a_call_in_place_runs_once_however_often_its_result_is_asked_for():
-    class Insistent(Handler):
-        def handle(self, b, op, args, compute):
-            compute(), compute()
-            return NotImplemented
-
     for x in (torch.full((2,), 16.0), paddle.full((2,), 16.0)):
-        with intercepting(Insistent()):
+        with xb.observe(lambda call: (call.run(), call.run(), call.with_inputs(call.inputs).run())):
             assert x.sqrt_() is x
         assert x.tolist() == [4, 4]
 
 
 def test_the_innermost_block_has_the_calls(b):
     outer, inner, x = Recorder(), Recorder(), b.ones((2, 2))
-    with intercepting(outer):
+    with xb.observe(outer):
         x.exp()
-        with intercepting(inner):
+        with xb.observe(inner):
             x.sin()
             with suspended():
                 x.log()
-        x.cos()
-    assert [[op for op, _, _ in each.seen] for each in (outer, inner)] == [["exp", "cos"], ["sin"]]
+        with xb.set_batch_invariant_mode(False):
+            x.cos()
+    assert [outer.ops, inner.ops] == [["exp", "cos"], ["sin"]]
 
 
 def test_only_batch_invariance_refuses_what_the_op_cannot_express():
@@ -109,7 +114,7 @@ def test_only_batch_invariance_refuses_what_the_op_cannot_express():
     def attend():
         return mx.fast.scaled_dot_product_attention(x, x, x, scale=1.0, sinks=mx.ones(1))
 
-    with intercepting(Recorder()):
+    with xb.observe(Recorder()):
         observed = attend()
     assert mx.array_equal(observed, attend())
     with xb.set_batch_invariant_mode(True), pytest.raises(xb.Unsupported, match="sinks"):
@@ -239,7 +244,7 @@ def named_ops():
     for path in [*root.glob("_intercept/*.py"), *root.glob("adapters/*/intercept/*.py")]:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             called = getattr(getattr(node, "func", None), "id", None)
-            if called in ("Call", "step") and isinstance(node.args[0], ast.Constant):
+            if called in ("OpCall", "step") and isinstance(node.args[0], ast.Constant):
                 args = node.args[1:] if called == "step" else getattr(node.args[1], "elts", None)
                 shown = args is not None and not any(isinstance(arg, ast.Starred) for arg in args)
                 yield node.args[0].value, len(args) if shown else None
@@ -249,7 +254,7 @@ def test_every_op_that_interception_names_is_declared():
     named = {*named_ops(), *[(op, None) for op in handlers.EXACT_FOR_INTEGERS | handlers.FORMULAS]}
     assert ("matmul", 2) in named
     assert [op for op, _ in named if op not in DECLARED] == []
-    assert [op for op, count in named if count not in (None, len(DECLARED[op].parameters))] == []
+    assert [op for op, count in named if (count or 0) > len(DECLARED[op].parameters)] == []
     with pytest.raises(ValueError, match="'sofmax'"):
         for_ops(print, "sofmax")
 

@@ -101,6 +101,20 @@ class Op:
             raise TypeError(f"{self.name}() got an unexpected or repeated argument {stray[0]!r}")
         return bound
 
+    def spelled(self, canonical: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Leading arguments in canonical form, as a user writes them: options by name, and no default."""
+        required = self.defaults.count(_REQUIRED)
+        if self.variadic:
+            return (*canonical[: self.positional - 1], *canonical[self.positional - 1]), {}
+        options = zip(
+            self.parameters[required:], canonical[required:], self.defaults[required:], strict=False
+        )
+        return canonical[:required], {
+            name: value
+            for name, value, default in options
+            if type(value) is not type(default) or value != default
+        }
+
     def kernel(self, method: Callable[..., Any], backend: Any) -> Kernel:
         """`method`, which has this op's public signature, as a kernel on `backend`."""
         split, keywords, variadic = self.positional, self.parameters[self.positional :], self.variadic

@@ -1,4 +1,5 @@
-"""Interception: a call that a program makes of its framework, turned into `(op, args)` for a handler.
+"""Interception: a call that a program makes of its framework, turned into `(op, args)`.
 
-`blocks` says when, each adapter's `intercept` package translates into `calls`, and `handlers` decide.
+`blocks` says when, and each adapter's `intercept` package translates into `calls`. A handler may then
+answer in the framework's place (`handlers`), and an observer only watches (`observed`).
 """

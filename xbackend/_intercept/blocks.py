@@ -1,28 +1,34 @@
 """The blocks in which a thread's calls are intercepted.
 
-Each adapter's `intercept.intercepting(handler)` does the work for its framework. This module decides when:
-at once for a framework that is loaded, and at the end of its import for one that is loaded inside a block.
+Each adapter's `intercept` package does the work for its framework, in `intercepting(handler)` and
+`observing(observer)`. This module decides when: at once for a framework that is loaded, and at the end of its
+import for one that is loaded inside a block.
 """
 
 import importlib
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 from .calls import Handler
 from .handlers import BatchInvariance
+from .observed import Observer
 from .patching import SharedChange
 
 _ADAPTERS = {"torch": "_torch", "mlx.core": "_mlx", "paddle": "_paddle"}
 
 
+# Opens a block in an adapter's `intercept` package.
+_Opener: TypeAlias = Callable[[Any], AbstractContextManager[None]]
+
+
 class _Thread(threading.local):
     def __init__(self) -> None:
-        self.blocks: list[tuple[Handler | None, ExitStack]] = []  # outermost first
+        self.blocks: list[tuple[_Opener, ExitStack]] = []  # outermost first
 
 
 _thread = _Thread()
@@ -42,30 +48,46 @@ def set_batch_invariant_mode(enabled: bool = True) -> Iterator[None]:
         yield
 
 
-def suspended() -> AbstractContextManager[None]:
-    """A block in which nothing on this thread is intercepted, so that a probe sees the kernels themselves."""
-    return intercepting(None)
+def observe(observer: Observer) -> AbstractContextManager[None]:
+    """A block in which `observer(call)` sees each call that this thread makes of torch, MLX or Paddle.
+
+    It gets an `ObservedCall` that has yet to run, and can't change what the program gets. Its own calls are
+    not observed. An inner block's observer has the calls in place of an outer one's.
+    """
+    if not callable(observer):
+        raise TypeError(f"observe takes a function of one call, not {type(observer).__name__}")
+    return _block(lambda package: package.observing(observer))
 
 
 @contextmanager
-def intercepting(handler: Handler | None) -> Iterator[None]:
+def suspended() -> Iterator[None]:
+    """A block in which nothing on this thread is intercepted, so that a probe sees the kernels themselves."""
+    with intercepting(None), _block(lambda package: package.observing(None), turns_off=True):
+        yield
+
+
+def intercepting(handler: Handler | None) -> AbstractContextManager[None]:
     """Send this thread's calls of every framework to `handler`, in place of an outer block's."""
-    if handler is None and not _thread.blocks:
+    return _block(lambda package: package.intercepting(handler), turns_off=handler is None)
+
+
+@contextmanager
+def _block(opener: _Opener, turns_off: bool = False) -> Iterator[None]:
+    if turns_off and not _thread.blocks:
         yield
         return
     with ExitStack() as undo:
         undo.enter_context(_import_watch.hold())
         for framework in _ADAPTERS:
             if sys.modules.get(framework) is not None:
-                _intercept_framework(framework, handler, undo)
-        _thread.blocks.append((handler, undo))
+                _open(framework, opener, undo)
+        _thread.blocks.append((opener, undo))
         undo.callback(_thread.blocks.pop)
         yield
 
 
-def _intercept_framework(framework: str, handler: Handler | None, undo: ExitStack) -> None:
-    package = importlib.import_module(f"xbackend.adapters.{_ADAPTERS[framework]}.intercept")
-    undo.enter_context(package.intercepting(handler))
+def _open(framework: str, opener: _Opener, undo: ExitStack) -> None:
+    undo.enter_context(opener(importlib.import_module(f"xbackend.adapters.{_ADAPTERS[framework]}.intercept")))
 
 
 class _InterceptingLoader:
@@ -81,8 +103,8 @@ class _InterceptingLoader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = self._spec.loader = self._loader
         self._loader.exec_module(module)
-        for handler, undo in _thread.blocks:
-            _intercept_framework(self._spec.name, handler, undo)
+        for opener, undo in _thread.blocks:
+            _open(self._spec.name, opener, undo)
 
 
 class _FrameworkFinder:

@@ -19,6 +19,7 @@ def unchanged(result: Any) -> Any:
 class OpCall(NamedTuple):
     """A framework's call that is one of the library's ops, with `args` in canonical form.
 
+    In a table that only observers use, the last arguments may be left to their defaults.
     The two functions convert a result's layout or dtype, from the op's to the framework's and back.
     """
 
@@ -47,20 +48,13 @@ Translator: TypeAlias = Callable[..., Translation]
 
 
 class Handler:
-    """Where intercepted calls go. Calls that it makes itself are not intercepted."""
+    """What answers intercepted calls in the framework's place. Its own calls are not intercepted."""
 
     # The mode of the backend that it is handed.
     mode: str | None = None
-    # Whether it gives results in the framework's place. Only then is a fused call taken apart for it,
-    # since that alone changes the bits.
-    replaces_results = False
 
-    def handle(self, b: Backend, op: str, args: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
-        """The op's result, or NotImplemented to decline: the program then gets the framework's.
-
-        `compute()` has the framework run the call now, and only once, and gives that result as the op's.
-        A call that works in place has then overwritten its operand.
-        """
+    def handle(self, b: Backend, op: str, args: tuple[Any, ...]) -> Any:
+        """The op's result, or NotImplemented to decline: the program then gets the framework's."""
         raise NotImplementedError
 
     def handle_inexpressible(self, what: str) -> None:
@@ -68,30 +62,16 @@ class Handler:
 
 
 def offer(
-    handler: Handler,
-    b: Backend,
-    translation: Translation,
-    original: Callable[[], Any],
-    deliver: Callable[[Any], Any] = unchanged,
+    handler: Handler, b: Backend, translation: Translation, deliver: Callable[[Any], Any] = unchanged
 ) -> Any:
-    """What the program gets, or NotImplemented if the framework has yet to run the call.
+    """What the program gets, or NotImplemented to have the framework run the call.
 
-    `original` runs the framework's call. `deliver` returns a handler's result as that call would, such as
-    in its `out`.
+    `deliver` returns a handler's result as the framework's call would, such as in its `out`.
     """
     if isinstance(translation, OpCall):
-        op, args, to_framework, from_framework = translation
-        native = NotImplemented
-
-        def compute() -> Any:
-            nonlocal native
-            if native is NotImplemented:
-                native = original()
-            return from_framework(native)
-
-        result = handler.handle(b, op, args, compute)
-        return native if result is NotImplemented else deliver(to_framework(result))
-    if isinstance(translation, Steps) and handler.replaces_results:
+        result = handler.handle(b, translation.op, translation.args)
+        return result if result is NotImplemented else deliver(translation.to_framework(result))
+    if isinstance(translation, Steps):
         return deliver(translation.formula(partial(_step, handler, b)))
     if isinstance(translation, Inexpressible):
         handler.handle_inexpressible(translation.what)
@@ -100,9 +80,8 @@ def offer(
 
 def _step(handler: Handler, b: Backend, op: str, *args: Any) -> Any:
     """The framework has no call for one step, so the backend computes a step that the handler declines."""
-    compute = partial(checked_kernel(b, op), *args)
-    result = offer(handler, b, OpCall(op, args), compute)
-    return compute() if result is NotImplemented else result
+    result = handler.handle(b, op, args)
+    return checked_kernel(b, op)(*args) if result is NotImplemented else result
 
 
 @cache

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._core.errors import Unsupported
@@ -19,9 +18,8 @@ class BatchInvariance(Handler):
     """Computes under `+invariant` each call whose bits could depend on the batch."""
 
     mode = "invariant"
-    replaces_results = True
 
-    def handle(self, b: Backend, op: str, args: tuple[Any, ...], compute: Callable[[], Any]) -> Any:
+    def handle(self, b: Backend, op: str, args: tuple[Any, ...]) -> Any:
         if op in EXACT_FOR_INTEGERS and all(map(is_integral, args[: EXACT_FOR_INTEGERS[op]])):
             return NotImplemented
         return FORMULAS[op](b, *args) if op in FORMULAS else checked_kernel(b, op)(*args)

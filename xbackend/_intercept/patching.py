@@ -2,16 +2,15 @@
 
 import functools
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, TypeAlias
 
-from .calls import Handler, Translator
-
-# A module or class, the name of a function in it, and that function's translator.
-Target: TypeAlias = tuple[Any, str, Translator]
-# `interceptor(handler, translator, function, args, kwargs)` is a framework's way to `calls.offer`.
-Interceptor: TypeAlias = Callable[[Handler, Translator, Callable[..., Any], Any, dict[str, Any]], Any]
+# A module or class, the name of a function in it, and what is known of that function, such as its translator.
+Target: TypeAlias = tuple[Any, str, Any]
+# `interceptor(receiver, what is known, function, args, kwargs)` takes a call to a handler or an observer. It
+# gives the call's result, or NotImplemented to have the framework run it.
+Interceptor: TypeAlias = Callable[[Any, Any, Callable[..., Any], Any, dict[str, Any]], Any]
 
 
 class SharedChange:
@@ -40,11 +39,11 @@ class SharedChange:
                     self._undo.close()
 
 
-def targets_in(holder: Any, translators: dict[str, Translator], *, also: Iterable[Any] = ()) -> list[Target]:
+def targets_in(holder: Any, table: Mapping[str, Any], *, also: Iterable[Any] = ()) -> list[Target]:
     """The functions that `holder` has in this release, and their other names in the modules `also`."""
-    present = {name: translator for name, translator in translators.items() if hasattr(holder, name)}
-    by_identity = {id(getattr(holder, name)): translator for name, translator in present.items()}
-    return [(holder, name, translator) for name, translator in present.items()] + [
+    present = {name: entry for name, entry in table.items() if hasattr(holder, name)}
+    by_identity = {id(getattr(holder, name)): entry for name, entry in present.items()}
+    return [(holder, name, entry) for name, entry in present.items()] + [
         (module, name, by_identity[id(value)])
         for module in also
         for name, value in list(vars(module).items())
@@ -61,11 +60,11 @@ def _restore(attributes: list[tuple[Any, str, Any]]) -> None:
 
 
 class _Thread(threading.local):
-    handler: Handler | None = None
+    receiver: Any = None
 
 
 class Patches:
-    """Wrappers put in place of functions. Every thread sees them; only one with a handler is intercepted."""
+    """Wrappers put in place of functions. Every thread sees them; only one with a receiver is intercepted."""
 
     def __init__(self, targets: list[Target], interceptor: Interceptor) -> None:
         self._targets = targets
@@ -75,32 +74,32 @@ class Patches:
         self._installation = SharedChange(self._install)
 
     @contextmanager
-    def intercepting(self, handler: Handler | None) -> Iterator[None]:
-        with self._installation.hold():
-            before, self._thread.handler = self._thread.handler, handler
+    def sending_to(self, receiver: Any) -> Iterator[None]:
+        with nullcontext() if receiver is None else self._installation.hold():
+            before, self._thread.receiver = self._thread.receiver, receiver
             try:
                 yield
             finally:
-                self._thread.handler = before
+                self._thread.receiver = before
 
     def _install(self, undo: ExitStack) -> None:
         undo.callback(_restore, [(holder, name, vars(holder).get(name)) for holder, name, _ in self._targets])
-        for holder, name, translator in self._targets:
-            setattr(holder, name, self._wrapper_for(getattr(holder, name), translator))
+        for holder, name, entry in self._targets:
+            setattr(holder, name, self._wrapper_for(getattr(holder, name), entry))
 
-    def _wrap(self, function: Callable[..., Any], translator: Translator) -> Callable[..., Any]:
+    def _wrap(self, function: Callable[..., Any], entry: Any) -> Callable[..., Any]:
         thread, interceptor = self._thread, self._interceptor
 
         @functools.wraps(function)
         def wrapper(*args: Any, **kwargs: Any) -> Any:
-            handler = thread.handler
-            if handler is None:
+            receiver = thread.receiver
+            if receiver is None:
                 return function(*args, **kwargs)
-            thread.handler = None  # the calls of the translator and the handler go to the framework
+            thread.receiver = None  # the calls of the translator and the receiver go to the framework
             try:
-                result = interceptor(handler, translator, function, args, kwargs)
+                result = interceptor(receiver, entry, function, args, kwargs)
             finally:
-                thread.handler = handler
+                thread.receiver = receiver
             return function(*args, **kwargs) if result is NotImplemented else result
 
         return wrapper

@@ -1,5 +1,6 @@
 """MLX's calls as the library's ops, taken by patching `mlx.core`."""
 
+from .observing import observing
 from .patches import intercepting
 
-__all__ = ["intercepting"]
+__all__ = ["intercepting", "observing"]

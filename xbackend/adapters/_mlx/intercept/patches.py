@@ -30,7 +30,7 @@ def _intercept(
     for x in (*args, *kwargs.values()):
         if isinstance(x, mx.array):
             b = _backend(ADAPTER.device_of(x), handler.mode)
-            return offer(handler, b, translator(b, *args, **kwargs), partial(function, *args, **kwargs))
+            return offer(handler, b, translator(b, *args, **kwargs))
     return NotImplemented  # it has numbers in place of arrays
 
 
@@ -50,7 +50,7 @@ def _stop_compiling(undo: ExitStack) -> None:
         undo.callback(mx.enable_compile)
 
 
-_compiler_off = SharedChange(_stop_compiling)
+compiler_off = SharedChange(_stop_compiling)
 _patches = Patches(
     [
         # The array API's names, such as `pow` and `acos`, are the same functions.
@@ -65,5 +65,5 @@ _patches = Patches(
 
 @contextmanager
 def intercepting(handler: Handler | None) -> Iterator[None]:
-    with _compiler_off.hold(), _patches.intercepting(handler):
+    with compiler_off.hold(), _patches.sending_to(handler):
         yield

@@ -34,7 +34,7 @@ _backend = cache(partial(shared_instance, ADAPTER))
 def _intercept(
     handler: Handler, translator: Translator, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]
 ) -> Any:
-    if not paddle.in_dynamic_mode() or (tensor := _first_tensor(*args, *kwargs.values())) is None:
+    if not paddle.in_dynamic_mode() or (tensor := first_tensor(*args, *kwargs.values())) is None:
         return NotImplemented
     b, out = _backend(ADAPTER.device_of(tensor), handler.mode), kwargs.get("out")
     translation: Translation
@@ -42,13 +42,16 @@ def _intercept(
         # It casts operands inside each kernel: the call's, and those of every op that a handler runs.
         translation = Inexpressible("under auto_cast; cast the model instead")
     else:
-        options = {_ALIASES.get(key, key): x for key, x in kwargs.items() if key not in ("name", "out")}
-        translation = translator(b, *args, **options)
+        translation = translator(b, *args, **in_paddles_words(kwargs))
     deliver = unchanged if out is None else partial(_assign, out)
-    return offer(handler, b, translation, partial(function, *args, **kwargs), deliver)
+    return offer(handler, b, translation, deliver)
 
 
-def _first_tensor(*values: Any) -> Any:
+def in_paddles_words(kwargs: dict[str, Any]) -> dict[str, Any]:
+    return {_ALIASES.get(key, key): x for key, x in kwargs.items() if key not in ("name", "out")}
+
+
+def first_tensor(*values: Any) -> Any:
     for value in values:
         tensor = value[0] if isinstance(value, (list, tuple)) and value else value  # einsum takes a list
         if isinstance(tensor, paddle.Tensor):
@@ -78,7 +81,7 @@ def _in_place(translator: Translator) -> Translator:
     return translate
 
 
-def _python_modules() -> list[Any]:
+def python_modules() -> list[Any]:
     """Many bind a kernel when they are imported, and `paddle.linalg.matmul` is that kernel itself."""
     return [
         module
@@ -92,9 +95,9 @@ _IN_PLACE_KERNELS = {f"{name}_": _in_place(translator) for name, translator in F
 
 intercepting = Patches(
     [
-        *targets_in(paddle._C_ops, _KERNELS | _IN_PLACE_KERNELS, also=_python_modules()),
+        *targets_in(paddle._C_ops, _KERNELS | _IN_PLACE_KERNELS, also=python_modules()),
         *targets_in(paddle.Tensor, OPERATORS),
         *targets_in(paddle.nn.functional, FUNCTIONAL),
     ],
     _intercept,
-).intercepting
+).sending_to

@@ -104,7 +104,7 @@ def _convolution(axes: int) -> Translator:
     return translate
 
 
-def _general_convolution(
+def general_convolution(
     b: Backend,
     input: Tensor,
     weight: Tensor,
@@ -141,6 +141,6 @@ _TRANSLATORS: dict[str, Translator] = {
     "rms_norm": _rms_norm,
     "conv1d": _convolution(1),
     "conv2d": _convolution(2),
-    "convolution": _general_convolution,
+    "convolution": general_convolution,
 }
 LAYERS = {function: translator for name, translator in _TRANSLATORS.items() for function in _spellings(name)}

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,56 +13,24 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode, _get_current_function_mode, _pop_mode_temporarily
 from torch.utils import _python_dispatch
 
-from ...._backend import Backend
 from ...._core.errors import DTypeError
 from ...._intercept.calls import Handler, offer
 from ...._intercept.patching import SharedChange
-from ...._registry import shared_instance
-from ..backend import ADAPTER
 from .aten import DECOMPOSITIONS, KERNELS, is_composite
+from .dispatch import Key, backend_on, excluding, is_ordinary, leading_tensor
 from .layers import LAYERS, autocast_dtype
 
-_Key, _excluding = torch._C.DispatchKey, torch._C._SetExcludeDispatchKeyGuard
 _BACKWARD = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _redispatch = getattr(torch.overrides, "redispatch_function", None)  # older releases lack it
 _unfused_attention = SharedChange(lambda undo: undo.enter_context(sdpa_kernel(SDPBackend.MATH)))
 
 
-@cache
-def _backend(device: torch.device, mode: str | None) -> Backend:
-    return shared_instance(ADAPTER, str(device).removesuffix(":0"), mode)
-
-
-def _is_ordinary(*values: Any) -> bool:
-    """Whether the tensors among these are dense ones with data: no subclass, sparse, nested or meta."""
-    return all(
-        type(x) in (Tensor, torch.nn.Parameter)
-        and x.layout == torch.strided
-        and (x.is_cpu or x.is_cuda or x.is_mps)
-        and not x.is_nested
-        for x in values
-        if isinstance(x, Tensor)
-    )
-
-
-def _leading_tensor(*values: Any) -> Tensor | None:
-    """The one whose device the call runs on: a scalar on the CPU may join tensors elsewhere."""
-    first = None
-    for x in values:
-        if isinstance(x, Tensor):
-            if not x.is_cpu:
-                return x
-            first = x if first is None else first
-    return first
-
-
 def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if (tensor := _leading_tensor(*args, *kwargs.values())) is None:
+    if (tensor := leading_tensor(*args, *kwargs.values())) is None:
         return NotImplemented
-    b, device, translator = _backend(tensor.device, handler.mode), tensor.device.type, LAYERS[func]
-    original = partial(func, *args, **kwargs)
+    b, device, translator = backend_on(tensor.device, handler.mode), tensor.device.type, LAYERS[func]
     if not torch.is_autocast_enabled(device):
-        return offer(handler, b, translator(b, *args, **kwargs), original, Tensor.contiguous)
+        return offer(handler, b, translator(b, *args, **kwargs), Tensor.contiguous)
 
     # A function mode runs before `torch.autocast`: cast as that would, and keep it out of the handler's ops.
     dtype = autocast_dtype(translator, device)
@@ -71,24 +39,23 @@ def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, A
         lowered = isinstance(x, Tensor) and x.is_floating_point() and x.dtype != torch.float64
         return x.to(dtype=dtype) if lowered else x
 
-    original = torch.autocast(device, torch.get_autocast_dtype(device))(original)
     with torch.autocast(device, enabled=False):
         translation = translator(b, *map(cast, args), **{name: cast(x) for name, x in kwargs.items()})
-        return offer(handler, b, translation, original, Tensor.contiguous)
+        return offer(handler, b, translation, Tensor.contiguous)
 
 
 def _intercept_kernel(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     kernel = KERNELS[func]
     applies = kernel.condition is None or kernel.condition(*args, **kwargs)
-    if not applies or (tensor := _leading_tensor(*args)) is None:
+    if not applies or (tensor := leading_tensor(*args)) is None:
         return NotImplemented
-    b = _backend(tensor.device, handler.mode)
+    b = backend_on(tensor.device, handler.mode)
     options = {name: x for name, x in kwargs.items() if name != "out"}
-    original, deliver = partial(func, *args, **kwargs), partial(kernel.deliver, args, kwargs.get("out"))
+    deliver = partial(kernel.deliver, args, kwargs.get("out"))
     # Autograd has recorded the native op already, and its gradient comes back through here.
     with torch.set_grad_enabled(False):
         try:
-            return offer(handler, b, kernel.translator(b, *args, **options), original, deliver)
+            return offer(handler, b, kernel.translator(b, *args, **options), deliver)
         except DTypeError as error:
             if not kernel.is_product:
                 raise
@@ -103,7 +70,7 @@ class _LayerMode(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, handler = kwargs or {}, self.kernels.handler
-        if func in LAYERS and handler and _is_ordinary(*args, *kwargs.values()):
+        if func in LAYERS and handler and is_ordinary(*args, *kwargs.values()):
             with self.kernels.serving(None):
                 result = _intercept_layer(handler, func, args, kwargs)
             if result is not NotImplemented:
@@ -112,7 +79,7 @@ class _LayerMode(TorchFunctionMode):
             # A checkpoint runs its layers again in there, and must find them as they were.
             with self:
                 return _redispatch(func, types, args, kwargs)
-        if func is F.multi_head_attention_forward and handler and handler.replaces_results:
+        if func is F.multi_head_attention_forward and handler:
             # torch lifts this mode inside the function, so its attention must come as plain kernels.
             with _unfused_attention.hold():
                 return func(*args, **kwargs)
@@ -137,11 +104,9 @@ class _KernelMode(_python_dispatch.TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, handler = kwargs or {}, self.handler
         known = func in KERNELS or func in DECOMPOSITIONS or is_composite(func)
-        # Under a mode torch stops resolving lazily conjugated and negated views, even inside its own
-        # `pinv`, which then answers wrongly.
-        with _excluding(_Key.Conjugate, False), _excluding(_Key.Negative, False):
+        with excluding(Key.Conjugate, False), excluding(Key.Negative, False):
             result = NotImplemented
-            if handler and known and _is_ordinary(*args):
+            if handler and known and is_ordinary(*args):
                 result = self._intercept(handler, func, args, kwargs)
             return func(*args, **kwargs) if result is NotImplemented else result
 
@@ -150,9 +115,9 @@ class _KernelMode(_python_dispatch.TorchDispatchMode):
             return _intercept_kernel(handler, func, args, kwargs)
         with self:
             if func in DECOMPOSITIONS:
-                return DECOMPOSITIONS[func](*args, **kwargs) if handler.replaces_results else NotImplemented
+                return DECOMPOSITIONS[func](*args, **kwargs)
             # Inference mode skips the step at which `linear` and its like fall apart into kernels.
-            return func._op_dk(_Key.CompositeImplicitAutograd, *args, **kwargs)
+            return func._op_dk(Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
 class _Thread(threading.local):

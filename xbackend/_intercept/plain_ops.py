@@ -1,0 +1,73 @@
+"""Translations that only observers need, and that more than one framework shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from .._core.op import Tensor
+from .calls import OpCall, Translator, declared
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+
+def plain(op: str, b: Backend, *args: Any) -> OpCall:
+    """For a function whose arguments are the op's first ones."""
+    return OpCall(op, args)
+
+
+def mirrored(op: str, b: Backend, second: Any, first: Any) -> OpCall:
+    """For an operator such as `__rsub__`."""
+    return OpCall(op, (first, second))
+
+
+def named(translator: Translator, **ops: str) -> dict[str, Translator]:
+    """A table from the framework's name of each op, and a translator that takes the op first."""
+    return {name: partial(translator, declared(op)) for name, op in ops.items()}
+
+
+def first_of(results: Sequence[Tensor]) -> Tensor:
+    return results[0]
+
+
+def to_floats(b: Backend, x: Tensor, dtype: str) -> OpCall | None:
+    """A float that no integer holds has no defined conversion, so only those to floats are ops."""
+    return OpCall("astype", (x, dtype)) if "float" in dtype and "complex" not in b.dtype(x) else None
+
+
+def position(op: str, x: Tensor, axis: int | None, keepdims: bool) -> OpCall:
+    return OpCall(op, (x, axis if x.ndim else None, keepdims))
+
+
+COMPARISON_OPERATORS = named(
+    plain,
+    __eq__="equal",
+    __ne__="not_equal",
+    __lt__="less",
+    __le__="less_equal",
+    __gt__="greater",
+    __ge__="greater_equal",
+)
+_ARITHMETIC = {
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "divide",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "pow": "pow",
+    "matmul": "matmul",
+}
+ARITHMETIC_OPERATORS = {
+    f"__{prefix}{name}__": partial(translator, declared(op))
+    for prefix, translator in (("", plain), ("i", plain), ("r", mirrored))
+    for name, op in _ARITHMETIC.items()
+}
+# Ops that all three frameworks name as the library does, and give the same arguments.
+NAMED_ALIKE = (
+    *("abs", "sign", "reciprocal", "floor", "ceil", "maximum", "minimum", "floor_divide", "remainder"),
+    *("isnan", "logical_and", "logical_or", "logical_xor", "logical_not", "bitwise_and", "bitwise_or"),
+    *("bitwise_xor", "where", "tril", "triu"),
+)
