@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from . import _released_pickles
+from ._audit.auditor import audit
+from ._audit.ports import compare
 from ._cases import catalog as _catalog
 from ._cases.user_ops import cases_of as _cases_of
 from ._checks.judge import check
@@ -11,7 +13,7 @@ from ._checks.user_function import check_gradient, check_invariance
 from ._model.case import Case, as_case
 from ._model.user_op import Op
 
-__all__ = ["Case", "Op", "cases", "check", "check_gradient", "check_invariance"]
+__all__ = ["Case", "Op", "audit", "cases", "check", "check_gradient", "check_invariance", "compare"]
 
 # Cases compare by identity, so each call has one.
 _case_for = cache(as_case)

@@ -18,6 +18,7 @@ ORDER = [
     "_causes",
     "_search",
     "_results",
+    "_audit",
     "_runner",
     "_repro",
     "_bench",

@@ -52,7 +52,7 @@ def test_a_fault_under_one_condition_is_caught(op, kernel):
 
 def fails(problem, gradients):
     with np.errstate(all="ignore"):
-        return problem._judge_arrays(gradients, False).status == "fail"
+        return problem.judge_arrays(gradients, raw=False).status == "fail"
 
 
 @pytest.mark.parametrize("op", DIFFERENTIABLE)

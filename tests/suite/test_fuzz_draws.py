@@ -100,11 +100,11 @@ def test_a_step_that_is_slightly_off_fails_its_program(b, check):
 def test_a_tie_is_ill_conditioned_and_a_wrong_gradient_is_not(b):
     tied = Call("sort", [given([1.0, 1.0, 3.0])], check="gradient")
     assert evaluate(b, tied).status == "fail"
-    assert is_ill_conditioned(b, pose(ConcreteCall.draw(tied)))
+    assert is_ill_conditioned(pose(ConcreteCall.draw(tied)), lambda wider: wider.judge(b))
     off = b.with_ops(name="off", sort=lambda x, **_: b.multiply(b.sort(x), 1.001))
     apart = replace(tied, args=[given([1.0, 0.0, 3.0])])
     assert evaluate(off, apart).status == "fail"
-    assert not is_ill_conditioned(off, pose(ConcreteCall.draw(apart)))
+    assert not is_ill_conditioned(pose(ConcreteCall.draw(apart)), lambda wider: wider.judge(off))
 
 
 def test_a_step_that_reads_ahead_is_refused():

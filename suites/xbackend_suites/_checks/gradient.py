@@ -80,8 +80,12 @@ class Gradient:
         return [replaced.get(index, operand) for index, operand in enumerate(operands)]
 
     def function(self, point: Sequence[Array]) -> list[Array]:
-        results = self._observable(np, self.concrete.reference(self._among(self.concrete.wide, point)))
-        return [results[index] for index in self.used]
+        return list(self.differentiated(np, self.concrete.reference(self._among(self.concrete.wide, point))))
+
+    def differentiated(self, xp: Any, results: list[Any]) -> tuple[Any, ...]:
+        """What the cotangents go with, from the op's results in NumPy or on a backend."""
+        results = self._observable(xp, results)
+        return tuple(results[index] for index in self.used)
 
     # What is expected
 
@@ -219,9 +223,9 @@ class Gradient:
         )
 
         def function(*primals: Any) -> Any:
-            results = leaves(self.concrete.run(backend, self._among(tensors, primals)))
-            results = self._observable(backend, results)
-            return tuple(results[index] for index in self.used)
+            return self.differentiated(
+                backend, leaves(self.concrete.run(backend, self._among(tensors, primals)))
+            )
 
         def first(*primals: Any) -> Any:
             if self.reverse:
@@ -242,15 +246,17 @@ class Gradient:
 
     def judge(self, backend: xb.Backend) -> Outcome:
         got, _ = state.run(self.concrete, backend, lambda tensors: self.differentiate(backend, tensors))
+        return self.judge_arrays(got, raw=backend.mode == "raw")
+
+    def judge_arrays(self, got: Sequence[Array], *, raw: bool) -> Outcome:
         if failure := shape_failure(self.expected, got):
             return failure
-        raw = backend.mode == "raw"
-        outcome = self._judge_arrays(got, raw)
+        outcome = self._judge_elements(got, raw)
         sources = [self.concrete.operands[index].source for index in self.active]
         if raw and outcome.status == "fail" and self.reverse and any(x.structure for x in sources):
             # For an op of Hermitian matrices, only the Hermitian part of a gradient means anything.
             projected = [x.project(widen(g)).astype(g.dtype) for x, g in zip(sources, got, strict=True)]
-            if self._judge_arrays(projected, raw).status != "fail":
+            if self._judge_elements(projected, raw).status != "fail":
                 message = f"right for every valid change of the input: {outcome.message}"
                 return outcome._replace(status="differs", message=message)
         return outcome
@@ -287,7 +293,7 @@ class Gradient:
         mended.flat[places] = np.where(abs(judged.distance) <= self.bound, true, got.flat[places])
         return mended
 
-    def _judge_arrays(self, got: Sequence[Array], raw: bool) -> Outcome:
+    def _judge_elements(self, got: Sequence[Array], raw: bool) -> Outcome:
         concrete, expected = self.concrete, self.expected
         complaint = wrong_dtype(expected, got)
         excused = raw and complaint is not None and may_promote_otherwise(concrete, expected)

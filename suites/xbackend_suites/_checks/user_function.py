@@ -174,7 +174,7 @@ def check_invariance(
 ) -> None:
     """Raises AssertionError unless `fn(x)` gives each sample the same bits whatever else is in the batch.
 
-    `x` is a tensor or a nest of them. Its samples, and those of every result, lie along `axis`.
+    `x` is a tensor or a nest of them. Its samples, and those of every result, lie along `axis`. A NaN fails.
     """
     __tracebackhide__ = True
     tensors = {place: leaf for place, leaf in enumerate(leaves(x)) if _is_tensor(leaf)}
@@ -200,6 +200,12 @@ def check_invariance(
 
     every = np.arange(count)
     whole = run(every)
+    for index, result in enumerate(whole):
+        missing = np.count_nonzero(result != result)
+        _require(
+            not missing,
+            f"result {index} has {missing} NaN of {result.size} elements, which any batch would match",
+        )
     larger = ("in a larger batch", np.concatenate([every, every, every[:1]]))
     others = ("beside other neighbours", np.where(every % 2, 0, every))
     for description, chosen in (("run again", every), *selections(count, rng), others, larger):

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from .._model.errors import UsageError
-from . import bench, display
+from . import audit, bench, display
 from .doctor import doctor
 from .fuzz import fuzz
 from .reports import diff, matrix
@@ -21,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command(context_settings=audit.SETTINGS)(audit.audit)
 for command in (run, fuzz, matrix, diff, repro, doctor):
     app.command()(command)
 app.add_typer(bench.app, name="bench")

@@ -61,7 +61,9 @@ def _judge(call: Call) -> Answer:
     if in_worker.device_lost():
         finding = Finding("crash", f"the device refused every later call. {outcome.message}".strip())
         return Answer(call.op, finding, device_lost=True)
-    if outcome.status == "fail" and is_ill_conditioned(backend, problem):
+    if outcome.status == "fail" and is_ill_conditioned(
+        problem, lambda wider: evaluate(backend, call, posed=wider)
+    ):
         return Answer(call.op, None)
     if outcome.status == "pass" and _peer and _has_other_bits(_peer, problem, outcome):
         return Answer(call.op, Finding("fail", f"it is within its bound, but has other bits on {_peer.name}"))

@@ -6,20 +6,18 @@ tie, beside a pole, or where a derivative's terms cancel to nothing.
 
 import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-import xbackend as xb
-
 from ..._checks import bounds
-from ..._checks.compare import Expected
+from ..._checks.compare import Expected, Outcome
 from ..._checks.correctness import Correctness
 from ..._checks.differences import NESTED_STEP, STEP, flat, spread
 from ..._checks.gradient import Gradient
-from ..._checks.judge import Problem, evaluate, pose
+from ..._checks.judge import Problem, pose
 from ..._checks.program_values import gap
 from ..._checks.scales import finite, terms
 from ..._model.concrete import ConcreteCall, seeded_rng
@@ -36,8 +34,11 @@ _UNSETTLED = 0.25
 _VANISHING = 2.0**-10
 
 
-def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
-    """Whether the answer that failed is as near to the reference as that of inputs a rounding away is."""
+def is_ill_conditioned(problem: Problem, judge: Callable[[Correctness | Gradient], Outcome]) -> bool:
+    """Whether the answer that failed is as near to the reference as that of inputs a rounding away is.
+
+    `judge` holds that answer to a problem.
+    """
     concrete, spec = problem.concrete, problem.concrete.call.spec
     if concrete.call.steps or not isinstance(problem, Correctness | Gradient):
         return False
@@ -65,7 +66,7 @@ def is_ill_conditioned(backend: xb.Backend, problem: Problem) -> bool:
             widened.expected[slot] = replace(want, unit=np.maximum(want.unit, unit))
         if isinstance(widened, Gradient) and any(np.isinf(want.unit).all() for want in widened.expected):
             widened.projections.clear()
-    return evaluate(backend, concrete.call, posed=widened).status == "pass"
+    return judge(widened).status == "pass"
 
 
 def _magnified_underflow(concrete: ConcreteCall, want: Expected) -> float:
