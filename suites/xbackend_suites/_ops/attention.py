@@ -70,6 +70,13 @@ def _some_kept(draw: Draw) -> Array:
     return kept
 
 
+@as_fill
+def _first_key_sunk(draw: Draw) -> Array:
+    keys = normal(draw)
+    keys[..., :1, :1] = -INF
+    return keys
+
+
 def _heads(queries: int, keys: int, width: int, **options: Any) -> Sample:
     shapes = [(1, 4, queries, width), (1, 2, keys, width), (1, 2, keys, width)]
     return sample(*map(Input, shapes), **options).only(*MODEL_DTYPES)
@@ -144,6 +151,15 @@ OPS = [
             .value_only(),
             "sharp": sample(Input("bhtd", scaled(normal, 30)), "bhsd", "bhsd").only("float32"),
             "head-64": _heads(17, 33, 64, causal=True),
+            "head-64-infinite-first-key": sample(
+                Input((1, 4, 17, 64), positive),
+                Input((1, 2, 17, 64), _first_key_sunk),
+                Input((1, 2, 17, 64)),
+                causal=True,
+            )
+            .only(*MODEL_DTYPES)
+            .value_only()
+            .at_this_size(),
             "causal-67": _heads(67, 67, 8, causal=True),
             "head-80": _heads(9, 9, 80),
             "head-128-decoding": _heads(1, 70, 128),

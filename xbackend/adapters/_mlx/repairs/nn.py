@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import mlx.core as mx
+
 from ...._core.dtypes import HALVES
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
@@ -30,6 +34,14 @@ def _of_one_logit(site: Site, x: Tensor, axis: int) -> Tensor:
     return site.b.add(site.b.multiply(x, 0.0), 0.0)
 
 
+def _nan_without_a_finite_score(site: Site, q: Tensor, k: Tensor, *rest: Any) -> Tensor:
+    """Keeps the fused kernel. A row has none if its query, or each key that it sees, isn't finite."""
+    finite_query, finite_key = (mx.isfinite(x).all(-1, keepdims=True) for x in (q, k))
+    sees_one = mx.cummax(finite_key, axis=2)[:, :, k.shape[2] - q.shape[2] :]
+    has_one = finite_query & mx.repeat(sees_one, q.shape[1] // k.shape[1], axis=1)
+    return mx.where(has_one, site.inner(q, k, *rest), mx.nan)
+
+
 NN = [
     Repair(
         "cross_entropy", composed, fault="no ignore_index", case="cross_entropy/correctness/float32/ignored"
@@ -43,18 +55,17 @@ NN = [
     ),
     Repair(
         "attention",
-        composed,
-        when=may_mask_a_whole_row,
-        fault="a fully masked row gives the mean of v, or NaN",
-        case="attention/correctness/float32/fully-masked-row",
+        _nan_without_a_finite_score,
+        when=argument("causal", "is set", bool),
+        fault="a hidden score is the least finite number, which outweighs a visible −inf",
+        case="attention/correctness/float32/causal-inf",
     ),
     Repair(
         "attention",
         composed,
-        devices=("cpu",),
-        when=argument("causal", "is set", bool),
-        fault="a hidden score is the least finite number, which outweighs a visible −inf",
-        case="attention/correctness/float32/causal-inf",
+        when=may_mask_a_whole_row,
+        fault="a fully masked row gives the mean of v, or NaN",
+        case="attention/correctness/float32/fully-masked-row",
     ),
     Repair(
         ("rms_norm", "layer_norm", "attention", "conv2d"),

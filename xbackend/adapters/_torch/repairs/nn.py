@@ -43,12 +43,14 @@ def _with_positive_scale(
     return site.inner(q * (-1 if scale else 0), k, v, mask, causal, -scale or 1.0)
 
 
-def _redone_if_nan(site: Site, q: Tensor, *rest: Any) -> Tensor:
-    """A NaN in the result may come from a masked key, and one in a query may be missing from it."""
-    out = site.inner(q, *rest)
+def _redone_if_nan(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, *options: Any) -> Tensor:
+    """A NaN in the result may come from a masked key. And one is missing where a row has no finite score."""
+    out = site.inner(q, k, v, mask, *options)
     with torch.no_grad():
-        total = site.b._peek(out.sum(dtype=torch.float32) + q.sum(dtype=torch.float32) * 0)
-    return composed(site, q, *rest) if total is not None and math.isnan(total) else out
+        keys = k[:, :, :1] if mask is None else k  # without a mask, every row sees the first
+        sums = [x.sum(dtype=torch.float32) for x in (out, q, keys)]
+        total = site.b._peek(sums[0] + (sums[1] + sums[2]) * 0)
+    return composed(site, q, k, v, mask, *options) if total is not None and math.isnan(total) else out
 
 
 def _sinks_a_whole_row(
