@@ -103,6 +103,12 @@ def test_a_gradient_that_is_not_finite(b):
     assert summary(report) == [("not-finite", "sqrt", True)]
 
 
+def test_the_minus_inf_in_a_ctc_losss_table_is_no_finding():
+    with audit() as report:
+        torch.nn.functional.ctc_loss(torch.randn(9, 1, 5).log_softmax(-1), torch.tensor([[1, 2]]), [9], [2])
+    assert report.findings == [] and report.coverage.by_float64["_ctc_loss"] == 1
+
+
 def test_a_nan_that_one_of_torchs_formulas_masks_is_no_finding():
     x = torch.zeros(2, 3, requires_grad=True)
     with audit() as report:

@@ -229,3 +229,22 @@ def test_a_long_loop_is_sampled_and_keeps_its_memory():
         early, late = [steps(*span) for span in ((1, 70), (70, 400))]
     assert late - early < 50_000
     assert report.coverage.by_reference["tanh"] == 16 + 4 and report.coverage.repeats["tanh"] == 399 - 20
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda w: mx.where(w > 0, w, mx.exp(w) - 1) * w,
+        lambda w: mx.grad(lambda x: mx.sin(x * w).sum())(mx.ones(3)) ** 2,
+        lambda w: mx.jvp(lambda x: mx.sin(x * w), [mx.ones(3)], [mx.ones(3)])[1][0] ** 2,
+        lambda w: mx.checkpoint(lambda x: mx.where(x > 0, mx.sin(x), x))(w) ** 2,
+        lambda w: mx.vmap(lambda x: mx.sin(x * w))(mx.ones((2, 3))) ** 2,
+    ],
+    ids=["where", "grad", "jvp", "checkpoint", "vmap"],
+)
+def test_looking_at_values_cuts_no_gradient_on_mlx(loss):
+    gradient = mx.grad(lambda w: loss(mx.tanh(w)).sum())
+    with audit() as report:
+        audited = gradient(mx.array([-1.0, 0.5, 2.0]))
+    assert audited.all() and audited.tolist() == gradient(mx.array([-1.0, 0.5, 2.0])).tolist()
+    assert report.findings == [] and report.coverage.by_reference["gradient of tanh"] == 1

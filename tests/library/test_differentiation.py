@@ -192,3 +192,20 @@ def test_memory_stays_flat_over_many_steps_with_a_custom_rule(b):
     settled = memory_after(20, x)
     # One leaked tensor a step would be 100 MB.
     assert memory_after(100, x) - settled < 50 * megabyte
+
+
+@pytest.mark.parametrize("look", ["take", "solve", "to_numpy"])
+def test_a_look_at_values_after_an_inner_gradient_keeps_the_outer_one(b, look):
+    """Checks of ids and matrices read values. On MLX that can cut the graph, and leave a gradient of 0."""
+    same = {
+        "take": lambda g: b.take(b.take(g, b.argsort(g)), b.argsort(b.argsort(g))),
+        "solve": lambda g: b.solve(b.multiply(b.eye(3), g), b.square(g)),
+        "to_numpy": lambda g: (b.to_numpy(g), g)[1],
+    }[look]
+
+    def penalty(w):
+        h = b.exp(w)
+        return b.sum(same(b.backward(lambda x: b.sum(b.square(b.multiply(x, h))), b.ones(3))[1]))
+
+    w = np.array([0.1, 0.5, 0.9], np.float32)
+    np.testing.assert_allclose(b.to_numpy(b.backward(penalty, b.asarray(w))[1]), 4 * np.exp(2 * w), rtol=1e-5)

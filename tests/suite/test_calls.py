@@ -230,3 +230,8 @@ def test_every_case_pickles():
     quick = cases()
     assert all(case.spec for case in quick)  # as after a check
     assert [case.id for case in pickle.loads(pickle.dumps(quick))] == [case.id for case in quick]
+
+
+def test_a_shrunk_call_that_no_longer_names_an_axis_loads(tmp_path):
+    save_call(Call("exp", [np.ones(2)], sizes={"g": 2, "n": 3}), tmp_path)
+    assert [call.sizes for call in load_calls(tmp_path)] == [{"n": 3}]

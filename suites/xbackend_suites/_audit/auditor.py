@@ -260,4 +260,6 @@ def _cause(call: Call | None, message: str, b: xb.Backend) -> str | None:
 
 def _reason(error: Exception) -> str:
     """The program must go on, whatever the audit can't cope with."""
+    if "transformations like compile or vmap" in str(error):
+        return "MLX can't give values inside vmap"
     return str(error) if isinstance(error, Unjudged) else f"judging it raised {type(error).__name__}"

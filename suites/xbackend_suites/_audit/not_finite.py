@@ -27,7 +27,7 @@ def _masks(call: xb.ObservedCall, values: Sequence[Array], dtype: str) -> bool:
 def origin(call: xb.ObservedCall, results: Sequence[Any]) -> str | None:
     """What is wrong, if the call makes a NaN of inputs with none, or an inf of finite ones."""
     b = call.backend
-    spoilt = [b.to_numpy(x) for x in results if not is_finite(b, x)]
+    spoilt = {at: b.to_numpy(x) for at, x in enumerate(results) if not is_finite(b, x)}
     if not spoilt:
         return None
     values = [widen(b.to_numpy(x)) for x in call.inputs]
@@ -35,10 +35,11 @@ def origin(call: xb.ObservedCall, results: Sequence[Any]) -> str | None:
     if any(np.isnan(x).any() for x in values):
         return None
     all_finite = all(np.isfinite(x).all() for x in values)
-    for result in spoilt:
+    for at, result in spoilt.items():
         if np.isnan(result).any():
             return describe("result", result, np.isnan(result), "" if all_finite else "its inputs hold inf")
-        is_mask = not (result == np.inf).any() and _masks(call, values, result.dtype.name)
+        # A later result may be a table of logarithms for the gradient, as a CTC loss's is.
+        is_mask = not (result == np.inf).any() and (at > 0 or _masks(call, values, result.dtype.name))
         if all_finite and not is_mask:
             return describe("result", result, ~np.isfinite(result), _range_of(values, result.dtype.name))
     return None

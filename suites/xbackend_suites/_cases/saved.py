@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._model.call import Call
 from .._model.call_format import PackedCall, pack, unpack
 from .._model.concrete import ConcreteCall
 from .._model.errors import UsageError
+from .._model.inputs import DEFAULT_SIZES
 from .._model.views import recipe
 from .validity import require_valid_names
 
@@ -20,7 +22,9 @@ def save_call(call: Call, folder: Path) -> Path:
     """The file is named for the call's id, so it replaces only an earlier call with that id."""
     readable = re.sub(r"[^\w=+-]+", "_", call.id)[:100]
     path = folder / f"{readable}_{hashlib.sha256(call.id.encode()).hexdigest()[:8]}{_SUFFIX}"
-    packed = pack(call, indent=1)
+    # Shrinking may have written out the last shape that named an axis.
+    axes = {*DEFAULT_SIZES, *[axis for source in call.inputs for axis in source.shape]}
+    packed = pack(replace(call, sizes={axis: n for axis, n in call.sizes.items() if axis in axes}), indent=1)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         if packed.arrays:

@@ -10,6 +10,7 @@ import xbackend as xb
 from .._model.concrete import ConcreteCall, seeded_rng
 from .._model.dtypes import INEXACT, Array, eps, widen
 from .._model.nests import leaves
+from .._model.views import repeating_axes
 from .._model.vocabulary import Status
 from .compare import Outcome, bits, fetch
 from .correctness import Correctness
@@ -87,10 +88,10 @@ class Invariance:
             yield Batch(description, concrete.with_arrays(taken), np.arange(len(chosen)), chosen)
         kept = np.arange(count // 2) if call.prefixes else np.arange(0, count, 2)
         mixed = []
-        for x, other, axis in zip(
-            arrays, ConcreteCall.draw(call, concrete.seed + 1).operands, self.axes, strict=True
-        ):
-            if axis is not None:
+        others = ConcreteCall.draw(call, concrete.seed + 1).operands
+        for x, other, axis in zip(arrays, others, self.axes, strict=True):
+            # All samples share an operand that is broadcast along the batch.
+            if axis is not None and axis not in repeating_axes(other.source.view, x.ndim):
                 # Larger neighbours expose a maximum or a scale that is shared across the batch.
                 louder = other.dtype in INEXACT and not call.spec.elementwise
                 neighbours = (widen(other.array) * (4 if louder else 1)).astype(x.dtype)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import mlx.core as mx
@@ -20,6 +20,7 @@ from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
 from .repairs.metal import metal_repairs
+from .tracing import is_tracing, keeping_graphs
 
 _NO_KERNEL = re.compile(
     "[Nn]ot (yet )?(implemented|supported)|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
@@ -136,7 +137,10 @@ class MlxBackend(Backend):
 
 def _evaluate(tensors: list[Tensor]) -> None:
     try:
-        mx.eval(tensors)
+        if is_tracing():
+            keeping_graphs(partial(mx.eval, tensors))
+        else:
+            mx.eval(tensors)
     except RuntimeError as error:
         if "in current thread" not in str(error):
             raise

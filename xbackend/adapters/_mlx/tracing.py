@@ -1,8 +1,10 @@
-"""Whether one of MLX's transforms is running. Outside them no gradient can be asked for."""
+"""Whether one of MLX's transforms is running, and how to look at values inside one."""
 
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import mlx.core as mx
 
@@ -26,6 +28,7 @@ def _array_from_a_trace() -> mx.array:
 
     with mx.stream(mx.cpu):
         mx.grad(keep)(mx.array(0.0))
+    mx.eval(kept)  # now, since no other thread could
     return kept[0]
 
 
@@ -34,8 +37,51 @@ def _array_from_a_trace() -> mx.array:
 _TRACED = _array_from_a_trace()
 
 
+def _runs_again(x: mx.array) -> bool:
+    before = _last_run
+    _note_a_run(x)
+    return _last_run != before
+
+
 def in_a_transform(*_: object) -> bool:
     """A repair's condition. In doubt it holds."""
-    before = _last_run
-    _note_a_run(_TRACED)
-    return _last_run != before
+    return _runs_again(_TRACED)
+
+
+def is_tracing() -> bool:
+    """Slower than `in_a_transform`, and never in doubt: MLX refuses this for a traced array."""
+    try:
+        if in_a_transform():
+            mx.async_eval(mx.stop_gradient(_TRACED))
+    except ValueError:
+        return True
+    return False
+
+
+def traced_among(arrays: Sequence[mx.array]) -> list[mx.array]:
+    """Those that depend on a running transform's arguments. It is for use while the compiler is off."""
+    nothing = [x.reshape(-1)[:0].astype(mx.bool_) for x in arrays]
+    mx.enable_compile()
+    try:
+        _note_a_run(mx.array([], mx.bool_))
+        return [x for x, part in zip(arrays, nothing, strict=True) if _runs_again(part)]
+    finally:
+        mx.disable_compile()
+
+
+def keeping_graphs(function: Callable[[], Any]) -> Any:
+    """`function()`, during which an array that is computed keeps its graph.
+
+    Otherwise only one that is marked as traced does. An inner transform takes those marks away, so that to
+    look at a value after it would cut the outer one's gradient. MLX keeps all graphs while a rule runs.
+    """
+    results = []
+    identity = mx.custom_function(lambda x: x)
+
+    @identity.vjp
+    def _(x: mx.array, cotangent: mx.array, out: mx.array) -> mx.array:
+        results.append(function())
+        return cotangent
+
+    mx.grad(identity)(mx.array(0.0))
+    return results[0]

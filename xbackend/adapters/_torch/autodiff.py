@@ -37,6 +37,8 @@ def pullback(
             # A gradient runs in the dtype of its op, which autocast has already chosen.
             with b._full_precision():
                 grads = torch.autograd.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
+    # A formula may give zeros that have no memory, which can't be written to, and which torch 2.9 misreads.
+    grads = [None if x is None or x._is_zerotensor() else x for x in grads]
     return (kept if again else [x.detach() for x in kept]), list(grads)
 
 

@@ -27,13 +27,16 @@ def elementwise(
     return Op(name, reference, samples, slopes=slopes, elementwise=True, **fields)
 
 
+def _inexact(x: Any) -> Array:
+    """A product with 1 would change the sign of a complex number's zero, and so its side of a branch cut."""
+    return np.asarray(x) if np.iscomplexobj(x) else np.asarray(x) * 1.0
+
+
 def floating(name: str, reference: Function, slopes: Function, *args: Any, **fields: Any) -> Op:
     """A function whose result is floating, whatever its operands."""
     fields.setdefault("dtypes", ALL)
     fields["without"] = ROUNDS_INTEGERS | fields.get("without", {})
-    return elementwise(
-        name, lambda *xs, **kw: reference(*[np.asarray(x) * 1.0 for x in xs], **kw), slopes, *args, **fields
-    )
+    return elementwise(name, lambda *xs, **kw: reference(*map(_inexact, xs), **kw), slopes, *args, **fields)
 
 
 def exact(name: str, reference: Function, slopes: Function | None = None, *args: Any, **fields: Any) -> Op:

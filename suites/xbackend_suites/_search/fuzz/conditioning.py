@@ -15,13 +15,13 @@ import numpy as np
 from ..._checks import bounds
 from ..._checks.compare import Expected, Outcome
 from ..._checks.correctness import Correctness
-from ..._checks.differences import NESTED_STEP, STEP, flat, spread
+from ..._checks.differences import NESTED_STEP, STEP, flat, norm, spread
 from ..._checks.gradient import Gradient
 from ..._checks.judge import Problem, pose
 from ..._checks.program_values import gap
 from ..._checks.scales import finite, terms
 from ..._model.concrete import ConcreteCall, seeded_rng
-from ..._model.dtypes import HALVES, INEXACT, Array, eps, limits
+from ..._model.dtypes import HALVES, INEXACT, Array, accumulator_eps, eps, limits
 from ..._model.inputs import Operand
 from ..._model.nests import leaves
 
@@ -51,21 +51,20 @@ def is_ill_conditioned(problem: Problem, judge: Callable[[Correctness | Gradient
     rng = seeded_rng(concrete.call, concrete.seed, "conditioning")
     with np.errstate(all="ignore"):
         try:
-            nearby = [_expected(_nearby(concrete, rng)) for _ in range(_TRIES)]
+            nearby = [_posed(_nearby(concrete, rng)) for _ in range(_TRIES)]
         except np.linalg.LinAlgError:
             return True
-        widened = pose(concrete)
-        assert isinstance(widened, Correctness | Gradient)
+        widened = _posed(concrete)
         for slot, want in enumerate(widened.expected):
-            moved = np.max([gap(want.value, other[slot].value) for other in nearby], 0)
+            moved = np.max([gap(want.value, other.expected[slot].value) for other in nearby], 0)
             if isinstance(widened, Gradient):
                 unit = _unit_of_derivative(widened, want, moved, rng)
             else:
                 unit = _unit_of_value(concrete, want, moved)
             unit = unit + _magnified_underflow(concrete, want)
             widened.expected[slot] = replace(want, unit=np.maximum(want.unit, unit))
-        if isinstance(widened, Gradient) and any(np.isinf(want.unit).all() for want in widened.expected):
-            widened.projections.clear()
+        if isinstance(widened, Gradient):
+            _widen_projections(widened, nearby)
     return judge(widened).status == "pass"
 
 
@@ -95,13 +94,36 @@ def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np
     # In 16 bits, a rounding of the terms would hide a real error in all but the smallest elements.
     cancels = (abs(want.value) < _VANISHING * size) | (problem.coarsest not in HALVES)
     precision = max(eps(problem.coarsest), (NESTED_STEP if problem.nested else STEP) ** 2)
-    return np.maximum(2 * moved / problem.bound, np.where(cancels, size * precision, 0))
+    absorbed = _absorbed(problem.concrete) * largest
+    return absorbed + np.maximum(2 * moved / problem.bound, np.where(cancels, size * precision, 0))
 
 
-def _expected(concrete: ConcreteCall) -> list[Expected]:
+def _posed(concrete: ConcreteCall) -> Correctness | Gradient:
     problem = pose(concrete)
     assert isinstance(problem, Correctness | Gradient)
-    return problem.expected
+    return problem
+
+
+def _widen_projections(problem: Gradient, nearby: Sequence[Any]) -> None:
+    """A tie among the elements that weren't differenced singly shows only in the sum along a direction."""
+    if any(np.isinf(want.unit).all() for want in problem.expected):
+        problem.projections.clear()
+    for slot, (direction, want) in problem.projections.items():
+        moved = max(float(gap(want.value, other.projections[slot][1].value)) for other in nearby)
+        jumps = problem.concrete.call.spec.kinked and moved > 4 * problem.bound * want.unit
+        absorbed = _absorbed(problem.concrete) * float(finite(abs(want.value)) + norm(direction))
+        problem.projections[slot] = direction, replace(want, unit=np.inf if jumps else want.unit + absorbed)
+
+
+def _absorbed(concrete: ConcreteCall) -> float:
+    """By how much attention's scores are rounded, where a float mask moves a whole row far from 0."""
+    masks = concrete.wide[3:] if concrete.call.op == "attention" else ()
+    if not masks or masks[0].dtype.kind != "f":
+        return 0
+    queries, keys = (x.shape[-2] for x in concrete.wide[:2])
+    seen = np.tri(queries, keys, keys - queries if concrete.call.kwargs.get("causal") else keys, bool)
+    peaks = np.where(seen, masks[0], -np.inf).max(-1, initial=-np.inf)
+    return accumulator_eps(concrete.promoted_dtype) * float(finite(abs(peaks)).max(initial=0))
 
 
 def _nearby(concrete: ConcreteCall, rng: np.random.Generator) -> ConcreteCall:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import mlx.core as mx
@@ -16,6 +16,7 @@ from ...._intercept.observed import ObservedCall, Observer
 from ...._intercept.patching import Patches, Target
 from ...._registry import shared_instance
 from ..backend import ADAPTER
+from ..tracing import is_tracing, keeping_graphs, traced_among
 from .observed_ops import FAST, FUNCTIONS, LINALG, OPERATORS
 from .patches import compiler_off
 
@@ -60,6 +61,15 @@ def _backend(device: str) -> Backend:
 
 
 class _Call(ObservedCall):
+    _traced: Sequence[mx.array] = ()
+
+    def offer(self, observer: Observer) -> Any:
+        if not is_tracing():
+            return super().offer(observer)
+        self._traced = traced_among(self._given)
+        self.run()
+        return keeping_graphs(partial(super().offer, observer))
+
     def _apart(self, x: mx.array, is_written: bool) -> mx.array:
         return mx.stop_gradient(x)
 
@@ -70,12 +80,7 @@ class _Call(ObservedCall):
         return x.__copy__()
 
     def _is_tracked(self, x: mx.array) -> bool:
-        """MLX has no such question, but refuses this for what depends on a transform's arguments."""
-        try:
-            mx.async_eval(mx.stop_gradient(x))
-        except ValueError:
-            return True
-        return False
+        return any(x is other for other in self._traced)
 
     def _in_float64(self, option: Any) -> Any:
         return mx.float64 if isinstance(option, mx.Dtype) and mx.issubdtype(option, mx.floating) else option
@@ -84,6 +89,17 @@ class _Call(ObservedCall):
         self, function: Kernel, primals: list[mx.array], cotangents: Sequence[mx.array]
     ) -> Sequence[Any]:
         return mx.vjp(function, primals, list(cotangents))[1]
+
+    def gradients(
+        self, places: Sequence[int], cotangents: Sequence[mx.array], choose: Kernel
+    ) -> list[mx.array]:
+        # A vjp takes the mark of being traced from all that its other inputs came from.
+        b = self.backend
+        apart = [
+            x if at in places or not traced else b.asarray(b.to_numpy(x))
+            for at, (x, traced) in enumerate(zip(self.inputs, self.tracked, strict=True))
+        ]
+        return ObservedCall.gradients(self.with_inputs(apart), places, cotangents, choose)
 
     def layout(self, x: mx.array) -> tuple[tuple[int, ...], int, bool]:
         mx.eval(x)

@@ -20,9 +20,9 @@ from ..._shared.remedies import may_mask_a_whole_row
 from ..tracing import in_a_transform
 
 
-def _identity_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
-    large = site.b.greater(x, 40)
-    return site.b.where(large, x, site.inner(site.b.where(large, 0, x), approximate))
+def _relu_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
+    large = site.b.greater(site.b.abs(x), 40)
+    return site.b.where(large, site.b.relu(x), site.inner(site.b.where(large, 0, x), approximate))
 
 
 def _has_one_logit(site: Site, x: Tensor, axis: int) -> bool:
@@ -76,7 +76,7 @@ NN = [
     ),
     Repair(
         "gelu",
-        _identity_when_large,
+        _relu_when_large,
         fault="infinite for the largest inputs",
         case="gelu/correctness/float16/huge",
     ),

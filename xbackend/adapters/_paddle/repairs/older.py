@@ -111,6 +111,14 @@ OLDER = [
         case="pow/gradient/float32/zero-to-0",
     ),
     Repair(
+        ("where", "relu"),
+        gradient_rule,
+        FLOATS,
+        before=_FIXED,
+        fault="a dropped gradient is multiplied by 0, which makes NaN of an infinite one",
+        case="where/gradient/float32/infinite-cotangent",
+    ),
+    Repair(
         ("where", "cumulative_sum"),
         by_parts,
         COMPLEXES,

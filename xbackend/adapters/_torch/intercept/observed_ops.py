@@ -1,8 +1,10 @@
 """The ATen kernels that only observers have translated: exact ones, linear algebra, and the fused layers."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ...._backend import Backend
@@ -122,7 +124,18 @@ TRANSLATORS: dict[str, Translator] = {
     **PRODUCTS,
     **ELEMENTWISE,
     **REDUCTIONS,
-    **for_ops(plain, *plain_ops.NAMED_ALIKE, "relu", "trunc", "round", "copysign", "bmm", "isinf", "signbit"),
+    **for_ops(
+        plain,
+        *plain_ops.NAMED_ALIKE,
+        "relu",
+        "trunc",
+        "round",
+        "copysign",
+        "bmm",
+        "linear",
+        "isinf",
+        "signbit",
+    ),
     **named(plain, mul="multiply", neg="negative", clamp_min="maximum", clamp_max="minimum", clamp="clip"),
     **named(plain, eq="equal", ne="not_equal", lt="less", le="less_equal", gt="greater", ge="greater_equal"),
     **named(plain, bitwise_not="bitwise_invert", flip="flip", cumprod="cumulative_prod"),
@@ -161,4 +174,16 @@ TRANSLATORS: dict[str, Translator] = {
     "_linalg_slogdet": lambda b, x: OpCall("slogdet", (x,), from_framework=lambda out: out[:2]),
     "linalg_pinv": _pinv,
     "linalg_solve_triangular": lambda b, a, rhs, upper=False: OpCall("solve_triangular", (a, rhs, upper)),
+}
+
+
+def _batch_norm_gradient(x: Tensor, grad: Tensor, weight: Tensor, *rest: Any) -> Any:
+    *statistics, eps, _scratch = rest
+    return torch.ops.aten.native_batch_norm_backward(grad, x, weight, *statistics, True, eps, [True] * 3)
+
+
+# The CPU's kernel for one that only a GPU has.
+ON_THE_CPU: dict[str, Callable[..., Any]] = {
+    "cudnn_batch_norm": torch.native_batch_norm,
+    "cudnn_batch_norm_backward": _batch_norm_gradient,
 }

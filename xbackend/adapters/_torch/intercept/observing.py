@@ -24,14 +24,16 @@ from ...._intercept.observed import ObservedCall, Observer
 from ..dtypes import NAMES
 from .aten import is_composite
 from .dispatch import Key, backend_on, excluding, is_ordinary, leading_tensor
-from .observed_ops import TRANSLATORS, attention
+from .observed_ops import ON_THE_CPU, TRANSLATORS, attention
 
 _COMPUTES_NOTHING = re.compile(
     r"(new_)?empty.*|_unsafe_view|_local_scalar_dense|lift_fresh.*|record_stream|_assert.*"
 )
 _NOT_UNIQUE = re.compile(r"linalg_(eig|lu|lu_factor_ex|ldl_factor_ex|lstsq|qr)|_linalg_(svd|eigh)|geqrf")
 _FILLS = re.compile(r"copy_|fill_|zero_|(zeros|ones|full)_like")
-_HAS_SCRATCH = re.compile(r"_scaled_dot_product(?!.*backward).*|native_layer_norm|_fused_rms_norm")
+_HAS_SCRATCH = re.compile(
+    r"_scaled_dot_product(?!.*backward).*|native_layer_norm|_fused_rms_norm|cudnn_batch_norm"
+)
 # They write to running statistics, and their schemas don't say so.
 _KEEPS_STATISTICS = re.compile(r"(native|cudnn|miopen)_batch_norm")
 _NARROWER = {"tf32": "float16", "bf16": "bfloat16"}  # TF32 has float16's digits
@@ -73,7 +75,7 @@ def _describe(func: Any) -> _Kernel | None:
     if func.namespace != "aten":
         return _Kernel(f"{func.namespace}.{name}", None, (), (), observed.HAS_EFFECTS, False)
     translator = TRANSLATORS.get(name.removesuffix("_"))
-    if _HAS_SCRATCH.fullmatch(name) and translator is None:
+    if name.startswith("_scaled_dot_product") and "backward" not in name:
         translator = partial(_by_names, func._schema, attention)
     is_random = torch.Tag.nondeterministic_seeded in func.tags
     return _Kernel(
@@ -154,6 +156,11 @@ class _Call(ObservedCall):
         ):
             leaves = [x.detach().requires_grad_() for x in primals]
             return torch.autograd.grad(function(*leaves), leaves, cotangents, allow_unused=True)
+
+    def in_float64(self, arrays: Sequence[Any], rounding: Callable[[float], float] = float) -> "_Call":
+        other = super().in_float64(arrays, rounding)
+        other._function = ON_THE_CPU.get(self.name, self._function)
+        return other
 
     def layout(self, x: Tensor) -> tuple[tuple[int, ...], int, bool]:
         return x.stride(), x.storage_offset(), x.is_conj()
