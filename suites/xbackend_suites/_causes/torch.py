@@ -277,7 +277,7 @@ CAUSES = [
         "torch-sort-negative-nan",
         "sort puts a NaN first if its sign is set",
         "Clears the sign of each NaN first.",
-        Kind("sort argsort top_k unique_values unique_counts unique_inverse", ("not-finite", "wrong")),
+        Kind("sort argsort", ("not-finite", "wrong")),
         devices=("cuda",),
     ),
     Cause(

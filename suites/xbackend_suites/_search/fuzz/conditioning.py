@@ -20,6 +20,7 @@ from ..._checks.gradient import Gradient
 from ..._checks.judge import Problem, pose
 from ..._checks.program_values import gap
 from ..._checks.scales import finite, terms
+from ..._model.call import Call
 from ..._model.concrete import ConcreteCall, seeded_rng
 from ..._model.dtypes import HALVES, INEXACT, Array, accumulator_eps, eps, limits
 from ..._model.inputs import Operand
@@ -85,7 +86,7 @@ def _unit_of_value(concrete: ConcreteCall, want: Expected, moved: Array) -> Arra
 def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np.random.Generator) -> Any:
     size = _terms_size(problem, rng)
     largest = max(finite(abs(want.value)).max(initial=0), _VANISHING * size)
-    jumps = problem.concrete.call.spec.kinked and (moved > 4 * problem.bound * want.unit).any()
+    jumps = _is_kinked(problem.concrete.call) and (moved > 4 * problem.bound * want.unit).any()
     # Elements that weren't differenced singly show their size in the sum along a direction.
     sums = [float(finite(abs(along.value))) for _, along in problem.projections.values()]
     overflows = max([finite(abs(want.value)).max(initial=0), *sums]) > float(limits(want.dtype).max) / 8
@@ -96,6 +97,10 @@ def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np
     precision = max(eps(problem.coarsest), (NESTED_STEP if problem.nested else STEP) ** 2)
     absorbed = _absorbed(problem.concrete) * largest
     return absorbed + np.maximum(2 * moved / problem.bound, np.where(cancels, size * precision, 0))
+
+
+def _is_kinked(call: Call) -> bool:
+    return call.spec.kinked or call.kwargs.get("ord") in (1, math.inf, -math.inf)
 
 
 def _posed(concrete: ConcreteCall) -> Correctness | Gradient:
@@ -110,7 +115,7 @@ def _widen_projections(problem: Gradient, nearby: Sequence[Any]) -> None:
         problem.projections.clear()
     for slot, (direction, want) in problem.projections.items():
         moved = max(float(gap(want.value, other.projections[slot][1].value)) for other in nearby)
-        jumps = problem.concrete.call.spec.kinked and moved > 4 * problem.bound * want.unit
+        jumps = _is_kinked(problem.concrete.call) and moved > 4 * problem.bound * want.unit
         absorbed = _absorbed(problem.concrete) * float(finite(abs(want.value)) + norm(direction))
         problem.projections[slot] = direction, replace(want, unit=np.inf if jumps else want.unit + absorbed)
 
@@ -143,7 +148,7 @@ def _moved(concrete: ConcreteCall, operand: Operand, x: Array, rng: np.random.Ge
         size = size.max((-2, -1), keepdims=True, initial=0)
         size = np.where(size > 0, size, 1)
     reach = _ROUNDINGS * eps(operand.dtype) * size
-    if call.check == "gradient" and (call.spec.kinked or call.spec.scale == "normwise"):
+    if call.check == "gradient" and (_is_kinked(call) or call.spec.scale == "normwise"):
         # Differences that straddle a tie give the mean of its sides, so the move must outreach their step.
         reach = reach + 8 * (NESTED_STEP if "-of-" in call.derivative else STEP) * spread(x)
     return np.asarray(x + operand.source.project(reach * rng.uniform(-1, 1, x.shape)))

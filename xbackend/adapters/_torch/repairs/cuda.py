@@ -122,14 +122,6 @@ CUDA = [
         case="argsort/correctness/float32/negative-nan",
     ),
     Repair(
-        ("unique_values", "unique_counts", "unique_inverse"),
-        lambda site, x: site.inner(torch.where(x.isnan(), torch.nan, x)),
-        FLOATS,
-        _CUDA,
-        fault="a NaN whose sign is set comes first",
-        case="unique_values/correctness/float32/negative-nan",
-    ),
-    Repair(
         "attention",
         composed,
         tuple(_HUGE_SCORE),
