@@ -76,3 +76,17 @@ jobs:
           python-version: "3.12"
       - name: Run the whole suite on the pinned release's Metal kernels
         run: make metal ARGS=${{ matrix.framework }}
+
+  lowest:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install tox
+      - name: Try every command at the lowest releases that the project declares
+        run: tox -e lowest

@@ -44,6 +44,10 @@ def test_a_finding_from_the_report_to_a_script_and_a_baseline(tmp_path):
     script = xbackend(tmp_path, *shlex.split(finding["repro"])[1:], "--shrink", "0")
     assert script.returncode == 0 and "mx.cumsum" in script.stdout
 
+    known = tmp_path / "known.json"
+    known.write_bytes(
+        known.read_text(encoding="utf-8").replace('"kind"', '"why": "old", "kind"').encode("utf-16")
+    )
     moved = audit(tmp_path, "\n\n" + SCRIPT, "--baseline", "known.json")
     assert moved.returncode == 0 and "accepts 1 finding" in moved.stdout
     more = audit(tmp_path, SCRIPT, "--baseline", "known.json", "--", "--more")

@@ -103,6 +103,19 @@ def test_a_gradient_that_is_not_finite(b):
     assert summary(report) == [("not-finite", "sqrt", True)]
 
 
+def test_attention_with_left_padding_is_judged_on_the_other_rows():
+    x, seen = (
+        mx.random.normal((2, 2, 5, 8), key=mx.random.key(0)),
+        mx.tri(5).astype(mx.bool_) & (mx.arange(5) > 1),
+    )
+    with audit() as report:
+        mx.grad(
+            lambda x: mx.fast.scaled_dot_product_attention(x, x, x, scale=0.3, mask=seen)[:, :, 2:].sum()
+        )(x)
+    judged = report.coverage.by_reference
+    assert report.findings == [] and judged["attention"] == judged["gradient of attention"] == 1
+
+
 def test_the_minus_inf_in_a_ctc_losss_table_is_no_finding():
     with audit() as report:
         torch.nn.functional.ctc_loss(torch.randn(9, 1, 5).log_softmax(-1), torch.tensor([[1, 2]]), [9], [2])

@@ -60,8 +60,6 @@ def _conclude(
 
 
 def _sample(recorded: Recorded, budget: int, including: Sequence[int] = ()) -> Sample:
-    if recorded.convention:
-        raise Unjudged(f"the frameworks differ on {recorded.convention}")
     sample = recorded.sample(budget, including)
     if sample.size > LARGEST:
         raise Unjudged(TOO_LARGE)
@@ -108,7 +106,10 @@ def judge_gradient(recorded: Recorded, places: Sequence[int], frozen: Sequence[b
     problem = Gradient(concrete)
     choose = partial(problem.differentiated, b)
     pairs = zip(problem.cotangents, choose(recorded.results), strict=True)
-    cotangents = [b.asarray(sample.among_zeros(seed.array), b.dtype(result)) for seed, result in pairs]
+    cotangents = [
+        b.asarray(recorded.without_open_rows(sample.among_zeros(seed.array)), b.dtype(result))
+        for seed, result in pairs
+    ]
     gradients = observed.gradients(places, cotangents, lambda results: choose(recorded.op.results(results)))
     arrays = _operands_from(recorded, dict(zip(places, gradients, strict=True)))
     outcome = _conclude(recorded, problem, [sample.of(arrays[slot], slot) for slot in problem.active], sample)

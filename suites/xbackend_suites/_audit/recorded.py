@@ -66,7 +66,15 @@ class Recorded:
 
     @cached_property
     def got(self) -> list[Array]:
-        return list(map(self.observed.backend.to_numpy, self.results))
+        return [self.without_open_rows(self.observed.backend.to_numpy(x)) for x in self.results]
+
+    def without_open_rows(self, result: Array) -> Array:
+        """The frameworks differ on a fully masked row, as of padding. It gets the contract's zeros."""
+        return (
+            np.where(self._mask.any(-1, keepdims=True), result, 0).astype(result.dtype)
+            if self.convention
+            else result
+        )
 
     @property
     def size(self) -> int:
@@ -153,7 +161,7 @@ class Recorded:
             seen = seen & (mask if mask.dtype == bool else mask != -np.inf)
         return seen
 
-    @property
+    @cached_property
     def convention(self) -> str | None:
         has_no_keys = self.op.op == "attention" and not self._mask.any(-1).all()
         return "a fully masked row" if has_no_keys else None

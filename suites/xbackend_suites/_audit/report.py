@@ -4,7 +4,7 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -124,7 +124,11 @@ def read_report(path: Path) -> Report:
         known = {name: content["coverage"][name] for name in vars(Coverage())}
         unjudged = {reason: Counter(ops) for reason, ops in known.pop("unjudged").items()}
         counts: dict[str, Any] = {name: None if ops is None else Counter(ops) for name, ops in known.items()}
-        findings = [Finding(**fields) for fields in content["findings"]]
+        # People note beside a finding why they accept it.
+        names = [each.name for each in fields(Finding)]
+        findings = [
+            Finding(**{name: one[name] for name in names if name in one}) for one in content["findings"]
+        ]
         for finding in findings:
             finding.identities()
         return Report(findings, Coverage(unjudged=unjudged, **counts), content["backends"])
