@@ -6,7 +6,7 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.dtypes import COMPLEX, FLOATS, INEXACT, NUMBERS, REALS, Array
+from .._model.dtypes import ALL, COMPLEX, FLOATS, INEXACT, NUMBERS, REALS, Array
 from .._model.op import CASE_DTYPE, Function, Op, Sample, sample
 from .shared.common import INF, MANY_DIGITS, NAN, exact_value, movement, without_dtype
 
@@ -32,6 +32,7 @@ def _like(
         "plain": sample("bmn", *args),
         "0-d": sample("", *args),
         "as-int16": sample("mn", *args, dtype="int16"),
+        "all-options": sample("bmn", *args, dtype="int8").value_only().crossed(),
     }
     return exact_value(
         name,
@@ -69,6 +70,7 @@ UNSET: dict[str, Any] = {"unspecified": lambda *_, **__: True}
 
 def _triangles(function: Function) -> Op:
     offsets = {f"k={k}": sample("bmn", k=k) for k in (1, -1, 7, -7)}
+    offsets["all-options"] = sample("bmn", k=2).crossed()
     return movement(function.__name__, function, {"plain": sample("bmn"), "tall": sample("nm"), **offsets})
 
 
@@ -112,6 +114,7 @@ OPS = [
             "plain": sample(3, dtype=CASE_DTYPE),
             "default": without_dtype("float32", 4),
             "empty": sample(0, 3, dtype=CASE_DTYPE),
+            "all-options": sample(4, 6, k=1, dtype=CASE_DTYPE).only(*ALL),
             **{
                 f"{m}x{n}-k={k}": sample(m, n, k=k, dtype=CASE_DTYPE).only("float32", "int64")
                 for m, n in ((3, 5), (5, 3))

@@ -73,6 +73,7 @@ OPS = [
             "broadcast-batch": sample("b1k", "mk"),
             "vectors": sample("k", "k"),
             "bad-lengths": sample("mk", "mn").raising("ValueError"),
+            "all-options": sample("bkn", "bkn", axis=-2).crossed(),
         },
         _largest,
         broadcasts="bm",

@@ -39,6 +39,12 @@ def _distinct_in_rows(draw: Draw) -> Array:
     return draw.rng.permuted(np.broadcast_to(row, draw.shape), axis=-1)
 
 
+@as_fill
+def _distinct_in_columns(draw: Draw) -> Array:
+    *batch, rows, columns = draw.shape
+    return np.swapaxes(_distinct_in_rows(draw._replace(shape=(*batch, columns, rows))), -1, -2)
+
+
 def _unique(name: str, *parts: str) -> Op:
     """The standard leaves the order open, so the results are sorted before they are compared."""
 
@@ -150,6 +156,9 @@ OPS = [
             "all": sample(Input("bmn", distinct), 5),
             "none": sample(Input("bmn", distinct), 0).value_only(),
             "first-axis": sample(Input("nm", distinct), 2, axis=0),
+            "all-options": sample(Input("b5n", _distinct_in_columns), 2, axis=-2)
+            .only(*FLOATS, "int32")
+            .crossed(),
             "many": sample(Input((2, 250), _distinct_in_rows), 70).only("float32", "bfloat16"),
             "full-range": sample(Input("bmn", full_range), 3)
             .only("int8", "int64")

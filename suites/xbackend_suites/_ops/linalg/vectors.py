@@ -62,6 +62,7 @@ OPS = [
         {
             "plain": sample("bmn"),
             **{f"offset={k}": sample("bmn", offset=k) for k in (1, 3, -1, 6, -4)},
+            "all-options": sample("bmn", offset=2).crossed(),
         },
     ),
     product("outer", np.outer, {"plain": sample("m", "n")}, lambda x, y: 1, independent={"m": 0}),
@@ -74,6 +75,7 @@ OPS = [
             "three-by-three": sample("33", "33"),
             "broadcast-batch": sample("b13", "m3"),
             "bad-length": sample("mk", "mk").raising("ValueError"),
+            "all-options": sample("b3n", "b3n", axis=-2).crossed(),
         },
         lambda *_, **__: 2,
         broadcasts="bm",
