@@ -68,6 +68,10 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
     large = Input((2, 2), scaled(well_conditioned, 1000))
     yield Call("svdvals", [large], name="large-vjp-of-vjp", dtype="complex64", **_SECOND_ORDER)
+    options = {"name": "nuc-large-vjp-of-vjp", "dtype": "complex64", **_SECOND_ORDER}
+    yield Call("matrix_norm", [large], {"ord": "nuc"}, **options)
+    small = [given([-0.01, 0.02])]
+    yield Call("vector_norm", small, {"ord": -2}, name="ord=-2-of-small", dtype="float16", **_GRADIENT)
 
 
 def _with_a_copy(b: xb.Backend, x: Any) -> Any:
@@ -91,6 +95,8 @@ def _nan_with_a_sign() -> Iterator[Call]:
 
 
 def _cancelling() -> Iterator[Call]:
+    zeros = np.round(np.geomspace(2**6, 2**22, 400)) * np.pi / 2
+    yield from (Call(op, [zeros], name="near-far-zeros") for op in ("sin", "cos"))
     options = {"name": "small-jvp-of-jvp", "dtype": "bfloat16", "derivative": "jvp-of-jvp", **_GRADIENT}
     yield Call("copysign", [Input((40,), scaled(nonzero, 0.01)), given([1.0])], **options)
     left = [[3, 0, -2, 2, -1, 2, 1, 0, 2, 2, 1, 2], [0, 3, -1, 0, 2, -2, 1, -1, -1, -1, 1, 0]]

@@ -110,6 +110,12 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "mlx-sin-near-far-zeros",
+        "Near their zeros past 100, sin and cos keep only a few digits",
+        "Computes them in float64.",
+        Kind("sin cos", ("value", "wrong"), when=lambda fault: fault.relative_gap < 0.1, unless=("extreme",)),
+    ),
+    Cause(
         "mlx-floor-divide-rounded-quotient",
         "floor_divide is the floor of a quotient that has been rounded, or has underflowed",
         "Builds it from other ops.",

@@ -129,6 +129,18 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "torch-norm-gradient-float16-powers",
+        "The gradient of a float16 norm takes its powers in float16, where they overflow",
+        "Computes it in float32.",
+        Kind(
+            "vector_norm",
+            ("gradient", "wrong"),
+            dtypes=("float16",),
+            when=lambda fault: "ord" in fault.call.kwargs,
+        ),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "torch-var-gradient-16-bit-mean",
         "The gradients of var and std subtract a mean that is rounded to 16 bits",
         "Computes them in float32.",
@@ -407,7 +419,7 @@ CAUSES = [
         "torch-complex-svdvals-second-derivative",
         "The second derivative of complex singular values loses digits as they grow",
         _OWN_GRADIENT,
-        Kind("svdvals", ("gradient", "wrong"), dtypes=("complex64", "complex128")),
+        Kind("svdvals matrix_norm", ("second-order", "wrong"), dtypes=("complex64", "complex128")),
         devices=ANY_DEVICE,
     ),
     Cause(

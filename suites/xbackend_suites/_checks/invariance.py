@@ -143,6 +143,8 @@ def are_independent(concrete: ConcreteCall) -> bool:
     problem = Invariance(concrete)
     whole, axis = concrete.reference(), problem.result_axis
     try:
+        if any(result.shape[axis] <= problem.batches[-1].there.max(initial=1) for result in whole):
+            return False
         for batch in (problem.batches[0], problem.batches[-1]):
             for a, b in zip(whole, batch.concrete.reference(), strict=True):
                 a, b = a.take(batch.there, axis), b.take(batch.here, axis)

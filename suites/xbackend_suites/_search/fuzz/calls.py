@@ -263,6 +263,8 @@ def any_view(dice: Dice, shape: tuple[int, ...], dtype: str, repeats: bool) -> V
                 strides[axis], block = step * dice.pick(1, 1, 1, -1), step * max(shape[axis], 1)
         return Strides(tuple(strides), dice.pick(0, 0, 1, 3))
     names = [name for name in VIEWS if dtype in COMPLEX or "conjugated" not in VIEWS[name]]
+    if len(shape) > 6:  # Paddle's own slices, which make some of the views, refuse more axes
+        names = [name for name in names if not {"offset", "inner", "strided"} & set(VIEWS[name])]
     return dice.choice([name for name in names if repeats or name != "broadcast"])
 
 

@@ -79,8 +79,9 @@ def _magnified_underflow(concrete: ConcreteCall, want: Expected) -> float:
 
 def _unit_of_value(concrete: ConcreteCall, want: Expected, moved: Array) -> Array:
     # Where the first order vanishes, as for the variance of equal numbers, a sum's error comes in squared.
-    second_order = moved > 16 * bounds.VALUE * want.unit
-    return moved * np.where(second_order, max(terms(concrete, [want.value]), 1), 2 / bounds.VALUE)
+    count = max(terms(concrete, [want.value]), 1)
+    second_order = moved > 16 * bounds.VALUE * want.unit / math.sqrt(count)
+    return moved * np.where(second_order, count, 2 / bounds.VALUE)
 
 
 def _unit_of_derivative(problem: Gradient, want: Expected, moved: Array, rng: np.random.Generator) -> Any:

@@ -11,7 +11,7 @@ from ...._core.replacements import (
     composed,
 )
 from ...._transforms.gradient_rule import gradient_rule
-from ..._shared.remedies import keeps_zero, signed_like_divisor
+from ..._shared.remedies import in_float64, keeps_zero, signed_like_divisor
 from ..tracing import in_a_transform
 
 
@@ -73,6 +73,15 @@ ELEMENTWISE = [
     ),
     Repair("expm1", composed, COMPLEXES, fault="no complex kernel", case="expm1/correctness/complex64/plain"),
     Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
+    Repair(
+        ("sin", "cos"),
+        in_float64,
+        ("float32",),
+        devices=("cpu",),
+        since="0.32.5",
+        fault="near a zero, a large argument is reduced with too few digits",
+        case="cos/correctness/float32/near-far-zeros",
+    ),
     Repair(
         "sin",
         keeps_zero,

@@ -132,6 +132,7 @@ LINALG = [
         fault="the second derivative's error grows with the square of the singular values",
         case="svdvals/gradient/complex64/large-vjp-of-vjp",
     ),
+    Layer("matrix_norm", composed, COMPLEXES, when=differentiated_again),  # so that it gets the repair above
     Repair(
         "pinv",
         gradient_rule,
@@ -156,6 +157,14 @@ LINALG = [
         when=_takes_powers,
         fault="powers overflow and underflow, and to look at the norm would stall the GPU",
         case="vector_norm/correctness/float32/huge",
+    ),
+    Repair(
+        "vector_norm",
+        upcast,
+        ("float16",),
+        when=is_tracked,
+        fault="the gradient's powers overflow in float16",
+        case="vector_norm/gradient/float16/ord=-2-of-small",
     ),
     Repair(
         (*LAPACK_OPS, "matrix_rank", "matrix_norm", "matrix_power"),
