@@ -27,6 +27,15 @@ def _millions_of_terms() -> Iterator[Call]:
     for op, argument in (("broadcast_to", (66_000, 2)), ("tile", (66_000,)), ("repeat", 66_000)):
         yield Call(op, [Input((2,)), argument], name="like-terms", check="gradient", cotangent=terms, **_FULL)
     yield Call("sum", [Input((2**20, 2), constant(0.7))], {"axis": 0}, name="a-million-rows", **_FULL)
+    small, columns = (Input(shape, constant(0.01)) for shape in ((2**19,), (2**19, 2)))
+    for op, args, options in (
+        ("vector_norm", [small], {"ord": 1}),
+        ("cumulative_sum", [small], {}),
+        ("sum", [columns], {"axis": 0}),
+        ("matrix_norm", [columns], {"ord": 1}),
+        ("matmul", [Input((2, 2**19), constant(1)), columns], {}),
+    ):
+        yield Call(op, args, options, name="half-a-million-terms", dtype="float16", **_FULL)
     offset = Input((100_000,), scaled(normal, 1, 30_000))
     for op in ("var", "std", "layer_norm"):
         yield Call(op, [offset], name="long-with-large-mean", **_FULL)

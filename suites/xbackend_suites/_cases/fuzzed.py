@@ -40,6 +40,8 @@ def _empty_operands() -> Iterator[Call]:
     yield Call("matmul", [Input((1, 1, 2, 3)), Input((0, 3, 2))], name="empty-stack-broadcast")
     operands = Input((1, 0, 1)), Input((0, 1)), Input((0, 1, 1))
     yield Call("einsum", ["nkp,kp,kpp->pn", *operands], name="three-empty-operands")
+    pair = Input((1, 1, 1, 1)), Input((1, 0, 0, 1, 1))
+    yield Call("einsum", ["...kpp,...nmk", *pair], name="empty-under-an-ellipsis")
 
 
 def _with_the_compiler_on(b: xb.Backend, x: Any) -> Any:

@@ -110,6 +110,13 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "mlx-einsum-broadcast-to-empty",
+        "einsum raises where an ellipsis broadcasts an axis to length 0",
+        "Builds it from other ops.",
+        Kind("einsum", ("empty", "raised"), says="Cannot broadcast"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "mlx-sin-near-far-zeros",
         "Near their zeros past 100, sin and cos keep only a few digits",
         "Computes them in float64.",

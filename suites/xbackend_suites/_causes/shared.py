@@ -9,7 +9,7 @@ CONVOLUTIONS = "conv1d conv2d conv3d conv_transpose1d conv_transpose2d"
 DRIFTING_SUM = Kind(
     "",
     ("wrong",),
-    dtypes=("float32",),
+    dtypes=("float32", "float16"),
     when=lambda fault: fault.most_terms >= 2**14 and 0 < fault.relative_gap < 0.02,
 )
 INFINITY_TIMES_ZERO = Kind("", ("gradient", "not-finite"), says=" is nan, expected -?0[ ;]")

@@ -9,21 +9,22 @@ from typing import Any
 import numpy as np
 
 from ..._core.arguments import as_tuple, broadcast_shapes, with_length
-from ..._core.dtypes import COMPLEXES, WIDE
+from ..._core.dtypes import COMPLEXES, HALVES, WIDE
 from ..._core.layer import Layer, Repair, Site
 from ..._core.nests import tree_leaves
 from ..._core.op import Tensor
-from ..._core.replacements import composed, is_tracked
+from ..._core.replacements import composed, is_tracked, upcast
 from ..._modes.sums import ordered_index_add
 from ..._ops.statistics import count_of, reduced_shape
 from ..._transforms.gradient_rule import gradient_rule
 
-# 16-bit floats come here in float32, or lose more in their last rounding.
 LONG_SUM_DTYPES = WIDE + COMPLEXES
 # A run of this many equal terms loses no more than a long sum of random ones does.
 BLOCK = 512
 # Where a repair has a price, it leaves the sizes of ordinary models alone. Such a run loses at most 0.02 %.
 LONG = 8192
+# A 16-bit result loses more in its last rounding than a run of this many does. Past it, it comes in float32.
+VERY_LONG = 2**16
 _FEW_VECTORS = 16
 
 
@@ -113,6 +114,12 @@ def _has_a_long_axis(site: Site, *args: Any) -> bool:
     return any(length > LONG for x in operands for length in x.shape)
 
 
+def _shares_a_very_long_axis(site: Site, *args: Any) -> bool:
+    """An axis that is summed over is in the first two operands."""
+    operands = [x for at in site.op.operands for x in as_tuple(args[at]) if x is not None]
+    return all(max(x.shape, default=0) > VERY_LONG for x in operands[:2])
+
+
 def shares_weights_widely(site: Site, x: Tensor, *rest: Any) -> bool:
     return math.prod(x.shape[:-1]) > LONG and is_tracked(site, x, *rest)
 
@@ -181,6 +188,13 @@ LONG_PRODUCTS = [
     Layer(
         ("bmm", "vecdot", "tensordot", "einsum"), composed, LONG_SUM_DTYPES, ("cpu",), when=_has_a_long_axis
     ),
+    Layer(
+        ("matmul", "bmm", "linear", "vecdot", "tensordot", "einsum"),
+        upcast,
+        HALVES,
+        ("cpu",),
+        when=_shares_a_very_long_axis,
+    ),
 ]
 # MLX and Paddle have all of these. An op's body, or its gradient rule, comes down to the first four.
 LONG_SUMS = [
@@ -199,6 +213,8 @@ LONG_SUMS = [
         shares_weights_widely,
         "linear/gradient/float32/like-terms-m",
     ),
+    Layer("sum", upcast, HALVES, ("cpu",), when=sums_over(VERY_LONG)),
+    Layer(("rms_norm", "layer_norm"), upcast, HALVES, ("cpu",), when=_shares_a_very_long_axis),
     *LONG_PRODUCTS,
     Layer(
         ("tile", "repeat", "broadcast_arrays", "meshgrid", "clip"),

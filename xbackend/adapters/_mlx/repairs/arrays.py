@@ -77,6 +77,13 @@ ARRAYS = [
         case="embedding/gradient/bfloat16/one-id-2048-times",
     ),
     Repair(
+        "einsum",
+        composed,
+        when=has_empty_operand,
+        fault="an axis of length 1 isn't broadcast to one of length 0",
+        case="einsum/correctness/float32/empty-under-an-ellipsis",
+    ),
+    Repair(
         ("matmul", "bmm", "tensordot", "einsum", "linear"),
         composed,
         INTEGERS,

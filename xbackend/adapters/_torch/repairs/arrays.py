@@ -15,7 +15,7 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
-from ..._shared.long_sums import LONG, LONG_PRODUCTS, sums_over
+from ..._shared.long_sums import LONG, LONG_PRODUCTS, VERY_LONG, sums_over
 from ..._shared.nesting import differentiated_again
 
 
@@ -44,6 +44,7 @@ ARRAYS = [
         case="logsumexp/correctness/float16/70000-zeros",
     ),
     *LONG_PRODUCTS,
+    Layer("cumulative_sum", upcast, HALVES, ("cpu",), when=sums_over(VERY_LONG)),
     # torch has no kernels for these, and the suite no case.
     Layer("arange", composed, COMPLEXES),
     Layer("searchsorted", upcast, BOOL),

@@ -19,7 +19,7 @@ from ...._core.replacements import (
 )
 from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
-from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, sums_over
+from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, VERY_LONG, sums_over
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import with_columns_scaled
 
@@ -53,6 +53,11 @@ def _redone_unless_unitary(site: Site, x: Tensor, mode: str) -> Any:
 
 def _takes_powers(site: Site, *args: Any) -> bool:
     return args[-1] == "fro" if site.op.name == "matrix_norm" else args[-1] not in (0, 1, math.inf, -math.inf)
+
+
+def _has_many_entries(site: Site, x: Tensor, keepdims: bool, order: Any) -> bool:
+    rows, columns = x.shape[-2:]
+    return bool((rows * columns if order == "fro" else max(rows, columns)) > LONG)
 
 
 def _redone_if_extreme(site: Site, *args: Any) -> Tensor:
@@ -150,6 +155,8 @@ LINALG = [
         case="vector_norm/correctness/float32/huge",
     ),
     Layer("vector_norm", composed, LONG_SUM_DTYPES, ("cpu",), when=sums_over(LONG)),
+    Layer("vector_norm", upcast, HALVES, ("cpu",), when=sums_over(VERY_LONG)),
+    Layer("matrix_norm", composed, LONG_SUM_DTYPES, ("cpu",), when=_has_many_entries),
     Repair(
         ("vector_norm", "matrix_norm"),
         composed,
