@@ -37,7 +37,15 @@ CAUSES = [
         "Computes a jvp from reverse mode, whose second derivatives are right.",
         Kind("det slogdet solve", ("forward", "second-order", "wrong")),
         devices=ANY_DEVICE,
+        before="2.16",
         upstream=f"{_ISSUES}/192540",
+    ),
+    Cause(
+        "torch-det-jvp-singular",
+        "The jvp of det raises at a singular matrix",
+        "Computes a jvp from reverse mode, with its own gradient rule.",
+        Kind("det", ("forward", "raised"), says="is singular"),
+        devices=ANY_DEVICE,
     ),
     Cause(
         "torch-adam-float16",
@@ -170,9 +178,10 @@ CAUSES = [
     ),
     Cause(
         "torch-from-dlpack-negative-strides",
-        "from_dlpack aborts the process on an array with negative strides",
+        "from_dlpack aborts the process, or from 2.16 raises, on an array with negative strides",
         "Copies such an array first.",
         Kind("from_dlpack", ("died",)),
+        Kind("from_dlpack", ("raised",), says="Storage size"),
         devices=ANY_DEVICE,
         upstream=f"{_ISSUES}/188023",
     ),
@@ -414,6 +423,7 @@ CAUSES = [
         "Builds it from maximum and minimum.",
         Kind("clip", ("gradient", "raised"), says="broadcast shape"),
         devices=ANY_DEVICE,
+        before="2.16",
     ),
     Cause(
         "torch-complex-svdvals-second-derivative",

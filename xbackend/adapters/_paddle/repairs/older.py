@@ -52,7 +52,7 @@ def _keeping_the_sign(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
 
 
 OLDER = [
-    Layer(("full_like", "zeros_like", "ones_like"), composed, ("int8",), before=_FIXED),
+    Layer(("full_like", "zeros_like", "ones_like"), composed, before=_FIXED),
     Layer("take", _by_numpy, before=_FIXED, when=argument("indices", "is empty", lambda ids: 0 in ids.shape)),
     Repair(
         "astype",

@@ -70,6 +70,16 @@ ELEMENTWISE = [
         varies_by_machine=True,
     ),
     Repair(
+        ("sinh", "cosh"),
+        hyperbolic_in_halves,
+        ("float64",),
+        devices=("cpu",),
+        since="2.16",
+        fault="infinite just short of overflow",
+        case="sinh/correctness/float64/large",
+        varies_by_machine=True,
+    ),
+    Repair(
         ("atan", "atanh"),
         composed,
         COMPLEXES,
@@ -81,6 +91,7 @@ ELEMENTWISE = [
     # The stand-ins above are written for their values alone.
     Layer("remainder", gradient_rule, WIDE),
     Layer(("sinh", "cosh"), gradient_rule, WIDE, before={"cpu": "2.16"}),
+    Layer(("sinh", "cosh"), gradient_rule, ("float64",), ("cpu",), since="2.16"),
     Layer("remainder", upcast, HALVES),
     Repair(
         ("atan2", "asinh", "acosh"),
@@ -93,6 +104,7 @@ ELEMENTWISE = [
         "clip",
         composed,
         FLOATS,
+        before={"cpu": "2.16"},
         when=_has_unlike_bounds,
         fault="no gradient where the upper bound broadcasts the others",
         case="clip/gradient/float32/unlike-bounds",
