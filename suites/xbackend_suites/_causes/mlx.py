@@ -227,6 +227,13 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "mlx-full-past-int64",
+        "full raises for a uint64 value past 2⁶³",
+        "Makes it from a NumPy array.",
+        Kind("full full_like", ("extreme", "raised"), dtypes=("uint64",)),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "mlx-refuses-empty",
         "Several ops and gradients raise for an empty array",
         "Answers for an empty tensor itself.",

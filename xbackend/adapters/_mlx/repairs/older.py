@@ -277,6 +277,16 @@ OLDER = [
     ),
     Repair(
         "argsort",
+        _nan_apart,
+        ("bfloat16",),
+        devices=("cpu",),
+        since="0.31.1",
+        before="0.32.5",
+        fault="NaN breaks the order",
+        case="sort/correctness/bfloat16/negative-nan-of-many",
+    ),
+    Repair(
+        "argsort",
         lambda site, x, *_: site.b.zeros_like(x, dtype="int64"),
         before="0.32.5",
         when=has_empty_operand,
