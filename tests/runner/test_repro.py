@@ -107,6 +107,13 @@ def test_a_script_exits_1_where_the_framework_exits_0(tmp_path):
     assert run(script.replace("np.inf", "1.0")).returncode == 0
 
 
+def test_a_script_leaves_out_what_the_adapter_asks_for_itself(tmp_path):
+    """This case waits for its result, and so asks whether a transform is running."""
+    script = repro(tmp_path, "mlx-cpu", "log_softmax/correctness/float32/one-class", "--shrink=0")
+    assert "async_eval" not in script
+    assert "NameError" not in run(script).stdout
+
+
 @pytest.mark.parametrize(
     ("case_id", "hint"),
     [

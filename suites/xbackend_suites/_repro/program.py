@@ -74,7 +74,7 @@ def _without_copies(statements: list[Statement], originals: dict[str, str]) -> l
 def _source(statements: list[Statement]) -> str:
     statements = _prune(statements, set())
     uses = Counter(
-        name for statement in _walk(statements) for name in _variables(statement.prelude + statement.code)
+        name for statement in _walk(statements) for name in variables(statement.prelude + statement.code)
     )
     return _name_variables("\n".join(_lines(_inline(statements, uses))))
 
@@ -85,7 +85,7 @@ def _walk(statements: list[Statement]) -> Iterator[Statement]:
         yield from _walk(statement.body or [])
 
 
-def _variables(code: str) -> list[str]:
+def variables(code: str) -> list[str]:
     return [match.group() for match in _VARIABLE.finditer(code)]
 
 
@@ -98,7 +98,7 @@ def _prune(statements: list[Statement], live: set[str]) -> list[Statement]:
             body = _prune(body, live)
             used |= bool(body)
         if used or statement.needed:
-            live.update(_variables(statement.code))
+            live.update(variables(statement.code))
             kept.append(replace(statement, body=body, target=statement.target if used else None))
     return kept[::-1]
 

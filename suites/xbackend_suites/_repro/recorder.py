@@ -15,7 +15,7 @@ import numpy as np
 
 from .._model.errors import UsageError
 from .._search import literals
-from .program import Program, Statement
+from .program import Program, Statement, variables
 
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 # Where one of these changes neither shape nor dtype, it is the adapter's care: few scripts need it.
@@ -38,6 +38,7 @@ class Recorder:
         self._arrays: dict[str, np.ndarray] = {}
         self._constants: dict[int, Traced] = {}
         self._numpy_steps_left: int | None = None
+        self._not_from_the_case: set[str] = set()
 
     def stand_in_for(self, framework: str) -> None:
         """From now on, an adapter that imports `framework` gets a stand-in. There is no way back."""
@@ -86,8 +87,12 @@ class Recorder:
         except Exception as error:
             statement.error, statement.needed = error, False
             raise
-        # The adapter asks torch's private modules what is going on, and None is an answer.
-        statement.needed = self.recording and (effect or (result is None and "._C." not in code))
+        used = variables(code)
+        if not self.recording or (used and self._not_from_the_case.issuperset(used)):
+            self._not_from_the_case.add(str(statement.target))
+        # To learn what is going on, the adapter asks torch's private modules, or tries a tensor of its own.
+        is_question = "._C." in code or statement.target in self._not_from_the_case
+        statement.needed = self.recording and (effect or (result is None and not is_question))
         if type(copied) is Traced and _is_alike(copied._value, result):
             statement.copy_of = copied._code
         return self.wrap(result, str(statement.target))
