@@ -379,6 +379,6 @@ CAUSES = [
         "mlx-log-softmax-of-one-class",
         "log_softmax along an axis of length 1 ends the process, unless compilation is disabled",
         "Answers for such an axis itself.",
-        Kind("log_softmax", says="signal 11"),
+        Kind("log_softmax", ("died",), when=lambda fault: 1 in fault.shapes[0]),
     ),
 ]

@@ -56,6 +56,12 @@ CAUSES = [
         upstream=f"{_ISSUES}/147437",
     ),
     Cause(
+        "torch-conv-gradient-amx-crash",
+        "With Intel's AMX and several threads, a wide bfloat16 convolution's gradient ends the process",
+        "Computes it in float32.",
+        Kind(CONVOLUTIONS, ("gradient", "long", "died"), dtypes=("bfloat16",)),
+    ),
+    Cause(
         "torch-weight-gradient-16-bit-sum",
         "The weight and bias gradients of layer_norm and convolutions add up in 16 bits",
         "Computes them in float32.",
