@@ -109,9 +109,9 @@ def test_a_script_exits_1_where_the_framework_exits_0(tmp_path):
 
 def test_a_script_leaves_out_what_the_adapter_asks_for_itself(tmp_path):
     """This case waits for its result, and so asks whether a transform is running."""
-    script = repro(tmp_path, "mlx-cpu", "log_softmax/correctness/float32/one-class", "--shrink=0")
+    script = repro(tmp_path, "mlx-cpu", "exp/correctness/float32/repeated")
     assert "async_eval" not in script
-    assert "NameError" not in run(script).stdout
+    assert run(script).returncode == 0
 
 
 @pytest.mark.parametrize(
