@@ -1,5 +1,6 @@
 """A run outlives its workers, and its workers never outlive it."""
 
+import importlib
 import os
 import signal
 
@@ -15,6 +16,8 @@ from runner_helpers import (
     wait_until,
     xbackend,
 )
+
+from xbackend_suites._runner.worker import NoAnswer, Worker
 
 DEATHS = {"segfault": "crash", "hang": "timeout", "exit": "crash", "after": "pass"}
 
@@ -33,6 +36,18 @@ def test_a_death_is_recorded_against_its_case_and_side(tmp_path, cases, side, ot
     assert "status 0" in lines["exit"][f"{side}message"]
     assert "DLASCL" in lines["exit"][f"{side}message"]
     assert read_lines(result_file(tmp_path))[-1]["type"] == "end"
+
+
+def test_a_long_chain_of_imports_is_no_hang_and_one_stuck_import_is(tmp_path, monkeypatch):
+    for link in range(8):
+        (tmp_path / f"link{link}.py").write_text(f"import time; time.sleep(0.3); import link{link + 1}")
+    (tmp_path / "link8.py").write_text("")
+    (tmp_path / "stuck.py").write_text("import time; time.sleep(600)")
+    monkeypatch.syspath_prepend(tmp_path)
+    with Worker() as worker:
+        assert worker.call(eval, "__import__('link0').__name__", limit=1.5) == "link0"
+        with pytest.raises(NoAnswer, match="no answer"):
+            worker.call(importlib.import_module, "stuck", limit=0.5)
 
 
 @pytest.fixture(scope="module")

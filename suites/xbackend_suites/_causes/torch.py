@@ -57,7 +57,7 @@ CAUSES = [
     ),
     Cause(
         "torch-conv-gradient-amx-crash",
-        "With Intel's AMX and several threads, a wide bfloat16 convolution's gradient ends the process",
+        "With Intel's AMX and several threads, a wide bfloat16 convolution's gradient can end the process",
         "Computes it in float32.",
         Kind(CONVOLUTIONS, ("gradient", "long", "died"), dtypes=("bfloat16",)),
     ),

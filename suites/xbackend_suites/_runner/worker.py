@@ -16,6 +16,7 @@ from typing import Any, Self, TypeVar
 import psutil
 
 from .._model.vocabulary import Status
+from .serve import STILL_IMPORTING
 
 T = TypeVar("T")
 
@@ -144,11 +145,14 @@ class _Child:
         return self.receive(limit)
 
     def receive(self, limit: float) -> Any:
+        answer: Any = STILL_IMPORTING
         try:
-            self._wait_for_answer(limit)
-            value, error = self._pipe.recv()
+            while answer == STILL_IMPORTING:
+                self._wait_for_answer(limit)
+                answer = self._pipe.recv()
         except (EOFError, OSError):
             raise NoAnswer("crash", self._cause_of_death()) from None
+        value, error = answer
         if error is not None:
             raise error
         return value
