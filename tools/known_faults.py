@@ -29,7 +29,8 @@ frameworks' docs. Missing kernels and other conventions are no faults: the [matr
 those. Faults reported on Apple GPUs, which could not be run, are in [Apple GPUs](apple.md).
 
 Each cause has the smallest of its worst cases. `xbackend repro -b NAME CASE > fault.py` writes a script for
-it that needs only the framework and NumPy. `tools/known_faults.py` generates this page from these runs:"""
+it that needs only the framework and NumPy, unless the case takes a tensor from a second framework.
+`tools/known_faults.py` generates this page from these runs:"""
 
 Sighting = tuple[Column, FaultGroup]
 

@@ -136,6 +136,14 @@ def test_long_lists_come_in_pages_and_other_seeds_are_not_compared(page, tmp_pat
     expect(page.locator("#cases li")).to_have_count(70)
 
 
+def test_a_case_with_two_frameworks_is_offered_as_a_run_and_not_as_a_script(page, tmp_path):
+    between = "asarray/correctness/complex64/from-torch-conjugated"
+    write_run(tmp_path / "a.jsonl", [case(between, "fail")])
+    page.goto(publish(tmp_path))
+    expect(page.locator(".fault")).to_contain_text("no script, since it takes a tensor from torch")
+    expect(page.locator(".fault .command code")).to_have_text(f"xbackend run -b one-cpu --case {between}")
+
+
 def test_a_strangers_text_stays_text(page, tmp_path):
     page.goto(publish(write_hostile(tmp_path)))
     for view in ("Faults", "Benchmarks", "Changes", "Cross-comparison", "Workloads", "Ops"):

@@ -13,6 +13,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from .._cases.regressions import REGRESSIONS
 from .._model.vocabulary import SEVERITIES
 from .._results import STATUSES, Column, is_beyond_device, plain
 from .._results import bench_table as bench
@@ -135,6 +136,9 @@ def _index(matrix: Matrix) -> dict[str, Any]:
         ],
         "labels": labels,
         "ids": list(matrix.cases),
+        "requires": {
+            places[call.id]: call.requires for call in REGRESSIONS if call.requires and call.id in places
+        },
         "cases": {
             field: [numbers[field].get(case[field], -1) for case in matrix.cases.values()] for field in labels
         },

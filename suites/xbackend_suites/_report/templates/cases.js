@@ -55,7 +55,7 @@ function caseItem(column, index, open) {
       route && [h("dt", "Route"), h("dd", route, ROUTES.has(route) && h("span.measure", ` (${ROUTES.get(route)})`))],
       others.length > 0 && [h("dt", state.side === "own" ? "Own output vs" : "Adapter's output vs"), h("dd.totals", others)],
       h("dt", "Reproduce"),
-      h("dd", commandLine(reproCommand(column, index))),
+      h("dd", reproduction(column, index)),
       !state.case && [h("dt"), h("dd.fine", caseLink(column, index, "Link to this case"))]);
   }
   return h("li", lazyDetails([h("code", data.ids[index]), h("span.outcome", outcome)], content, open));

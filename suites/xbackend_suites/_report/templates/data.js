@@ -79,10 +79,8 @@ function evidenceOf(column, index) {
 }
 
 /** Quoted, so that a stranger's case id can't add a command to the line that someone pastes. */
-function reproCommand(column, index) {
+function caseCommand(verb, column, ...rest) {
   const quote = (word) => (/^[\w+:,./=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
-  const id = data.ids[index];
   const seed = column.seed && column.seed !== "0" ? ["--seed", column.seed] : [];
-  const words = ["xbackend", "repro", "-b", column.backend, ...seed, ...(id.startsWith("-") ? ["--"] : []), id];
-  return `${words.map(quote).join(" ")} > fault.py && python fault.py`;
+  return ["xbackend", verb, "-b", column.backend, ...seed, ...rest].map(quote).join(" ");
 }

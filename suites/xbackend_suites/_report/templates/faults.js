@@ -26,6 +26,16 @@ function repairNote(column, { cases, repair }) {
     : h("span.note.good", `✓ Right in ${all}.`)];
 }
 
+/** The command that writes a case's script. A script has one framework, so a case with two is run instead. */
+function reproduction(column, index) {
+  const id = data.ids[index], others = data.requires[index];
+  if (others) {
+    return [h("p.fine", `This case has no script, since it takes a tensor from ${others.join(" and ")}. With that installed:`),
+      commandLine(caseCommand("run", column, "--case", id))];
+  }
+  return commandLine(`${caseCommand("repro", column, ...(id.startsWith("-") ? ["--"] : []), id)} > fault.py && python fault.py`);
+}
+
 function faultEvidence(column, cause) {
   const [index] = cause.cases;
   const { call, own } = evidenceOf(column, index);
@@ -37,7 +47,7 @@ function faultEvidence(column, cause) {
     h("dt", "Adapter"), h("dd", repairNote(column, cause)),
     cause.documented && [h("dt", cause.severity === "documented" ? "Docs" : "In part"), h("dd", cause.documented)],
     cause.upstream && [h("dt", "Upstream"), h("dd", h("a", { href: cause.upstream, rel: "noreferrer" }, cause.upstream.replace("https://github.com/", "")))],
-    h("dt.across", "Script"), h("dd.across", commandLine(reproCommand(column, index))));
+    h("dt.across", "Script"), h("dd.across", reproduction(column, index)));
 }
 
 function faultList(column, chosen) {
