@@ -52,6 +52,20 @@ def test_conv2d_follows_autocast_and_a_wish_for_tf32(cuda, monkeypatch):
     assert torch.equal(convolve(cuda, x, weight, bias), convolve(cuda.raw, x, weight, bias))
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize(("groups", "inputs", "outputs"), [(3, 6, 2), (32, 4, 4), (8, 1, 2)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_an_inf_stays_in_its_group_of_a_convolution(cuda, dtype, groups, inputs, outputs, layout):
+    x = cuda.normal((8, groups * inputs, 20, 20), seed=0, dtype=dtype).contiguous(memory_format=layout)
+    weight = cuda.normal((groups * outputs, inputs, 3, 3), seed=1, dtype=dtype)
+    cotangent = cuda.ones((8, groups * outputs, 18, 18), dtype=dtype)
+    x[0, 0, 1, 1] = cotangent[0, 0, 0, 0] = torch.inf
+    out = cuda.conv2d(x.requires_grad_(), weight, groups=groups)
+    (gradient,) = torch.autograd.grad(out, x, cotangent)
+    assert out[:, outputs:].isfinite().all() and out[0, :outputs, 0, 0].isinf().all()
+    assert gradient[:, inputs:].isfinite().all() and gradient[0, :inputs, 0, 0].isinf().all()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
 @pytest.mark.parametrize("scale", [None, 0.0, -0.125])
 @pytest.mark.parametrize("start", [0, 1])

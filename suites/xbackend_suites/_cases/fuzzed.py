@@ -96,6 +96,14 @@ def _nan_with_a_sign() -> Iterator[Call]:
         yield Call("sort", [np.append(values, np.arange(5000.0))], name="negative-nan-of-many", dtype=dtype)
 
 
+def _groups_that_leak() -> Iterator[Call]:
+    x = np.ones((1, 18, 1, 1))
+    x[0, 0] = np.inf
+    for dtype in ("bfloat16", "float16"):
+        operands = [x, Input((6, 6, 1, 1), nonzero)]
+        yield Call("conv2d", operands, {"groups": 3}, name="inf-in-one-group", dtype=dtype)
+
+
 def _cancelling() -> Iterator[Call]:
     zeros = np.round(np.geomspace(2**6, 2**22, 400)) * np.pi / 2
     yield from (Call(op, [zeros], name="near-far-zeros") for op in ("sin", "cos"))
@@ -113,5 +121,6 @@ FUZZED = [
     *_one_element(),
     *_arguments_that_meet(),
     *_nan_with_a_sign(),
+    *_groups_that_leak(),
     *_cancelling(),
 ]

@@ -357,6 +357,13 @@ CAUSES = [
         devices=("cuda",),
     ),
     Cause(
+        "torch-conv-groups-leak-nan",
+        "In a 16-bit convolution, an inf in one group makes NaN of others",
+        "Computes a result that holds NaN again, in float32.",
+        Kind(CONVOLUTIONS, ("not-finite", "overflowed"), dtypes=HALVES),
+        devices=("cuda",),
+    ),
+    Cause(
         "torch-arange-empty",
         "arange raises where the range is empty",
         "Gives an empty tensor.",

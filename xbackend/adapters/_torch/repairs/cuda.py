@@ -5,13 +5,14 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import torch
 
 from ...._core.dtypes import FLOATS, HALVES, SINGLE
 from ...._core.layer import Repair, Site
-from ...._core.op import Tensor
+from ...._core.op import Kernel, Tensor
 from ...._core.replacements import composed
 from ...._ops.attention import causal_mask
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
@@ -47,24 +48,56 @@ def _tf32_off() -> Iterator[None]:
             conv.fp32_precision = before
 
 
-def _without_tf32(site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
-    # Neither a compiler nor torch's second derivative would see the switch.
+def _convolution_by(
+    launch: Kernel, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
+) -> Tensor:
+    """The kernel and its gradient's, each run as `launch(kernel, *tensors)`."""
+    # Neither a compiler nor torch's second derivative would go through `launch`.
     if torch.compiler.is_compiling() or differentiated_again():
         return composed(site, x, weight, bias, *options)
     (stride, padding, dilation, groups), wanted = options, (x.requires_grad, weight.requires_grad, False)
 
-    def forward(x: Tensor, weight: Tensor) -> tuple[Tensor]:
-        with _tf32_off():
-            return (site.inner(x, weight, None, *options),)
+    def convolve(x: Tensor, weight: Tensor) -> tuple[Tensor]:
+        return (torch.conv2d(x, weight, None, *options),)
+
+    def gradients(*tensors: Tensor) -> Sequence[Tensor]:
+        return torch.ops.aten.convolution_backward(
+            *tensors, None, stride, padding, dilation, False, (0, 0), groups, wanted
+        )[:2]
 
     def backward(inputs: Sequence[Tensor], _: Any, cotangents: Sequence[Tensor]) -> Sequence[Tensor]:
-        with _tf32_off():
-            return torch.ops.aten.convolution_backward(
-                *cotangents, *inputs, None, stride, padding, dilation, False, (0, 0), groups, wanted
-            )[:2]
+        return launch(gradients, *cotangents, *inputs)
 
-    (out,) = site.b.with_gradient(forward, backward, [x, weight])
+    (out,) = site.b.with_gradient(partial(launch, convolve), backward, [x, weight])
     return out if bias is None else out + bias[:, None, None]
+
+
+def _launch_without_tf32(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor]:
+    with _tf32_off():
+        return kernel(*tensors)
+
+
+def _without_tf32(site: Site, *args: Any) -> Tensor:
+    return _convolution_by(_launch_without_tf32, site, *args)
+
+
+def _has_groups(site: Site, *args: Any) -> bool:
+    """Under a compiler no value can be read, and autocast has chosen speed."""
+    return args[-1] > 1 and not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cuda")
+
+
+def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
+    """The tensor cores take several groups as one, with weights of 0 between them, and 0 × inf is NaN."""
+
+    def launch(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor | None]:
+        results = kernel(*tensors)
+        total = sum(x.sum(dtype=torch.float32) for x in results if x is not None)
+        if not site.b._peek(torch.isnan(total)):
+            return results
+        results = _launch_without_tf32(kernel, *[x.float() for x in tensors])
+        return tuple(x if x is None else x.to(tensors[0].dtype) for x in results)
+
+    return _convolution_by(launch, site, *args)
 
 
 def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
@@ -156,6 +189,15 @@ CUDA = [
         when=_tf32_was_not_asked_for,
         fault="cuDNN rounds float32 operands to TF32",
         case="conv2d/correctness/float32/k=1025",
+    ),
+    Repair(
+        "conv2d",
+        _in_float32_if_nan,
+        HALVES,
+        _CUDA,
+        when=_has_groups,
+        fault="an inf or a NaN in one group makes NaN of others",
+        case="conv2d/correctness/bfloat16/inf-in-one-group",
     ),
     Repair(
         "attention",
