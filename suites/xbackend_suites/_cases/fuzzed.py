@@ -28,6 +28,17 @@ def _near_overflow() -> Iterator[Call]:
     yield Call("logaddexp", apart, name="far-apart-vjp-of-vjp", **_SECOND_ORDER)
 
 
+def _second_derivatives_that_overflow_on_the_way() -> Iterator[Call]:
+    in_float16 = {"dtype": "float16", "cotangent": Input((), constant(1)), **_GRADIENT}
+    for derivative in ("vjp-of-vjp", "jvp-of-jvp"):
+        options = {"derivative": derivative, **in_float16}
+        tail = [given([-8.0, 1.0, 9.0])]
+        yield Call("gelu", tail, {"approximate": True}, name=f"tanh-tail-{derivative}", **options)
+        yield Call("reciprocal", [given([0.5, 6e4])], name=f"far-{derivative}", **options)
+        yield Call("tan", [given([1.645, 0.5])], name=f"steep-{derivative}", **options)
+        yield Call("atan", [given([6e4, 0.5])], name=f"far-{derivative}", **options)
+
+
 def _empty_operands() -> Iterator[Call]:
     no_ids = [Input((3, 2)), indices((0,), ids(3))]
     yield Call("embedding", no_ids, name="no-ids-jvp-of-jvp", derivative="jvp-of-jvp", **_GRADIENT)
@@ -65,6 +76,8 @@ def _one_element() -> Iterator[Call]:
 def _arguments_that_meet() -> Iterator[Call]:
     bounds = Input((2, 3), constant(-2)), Input((3,), constant(1))
     yield Call("clip", [given(0.5), *bounds], name="unlike-bounds", **_GRADIENT)
+    frozen = replace(given(0.5), frozen=True)
+    yield Call("clip", [frozen, *bounds], name="unlike-bounds-of-a-frozen-input", **_GRADIENT)
     yield Call("vector_norm", [given([np.nan, 0.0, 2.0])], {"ord": 0}, name="ord=0-with-nan")
     heads = [Input((1, 1, 3, 4))] * 3
     yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
@@ -117,6 +130,7 @@ def _cancelling() -> Iterator[Call]:
 FUZZED = [
     *_two_readers(),
     *_near_overflow(),
+    *_second_derivatives_that_overflow_on_the_way(),
     *_empty_operands(),
     *_one_element(),
     *_arguments_that_meet(),

@@ -281,6 +281,12 @@ CAUSES = [
         Kind("tanh", ("second-order", "overflowed")),
     ),
     Cause(
+        "mlx-float16-second-derivative-overflow",
+        "In float16, the second derivatives of tan, atan and reciprocal overflow on the way",
+        "Computes them in float32 inside a transform.",
+        Kind("tan atan reciprocal", ("second-order", "overflowed"), dtypes=("float16",)),
+    ),
+    Cause(
         "mlx-logaddexp-gradient-cancels",
         "The gradient of logaddexp for the much smaller operand cancels",
         _OWN_GRADIENT,

@@ -343,6 +343,13 @@ CAUSES = [
         devices=_BOTH,
     ),
     Cause(
+        "torch-atan-second-derivative-overflow",
+        "In float16, the second derivative of atan is NaN for the largest inputs",
+        "Computes it in float32 where it is differentiated twice.",
+        Kind("atan", ("second-order", "overflowed"), dtypes=("float16",)),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "torch-complex-atan-near-zero",
         "Complex atan and atanh lose one part near 0",
         "Uses a formula that doesn't cancel.",

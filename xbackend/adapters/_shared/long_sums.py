@@ -141,7 +141,8 @@ def _may_repeat_widely(site: Site, *args: Any) -> bool:
     """Whether the lengths and counts among the arguments multiply to a long sum in the gradient."""
     parts = tree_leaves(args)
     sizes = [math.prod(x.shape) if site.b.is_tensor(x) else x for x in parts if not isinstance(x, str)]
-    return math.prod(max(size, 1) for size in sizes) > LONG and is_tracked(site, *args)
+    tensors = filter(site.b.is_tensor, parts)
+    return math.prod(max(size, 1) for size in sizes) > LONG and any(map(site.b._is_tracked, tensors))
 
 
 def _crowds_one_id(site: Site, x: Tensor, ids: Tensor, *_: Any) -> bool:

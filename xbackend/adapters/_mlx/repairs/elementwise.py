@@ -7,9 +7,7 @@ import numpy as np
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import (
-    composed,
-)
+from ...._core.replacements import composed, upcast
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import in_float64, keeps_zero, signed_like_divisor
 from ..tracing import in_a_transform
@@ -134,6 +132,14 @@ ELEMENTWISE = [
         when=in_a_transform,
         fault="the second derivative is NaN where cosh overflows",
         case="tanh/gradient/float32/tail-vjp-of-vjp",
+    ),
+    Repair(
+        ("reciprocal", "tan", "atan"),
+        upcast,
+        ("float16",),
+        when=in_a_transform,
+        fault="the second derivative overflows on the way",
+        case="tan/gradient/float16/steep-vjp-of-vjp",
     ),
     Repair(
         ("log2", "log10"),

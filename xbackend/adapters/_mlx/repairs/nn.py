@@ -25,6 +25,10 @@ def _relu_when_large(site: Site, x: Tensor, approximate: bool) -> Tensor:
     return site.b.where(large, site.b.relu(x), site.inner(site.b.where(large, 0, x), approximate))
 
 
+def _is_made_of_tanh_in_a_transform(site: Site, x: Tensor, approximate: bool) -> bool:
+    return approximate and in_a_transform()
+
+
 def _has_one_logit(site: Site, x: Tensor, axis: int) -> bool:
     return bool(x.shape[axis] == 1)
 
@@ -79,6 +83,13 @@ NN = [
         _relu_when_large,
         fault="infinite for the largest inputs",
         case="gelu/correctness/float16/huge",
+    ),
+    Repair(
+        "gelu",
+        gradient_rule,
+        when=_is_made_of_tanh_in_a_transform,
+        fault="the second derivative is NaN where cosh overflows",
+        case="gelu/gradient/float16/tanh-tail-vjp-of-vjp",
     ),
     Repair(
         "log_softmax",

@@ -9,7 +9,6 @@ from ...._core.layer import Layer, Repair, Site
 from ...._core.replacements import (
     by_parts,
     composed,
-    is_tracked,
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
@@ -25,7 +24,7 @@ def _quotient_overflows(site: Site) -> bool:
 
 def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
     both = site.b.is_tensor(low) and site.b.is_tensor(high)
-    return both and not x.shape == low.shape == high.shape and is_tracked(site, x, low, high)
+    return both and not x.shape == low.shape == high.shape and any(map(site.b._is_tracked, (x, low, high)))
 
 
 ELEMENTWISE = [
@@ -123,6 +122,14 @@ ELEMENTWISE = [
         when=differentiated_again,
         fault="the second derivative is NaN where the operands are far apart",
         case="logaddexp/gradient/float32/far-apart-vjp-of-vjp",
+    ),
+    Repair(
+        "atan",
+        upcast,
+        ("float16",),
+        when=differentiated_again,
+        fault="the second derivative is NaN where 2x overflows",
+        case="atan/gradient/float16/far-jvp-of-jvp",
     ),
     # torch's forward mode is right for these, but our jvp is two vjps, and their derivatives aren't.
     Layer(
