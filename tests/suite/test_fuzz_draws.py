@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import xbackend as xb
 from xbackend_suites._cases.validity import require_valid_names
 from xbackend_suites._checks.judge import evaluate, pose
 from xbackend_suites._model.call import Call
@@ -105,6 +106,22 @@ def test_a_tie_is_ill_conditioned_and_a_wrong_gradient_is_not(b):
     apart = replace(tied, args=[given([1.0, 0.0, 3.0])])
     assert evaluate(off, apart).status == "fail"
     assert not is_ill_conditioned(pose(ConcreteCall.draw(apart)), lambda wider: wider.judge(off))
+
+
+def test_a_second_derivative_that_turns_within_a_step_is_told_from_a_wrong_one():
+    b = xb.get_backend("torch-cpu")
+    fields = {"check": "gradient", "derivative": "vjp-of-vjp", "cotangent": ONES}
+    at_zero = Call("rms_norm", [given([0.0]), given([-3.0])], {"eps": 1e-8}, **fields)
+    assert evaluate(b, at_zero).status == "fail"
+    assert is_ill_conditioned(pose(ConcreteCall.draw(at_zero)), lambda wider: wider.judge(b))
+    off = b.with_ops(name="off", rms_norm=lambda *args, **kw: b.multiply(b.rms_norm(*args, **kw), 1.001))
+    smooth = replace(at_zero, args=[given([0.5, 2.0]), given([-3.0, 1.0])])
+    assert not is_ill_conditioned(pose(ConcreteCall.draw(smooth)), lambda wider: wider.judge(off))
+
+
+def test_a_product_of_two_uncertain_zeros_is_uncertain():
+    steps = Call("divide", [X0, X0]), Call("acos", [X1]), Call("multiply", [X2, X2])
+    assert 1e-17 < expected(program([1.2 - 2.2j], *steps, dtype="complex128")).unit.item() < 1e-13
 
 
 def test_a_step_that_reads_ahead_is_refused():

@@ -29,12 +29,13 @@ class Gradient:
 
     vjp-of-vjp pulls `tangents` back through the gradient, which gives the Hessian of cotangents · results
     times `tangents`. jvp-of-jvp pushes `second_tangents` through the derivative along `tangents`.
+    `step_share` shortens the steps of the differences.
     """
 
     bound = bounds.GRADIENT
 
-    def __init__(self, concrete: ConcreteCall) -> None:
-        self.concrete, call = concrete, concrete.call
+    def __init__(self, concrete: ConcreteCall, step_share: float = 1) -> None:
+        self.concrete, call, self.step_share = concrete, concrete.call, step_share
         self.reverse = not call.derivative.startswith("jvp")
         self.nested = "-of-" in call.derivative
         self.active = [
@@ -132,7 +133,7 @@ class Gradient:
 
     def _differences(self) -> Differences:
         precision = eps(self.coarsest)
-        first = Differences(self.function, self.point, precision, self.rng)
+        first = Differences(self.function, self.point, precision, self.rng, STEP * self.step_share)
         if not self.nested:
             return first
         tangents = _wide(self.tangents)
@@ -143,14 +144,14 @@ class Gradient:
                 terms = [partials[i] * v for i, v in zip(self.active, tangents, strict=True)]
                 return [self._like_result(sum(terms))]
 
-            return Differences(from_slopes, self.point, precision, self.rng)
+            return Differences(from_slopes, self.point, precision, self.rng, first.step)
         step = first.step_along(tangents) * (NESTED_STEP / STEP)
         second = Differences(
             lambda point: along(self.function, point, tangents, step),
             self.point,
             precision,
             self.rng,
-            NESTED_STEP,
+            NESTED_STEP * self.step_share,
         )
         second.errors = [error / step for error in first.errors]
         return second

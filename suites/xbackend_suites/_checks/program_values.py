@@ -100,7 +100,9 @@ def movement(
         for at, x in enumerate(operands):
             moved = [gap(function([*arrays[:at], end, *arrays[at + 1 :]]), centre) for end in _ends(x)]
             total = total + np.where(np.isinf(x.slack), np.inf, np.max(moved, 0) if moved else 0)
-        return total
+        # A product of two zeros moves only if both do.
+        together = [next(_ends(x)) if finite(x.slack).any() else x.value for x in operands]
+        return np.maximum(total, gap(function(together), centre))
     if any(np.isinf(x.slack).any() for x in operands):
         return total + np.inf
     if not any(x.slack.any() for x in operands):

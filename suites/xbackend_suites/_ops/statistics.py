@@ -76,7 +76,9 @@ def _total(function: Function) -> Function:
 
 
 def _var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False) -> Array:
-    squares = abs(x - _mean(x, axis, keepdims=True)) ** 2
+    centred = x - _mean(x, axis, keepdims=True)
+    # The second mean takes out the first one's rounding, which shows in float64 where all terms are alike.
+    squares = abs(centred - _mean(centred, axis, keepdims=True)) ** 2
     freedom = np.sum(np.ones(x.shape), axis, keepdims=keepdims) - correction
     return np.where(freedom > 0, np.sum(squares, axis, keepdims=keepdims) / freedom, np.nan)
 

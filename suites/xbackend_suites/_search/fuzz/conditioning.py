@@ -33,6 +33,8 @@ _ROUNDINGS = 2
 _UNSETTLED = 0.25
 # A derivative vanishes where it is below this share of the size of its terms.
 _VANISHING = 2.0**-10
+# A function may turn within a step of the nested differences, as a norm does within √eps of 0.
+_SHORTER_STEP = 2.0**-3
 
 
 def is_ill_conditioned(problem: Problem, judge: Callable[[Correctness | Gradient], Outcome]) -> bool:
@@ -53,6 +55,8 @@ def is_ill_conditioned(problem: Problem, judge: Callable[[Correctness | Gradient
     with np.errstate(all="ignore"):
         try:
             nearby = [_posed(_nearby(concrete, rng)) for _ in range(_TRIES)]
+            if isinstance(problem, Gradient) and problem.nested:
+                nearby.append(Gradient(concrete, _SHORTER_STEP))
         except np.linalg.LinAlgError:
             return True
         widened = _posed(concrete)
