@@ -24,6 +24,8 @@ def _near_overflow() -> Iterator[Call]:
     options = {"name": "near-overflow", "cotangent": Input((), constant(2)), **_GRADIENT}
     yield Call("silu", [given([3e38, -3e38])], **options)
     yield Call("hypot", [given([4.0, 3e38]), given([-3e38, 0.5])], **options)
+    for dtype in ("float32", "bfloat16"):
+        yield Call("exp", [given([87.5, 88.5, 89.0])], name="last-binade", dtype=dtype)
     apart = [given([194.0, 0.5]), given([1.0, 1.0])]
     yield Call("logaddexp", apart, name="far-apart-vjp-of-vjp", **_SECOND_ORDER)
 

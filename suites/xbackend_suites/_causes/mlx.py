@@ -281,6 +281,12 @@ CAUSES = [
         Kind("tanh", ("second-order", "overflowed")),
     ),
     Cause(
+        "mlx-exp-overflows-early",
+        "exp is infinite from 88 on, though float32 holds its results up to 88.7",
+        "Takes exp(x − 1) × e there.",
+        Kind("exp", ("value", "extreme", "overflowed"), dtypes=("float32", "bfloat16")),
+    ),
+    Cause(
         "mlx-float16-second-derivative-overflow",
         "In float16, the second derivatives of tan, atan and reciprocal overflow on the way",
         "Computes them in float32 inside a transform.",

@@ -18,7 +18,8 @@ def _log1p(x: Array) -> Array:
     if x.dtype.kind != "c":
         return np.log1p(x)
     near_zero = np.log1p(x.real * (2 + x.real) + x.imag**2) / 2 + 1j * np.arctan2(x.imag, 1 + x.real)
-    return np.where(abs(x) < 0.5, near_zero, log(1 + x))
+    # Less -1, since adding 1 + 0j would lose the sign of an imaginary zero, and so the side of the cut.
+    return np.where(abs(x) < 0.5, near_zero, log(x - complex(-1, 0)))
 
 
 def _atan2_slopes(y: Array, x: Array) -> tuple[Array, Array]:

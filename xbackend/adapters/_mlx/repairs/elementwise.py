@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+
+import mlx.core as mx
 import numpy as np
 
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS
@@ -9,8 +12,12 @@ from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import composed, upcast
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.fault_probes import misses_at
 from ..._shared.remedies import in_float64, keeps_zero, signed_like_divisor
 from ..tracing import in_a_transform
+
+# exp of this is half the largest float32.
+_LAST_EXPONENT = 88
 
 
 def _drops_the_sign(site: Site) -> bool:
@@ -18,6 +25,15 @@ def _drops_the_sign(site: Site) -> bool:
     return not np.signbit(
         site.b.to_host(site.inner(site.b.full((64,), -0.0, dtype=site.dtype))).astype(float)
     ).all()
+
+
+def _to_the_last_binade(site: Site, x: Tensor) -> Tensor:
+    past = x > _LAST_EXPONENT
+    return site.inner(x - past) * mx.where(past, mx.array(math.e, x.dtype), 1)
+
+
+def _overflows_early(site: Site) -> bool:
+    return misses_at(site, 88.5, math.exp(88.5))
 
 
 def _from_its_parts(site: Site, real: Tensor, imag: Tensor) -> Tensor:
@@ -70,6 +86,15 @@ ELEMENTWISE = [
         "pow", composed, COMPLEXES, fault="complex 0⁰ is NaN", case="pow/correctness/complex64/on-the-axes"
     ),
     Repair("expm1", composed, COMPLEXES, fault="no complex kernel", case="expm1/correctness/complex64/plain"),
+    Repair(
+        "exp",
+        _to_the_last_binade,
+        ("bfloat16", "float32"),
+        devices=("cpu",),
+        fault="infinite from 88 on, though results are finite up to 88.7",
+        case="exp/correctness/float32/last-binade",
+        gpu_probe=_overflows_early,
+    ),
     Repair("sign", composed, FLOATS, fault="the sign of NaN is 0", case="sign/correctness/float32/nan"),
     Repair(
         ("sin", "cos"),
