@@ -14,6 +14,7 @@ from xbackend_suites._model.concrete import ConcreteCall
 from xbackend_suites._model.fills import constant
 from xbackend_suites._model.inputs import Input, Ref, given
 from xbackend_suites._ops import OPS
+from xbackend_suites._search.fuzz import calls
 from xbackend_suites._search.fuzz.conditioning import is_ill_conditioned
 from xbackend_suites._search.fuzz.plan import Plan
 
@@ -33,6 +34,16 @@ def test_a_seed_draws_the_same_calls_in_any_order_and_another_seed_others():
     forwards = [pack(Plan(5).draw(number)) for number in range(200)]
     assert [pack(Plan(5).draw(number)) for number in reversed(range(200))] == forwards[::-1]
     assert [Plan(6).draw(number).op for number in range(200)] != [unpack(one).op for one in forwards]
+
+
+def test_no_draw_asks_for_more_memory_than_a_small_machine_has(monkeypatch):
+    asked, tried = [], calls._with_reference_tried
+    monkeypatch.setattr(
+        calls, "_with_reference_tried", lambda call: asked.append(call.args[0]) or tried(call)
+    )
+    for number in range(1000):
+        Plan(0, ("ones",)).draw(8 * number)
+    assert 2**16 < max(map(np.prod, asked)) <= 2**23
 
 
 @pytest.mark.parametrize("op", [*OPS, "program"])

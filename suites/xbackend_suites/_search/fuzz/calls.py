@@ -1,7 +1,7 @@
 """Drawing one call from an op's declaration, with everything about it varied at once."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -33,6 +33,8 @@ _DERIVATIVES: dict[Derivative, float] = {"vjp": 6, "jvp": 2, "vjp-of-vjp": 1.2, 
 _MOST_ELEMENTS = {"correctness": 2**16, "invariance": 2**14, "gradient": 2**14}
 # The product of all named lengths, which bounds the work of a matrix product or of attention.
 _MOST_WORK = {"correctness": 2**20, "invariance": 2**18, "gradient": 2**17}
+# The elements of a shape among the arguments, or of attention's scores.
+_MOST_MADE = {"correctness": 2**23, "invariance": 2**21, "gradient": 2**20}
 # Exact in every floating dtype, so it doesn't matter whether a framework rounds them first.
 _SCALARS = (0, 1, 2, 3, 0.0, 0.5, 1.75, -1.0, -2.5, True)
 _STATES: tuple[str | int, ...] = ("repeated", "other-thread", 1, 2)
@@ -167,6 +169,18 @@ def _require_affordable(call: Call) -> None:
         raise Unfit
     if any(math.prod(source.lengths(sizes)) > most for source in call.inputs):
         raise Unfit
+    if max(_sizes_of_what_is_made(call), default=0) > _MOST_MADE[call.check]:
+        raise Unfit
+
+
+def _sizes_of_what_is_made(call: Call) -> Iterator[int]:
+    """These must be known before the reference runs: a system may grant more memory than it has."""
+    for shape in (*call.args, *call.kwargs.values()):
+        if isinstance(shape, tuple) and all(isinstance(length, int) for length in shape):
+            yield abs(math.prod(shape))
+    if call.op == "attention":
+        q, k = (source.lengths(call.all_sizes) for source in call.inputs[:2])
+        yield math.prod(q[:-1]) * k[-2]
 
 
 def _with_check(dice: Dice, op: Op, call: Call, differentiable: bool, mode: bool) -> Call:
