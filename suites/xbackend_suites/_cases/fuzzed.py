@@ -26,6 +26,7 @@ def _near_overflow() -> Iterator[Call]:
     yield Call("hypot", [given([4.0, 3e38]), given([-3e38, 0.5])], **options)
     for dtype in ("float32", "bfloat16"):
         yield Call("exp", [given([87.5, 88.5, 89.0])], name="last-binade", dtype=dtype)
+    yield Call("gelu", [given([1.0, 3.3e38])], name="last-binade")
     apart = [given([194.0, 0.5]), given([1.0, 1.0])]
     yield Call("logaddexp", apart, name="far-apart-vjp-of-vjp", **_SECOND_ORDER)
 
@@ -111,7 +112,14 @@ def _nan_with_a_sign() -> Iterator[Call]:
         yield Call("sort", [np.append(values, np.arange(5000.0))], name="negative-nan-of-many", dtype=dtype)
 
 
-def _groups_that_leak() -> Iterator[Call]:
+def _infinities_that_leak() -> Iterator[Call]:
+    rows, columns = np.ones((3, 64, 33)), np.ones((3, 33, 17))
+    rows[:, 1::2] = np.inf
+    options: dict[str, Any] = {"name": "inf-in-the-next-row", "dtype": "bfloat16"}
+    yield from (Call(op, [rows, columns], **options) for op in ("bmm", "matmul"))
+    yield Call("linear", [rows, columns[0].T.copy()], **options)
+    yield Call("tensordot", [rows[0], columns[0]], {"axes": 1}, **options)
+    yield Call("einsum", ["bmk,bkn->bmn", rows, columns], **options)
     x = np.ones((1, 18, 1, 1))
     x[0, 0] = np.inf
     for dtype in ("bfloat16", "float16"):
@@ -137,6 +145,6 @@ FUZZED = [
     *_one_element(),
     *_arguments_that_meet(),
     *_nan_with_a_sign(),
-    *_groups_that_leak(),
+    *_infinities_that_leak(),
     *_cancelling(),
 ]

@@ -364,6 +364,12 @@ CAUSES = [
         devices=("cuda",),
     ),
     Cause(
+        "torch-amx-rows-leak-nan",
+        "With Intel's AMX, an inf in one row of a bfloat16 product makes NaN of the row before",
+        "Computes a result that holds NaN again, in float32.",
+        Kind("matmul bmm linear tensordot einsum", ("not-finite", "overflowed"), dtypes=("bfloat16",)),
+    ),
+    Cause(
         "torch-conv-groups-leak-nan",
         "In a 16-bit convolution, an inf in one group makes NaN of others",
         "Computes a result that holds NaN again, in float32.",

@@ -10,6 +10,7 @@ from ..._core.op import Kernel, Op, Tensor, by_op, op_names
 from .._shared.long_sums import LONG, LONG_PRODUCTS, is_thin_and_long
 from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from .dtypes import DTYPES
+from .repairs.amx import ROWS_THAT_LEAK, TILE_DEPTH
 
 # These promote as the contract says, and refuse what it refuses, so they are called before any check.
 _PROMOTING = by_op({"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub})
@@ -23,9 +24,12 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
     if op.name in _PROMOTING and not any(layers[dtype] for dtype in layers if dtype not in _CHECKED):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
     if op.name in _PRODUCTS and all(
-        set(layers[dtype]) <= set(LONG_PRODUCTS) for dtype in layers if dtype not in WIDE_UNSIGNED
+        set(layers[dtype]) <= {*LONG_PRODUCTS, ROWS_THAT_LEAK}
+        for dtype in layers
+        if dtype not in WIDE_UNSIGNED
     ):
-        return _eager_only(_in_one_dtype(native, checked), checked)
+        leaky = torch.bfloat16 if ROWS_THAT_LEAK in layers["bfloat16"] else None
+        return _eager_only(_in_one_dtype(native, checked, leaky), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
@@ -58,12 +62,14 @@ def _call_first(native: Kernel, checked: Kernel) -> Kernel:
     return call
 
 
-def _in_one_dtype(native: Kernel, checked: Kernel) -> Kernel:
+def _in_one_dtype(native: Kernel, checked: Kernel, leaky: torch.dtype | None) -> Kernel:
     def call(a: Tensor, b: Tensor) -> Tensor:
         try:
             # With nothing to compute, torch doesn't look at the dtypes.
-            if a.dtype is b.dtype and (
-                a.numel() <= LONG >= b.numel() or not is_thin_and_long(a.shape, b.shape)
+            if (
+                (dtype := a.dtype) is b.dtype
+                and (dtype is not leaky or a.shape[-1] % TILE_DEPTH == 0)
+                and (a.numel() <= LONG >= b.numel() or not is_thin_and_long(a.shape, b.shape))
             ):
                 return native(a, b)
         except REFUSALS:

@@ -1,6 +1,7 @@
 """The repairs, from the innermost out."""
 
 from ..._shared.long_sums import CROWDED_IDS
+from .amx import ROWS_THAT_LEAK
 from .arrays import ARRAYS
 from .compiler import COMPILER
 from .contexts import CONTEXTS
@@ -10,4 +11,15 @@ from .linalg import LINALG
 from .nn import NN
 from .unsigned import UNSIGNED
 
-REPAIRS = [*COMPILER, *CUDA, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *UNSIGNED, *CROWDED_IDS, *CONTEXTS]
+REPAIRS = [
+    *COMPILER,
+    *CUDA,
+    ROWS_THAT_LEAK,
+    *ELEMENTWISE,
+    *ARRAYS,
+    *NN,
+    *LINALG,
+    *UNSIGNED,
+    *CROWDED_IDS,
+    *CONTEXTS,
+]

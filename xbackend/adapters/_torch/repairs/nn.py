@@ -37,6 +37,11 @@ def _overflows_at_the_largest(site: Site) -> bool:
     return any(misses_at(site, largest, largest, approximate) for approximate in (False, True))
 
 
+def _may_overflow_when_doubled(site: Site, x: Tensor, _: bool) -> bool:
+    largest = site.b._peek(x.detach().amax()) if x.numel() else 0
+    return largest is None or not largest < torch.finfo(x.dtype).max / 2
+
+
 def _with_positive_scale(
     site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
 ) -> Tensor:
@@ -123,8 +128,9 @@ NN = [
     Repair(
         "gelu",
         composed,
-        ("bfloat16",),
+        ("bfloat16", "float32"),
         devices=("cpu",),
+        when=_may_overflow_when_doubled,
         fault="infinite for the largest inputs",
         case="gelu/correctness/bfloat16/huge",
         gpu_probe=_overflows_at_the_largest,
