@@ -84,6 +84,9 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("vector_norm", [given([np.nan, 0.0, 2.0])], {"ord": 0}, name="ord=0-with-nan")
     heads = [Input((1, 1, 3, 4))] * 3
     yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
+    seven = Input((1, 1, 1, 1, 2, 2, 3))
+    yield Call("diff", [seven], name="seven-axes")
+    yield Call("slice_update", [seven, Input((*seven.shape[:-1], 1)), 1], {"axis": -1}, name="seven-axes")
     large = Input((2, 2), scaled(well_conditioned, 1000))
     yield Call("svdvals", [large], name="large-vjp-of-vjp", dtype="complex64", **_SECOND_ORDER)
     options = {"name": "nuc-large-vjp-of-vjp", "dtype": "complex64", **_SECOND_ORDER}

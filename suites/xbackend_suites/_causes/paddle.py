@@ -107,6 +107,13 @@ _DOCUMENTED = [
         documented="paddle.logsumexp, amax and amin take up to 4 axes, and broadcast_tensors up to 5.",
     ),
     Cause(
+        "paddle-slice-rank-limit",
+        "Past 6 axes, diff and slice_scatter raise",
+        "Builds them from slices of a tensor with 3 axes.",
+        Kind("diff slice_update", ("raised",), says="rank of input should be less than 7"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "paddle-diff-no-times",
         "diff raises for n=0",
         "Gives the input.",

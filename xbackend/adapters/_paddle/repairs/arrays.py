@@ -46,6 +46,7 @@ def _without_the_kernel(site: Site, *args: Any) -> Tensor:
     return gradient_rule(Site(site.b, site.op, site.dtype, partial(composed, site)), *args)
 
 
+_HAS_OVER_6_AXES = argument("x", "has over 6 axes", lambda x: x.ndim > 6)
 UNEQUAL_RANKS = Repair(
     "matmul",
     _at_equal_rank,
@@ -72,7 +73,14 @@ ARRAYS = [
     Layer("cumulative_prod", composed, INEXACTS, when=is_tracked),
     Layer("embedding", composed, INTEGERS),  # Paddle's is for floating weights
     # Paddle's limit.
-    Layer("_slice", _sliced_at_rank_3, when=argument("x", "has over 6 axes", lambda x: x.ndim > 6)),
+    Layer("_slice", _sliced_at_rank_3, when=_HAS_OVER_6_AXES),
+    Repair(
+        ("diff", "slice_update"),
+        composed,
+        when=_HAS_OVER_6_AXES,
+        fault="more than 6 axes are refused",
+        case="diff/correctness/float32/seven-axes",
+    ),
     Repair(
         ("meshgrid", "broadcast_arrays"),
         composed,
