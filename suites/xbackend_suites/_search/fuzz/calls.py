@@ -264,7 +264,10 @@ def _with_views(dice: Dice, op: Op, call: Call) -> Call:
     if call.check == "gradient" and dice.chance(0.4):
         # A broadcast tangent wouldn't be Hermitian any more.
         repeats = not any(source.structure for source in inputs)
-        call = replace(call, cotangent=replace(call.cotangent, view=any_view(dice, (), call.dtype, repeats)))
+        # A result may have one axis more than its inputs.
+        rank = 1 + max(len(source.lengths(call.all_sizes)) for source in inputs)
+        view = _named_view(dice, rank, call.dtype, repeats)
+        call = replace(call, cotangent=replace(call.cotangent, view=view))
     return call
 
 
@@ -276,8 +279,12 @@ def any_view(dice: Dice, shape: tuple[int, ...], dtype: str, repeats: bool) -> V
                 step = block * (2 if block < 500 and dice.chance(0.3) else 1)
                 strides[axis], block = step * dice.pick(1, 1, 1, -1), step * max(shape[axis], 1)
         return Strides(tuple(strides), dice.pick(0, 0, 1, 3))
+    return _named_view(dice, len(shape), dtype, repeats)
+
+
+def _named_view(dice: Dice, rank: int, dtype: str, repeats: bool) -> View:
     names = [name for name in VIEWS if dtype in COMPLEX or "conjugated" not in VIEWS[name]]
-    if len(shape) > 6:  # Paddle's own slices, which make some of the views, refuse more axes
+    if rank > 6:  # Paddle's own slices, which make some of the views, refuse more axes
         names = [name for name in names if not {"offset", "inner", "strided"} & set(VIEWS[name])]
     return dice.choice([name for name in names if repeats or name != "broadcast"])
 

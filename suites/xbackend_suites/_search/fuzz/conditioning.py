@@ -115,14 +115,15 @@ def _posed(concrete: ConcreteCall) -> Correctness | Gradient:
 
 
 def _widen_projections(problem: Gradient, nearby: Sequence[Any]) -> None:
-    """A tie among the elements that weren't differenced singly shows only in the sum along a direction."""
+    """The elements that weren't differenced singly show only in the sum along a direction."""
     if any(np.isinf(want.unit).all() for want in problem.expected):
         problem.projections.clear()
     for slot, (direction, want) in problem.projections.items():
         moved = max(float(gap(want.value, other.projections[slot][1].value)) for other in nearby)
         jumps = _is_kinked(problem.concrete.call) and moved > 4 * problem.bound * want.unit
         absorbed = _absorbed(problem.concrete) * float(finite(abs(want.value)) + norm(direction))
-        problem.projections[slot] = direction, replace(want, unit=np.inf if jumps else want.unit + absorbed)
+        unit = absorbed + max(float(want.unit), 2 * moved / problem.bound)
+        problem.projections[slot] = direction, replace(want, unit=np.inf if jumps else unit)
 
 
 def _absorbed(concrete: ConcreteCall) -> float:
