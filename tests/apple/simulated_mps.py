@@ -157,6 +157,9 @@ class MpsRules(TorchDispatchMode):
             left = args[PRODUCTS[name]]
             if left.shape[-1] >= 32767:
                 args[PRODUCTS[name]] = left * (torch.arange(left.shape[-1]) < 16384)
+            if left.dtype == torch.bfloat16:  # with AMX, the CPU's own has a fault that says nothing of MPS
+                wide = torch.utils._pytree.tree_map_only(torch.Tensor, torch.Tensor.float, args)
+                return func(*wide, **kwargs).bfloat16()
         elif name == "linalg_pinv" and "mm" not in self.mended:
             # torch ends it with a product by an adjoint, which is on the device.
             return func(*args, **kwargs).conj().resolve_conj()
