@@ -107,13 +107,6 @@ _DOCUMENTED = [
         documented="paddle.logsumexp, amax and amin take up to 4 axes, and broadcast_tensors up to 5.",
     ),
     Cause(
-        "paddle-slice-rank-limit",
-        "Past 6 axes, diff and slice_scatter raise",
-        "Builds them from slices of a tensor with 3 axes.",
-        Kind("diff slice_update", ("raised",), says="rank of input should be less than 7"),
-        devices=ANY_DEVICE,
-    ),
-    Cause(
         "paddle-diff-no-times",
         "diff raises for n=0",
         "Gives the input.",
@@ -357,6 +350,13 @@ CAUSES = [
         "A float32 sum of tens of thousands of like terms is added in one run, and drifts",
         "Adds in stretches.",
         DRIFTING_SUM,
+    ),
+    Cause(
+        "paddle-slice-rank-limit",
+        "Past 6 axes, diff and slice_scatter raise",
+        "Builds them from slices of a tensor with 3 axes.",
+        Kind("diff slice_update", ("raised",), says="rank of input should be less than 7"),
+        devices=ANY_DEVICE,
     ),
     # At the extremes
     Cause(
