@@ -176,6 +176,10 @@ class ProductKernels:
         """The device's `matmul(a, b, wide=False)` that is batch-invariant by construction, if it has one."""
         return None
 
+    def _invariant_layers(self) -> Sequence[Layer]:
+        """The device's fused kernels that are batch-invariant by construction, to lie over the mode's ops."""
+        return ()
+
     def _threads(self) -> int:
         """How many threads the CPU's kernels use now; 0 where that is fixed when the process starts."""
         return 0

@@ -23,6 +23,7 @@ def invariant(b: Backend) -> list[Layer]:
         *common.functions(INEXACTS, _probed_functions(b)),
         *common.matrix_products(b, _probed_products(b)),
         Layer(ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION), one_at_a_time, INEXACTS),
+        *b._invariant_layers(),
     ]
 
 

@@ -169,12 +169,22 @@ class TorchBackend(Backend):
             return x.clone()
         return x
 
+    def _has_triton(self) -> bool:
+        return self._place.type == "cuda" and importlib.util.find_spec("triton") is not None
+
     def _invariant_matmul(self) -> Kernel | None:
-        if self._place.type != "cuda" or importlib.util.find_spec("triton") is None:
+        if not self._has_triton():
             return None
         from .triton.matmul import matmul
 
         return matmul
+
+    def _invariant_layers(self) -> Sequence[Layer]:
+        if not self._has_triton():
+            return ()
+        from .triton.layers import LAYERS
+
+        return LAYERS
 
     def _threads(self) -> int:
         return torch.get_num_threads()

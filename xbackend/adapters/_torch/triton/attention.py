@@ -1,0 +1,115 @@
+"""Launching the attention kernels. Results lie in memory as (B, T, H, D), as the next layer wants them."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import attention_kernels as kernels
+from .compiled import start
+
+WIDEST_HEAD = 256
+
+
+class Tile(NamedTuple):
+    """A tile's `keys` decide the forward pass's bits, so they follow from the dtype and the widths alone."""
+
+    rows: int
+    keys: int
+    warps: int
+    stages: int
+
+
+@cache
+def _is_hopper(device: int) -> bool:
+    return torch.cuda.get_device_properties(device).major == 9 and not torch.version.hip
+
+
+def _forward_tile(q: Tensor, width: int, rows: int) -> Tile:
+    if q.dtype is torch.float32:
+        return Tile(16, 32, 4, 2)
+    # Tiles of other heights use other tensor-core instructions, which are known to round alike on Hopper.
+    if not _is_hopper(q.get_device()):
+        return Tile(64, 64, 4, 1)
+    if rows <= 16:
+        return Tile(16, 64, 4, 3 if width <= 128 else 2)
+    return Tile(128, 64, 8, 3) if width <= 128 else Tile(64, 64, 8, 1)
+
+
+def _gradient_tiles(q: Tensor, width: int) -> tuple[Tile, Tile]:
+    """For the queries, and for the keys and values."""
+    if q.dtype is torch.float32 or width > 128:
+        return Tile(16, 32, 4, 1), Tile(32, 16, 4, 1)
+    return Tile(128, 64, 8, 2), Tile(64, 128, 8, 2)
+
+
+def _loadable(x: Tensor) -> Tensor:
+    """With a width that is a power of two, by zeros that change nothing, and with aligned, dense rows."""
+    x, width = x.resolve_neg(), x.shape[3]
+    if (wider := max(1 << (width - 1).bit_length(), 16)) > width:
+        return torch.nn.functional.pad(x, (0, wider - width)).contiguous()
+    *steps, step = x.stride()
+    if step != 1 or (steps[0] | steps[1] | steps[2] | x.data_ptr()) % 16:
+        return x.clone(memory_format=torch.contiguous_format)
+    return x
+
+
+def _rows_first(like: Tensor, width: int) -> Tensor:
+    batch, heads, length, _ = like.shape
+    return like.new_empty_strided(
+        (batch, heads, length, width), (length * heads * width, width, heads * width, 1)
+    )
+
+
+def _narrowed(x: Tensor, width: int) -> Tensor:
+    return x if x.shape[3] == width else x[..., :width].contiguous()
+
+
+class Attention:
+    """One call. `forward` keeps two numbers for each query, from which `backward` has the weights again."""
+
+    def __init__(self, mask: Tensor | None, causal: bool, scale: float, tracked: bool) -> None:
+        if mask is not None:
+            mask = mask.view(torch.uint8) if mask.dtype is torch.bool else mask.resolve_neg()
+        self._mask, self._causal, self._scale, self._tracked = mask, causal, scale, tracked
+        self._statistics: Tensor | None = None
+
+    def _numbers(self, q: Tensor, k: Tensor, v: Tensor) -> tuple[Any, ...]:
+        (batch, heads, queries, _), (_, groups, keys, _), mask = q.shape, k.shape, self._mask
+        return (
+            self._scale, groups, heads // groups, queries, keys, keys - queries if self._causal else keys,
+            *q.stride()[:3], *k.stride()[:3], *v.stride()[:3],
+            *((0, 0, 0, 0) if mask is None else mask.expand(batch, heads, queries, keys).stride()),
+        )  # fmt: skip
+
+    @staticmethod
+    def _start(kernel: Any, tile: Tile, programs: int, arguments: tuple[Any, ...]) -> None:
+        q, k, v = arguments[:3]
+        constants = q.shape[3], v.shape[3], tile.rows, tile.keys
+        pairs = k.shape[0] * k.shape[1]
+        start(kernel, pairs * programs, arguments, *constants, num_warps=tile.warps, num_stages=tile.stages)
+
+    def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        width, (q, k, v) = v.shape[3], map(_loadable, (q, k, v))
+        out, rows = _rows_first(q, v.shape[3]), q.shape[1] // k.shape[1] * q.shape[2]
+        if self._tracked:
+            self._statistics = q.new_empty((*q.shape[:3], 3), dtype=torch.float32)
+        tile = _forward_tile(q, max(q.shape[3], v.shape[3]), rows)
+        arguments = q, k, v, self._mask, out, self._statistics, *self._numbers(q, k, v)
+        self._start(kernels.forward, tile, -(-rows // tile.rows), arguments)
+        return _narrowed(out, width)
+
+    def backward(self, q: Tensor, k: Tensor, v: Tensor, out: Tensor, cotangent: Tensor) -> list[Tensor]:
+        widths = [x.shape[3] for x in (q, k, v)]
+        q, k, v, out, cotangent = map(_loadable, (q, k, v, out, cotangent))
+        out = out.transpose(1, 2).contiguous()
+        of_q, of_k, of_v = gradients = [_rows_first(x, x.shape[3]) for x in (q, k, v)]
+        operands, numbers = (q, k, v, self._mask), (*self._numbers(q, k, v), *cotangent.stride()[:3])
+        first, second = _gradient_tiles(q, max(q.shape[3], v.shape[3]))
+        tiles = -(-(q.shape[1] // k.shape[1] * q.shape[2]) // first.rows)
+        arguments = *operands, out, cotangent, self._statistics, of_q, *numbers
+        self._start(kernels.query_gradient, first, tiles, arguments)
+        arguments = *operands, cotangent, self._statistics, of_k, of_v, *numbers
+        self._start(kernels.key_gradients, second, -(-k.shape[2] // second.keys), arguments)
+        return list(map(_narrowed, gradients, widths))
