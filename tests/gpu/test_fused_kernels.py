@@ -59,6 +59,17 @@ def test_decoding_equals_prefill(b, dtype, window):
 
 
 @both_dtypes
+@pytest.mark.parametrize("width", [64, 80, 256])
+def test_a_mask_that_hides_nothing_changes_no_bit_of_many_decoding_steps(b, dtype, width):
+    """Another order of the terms shows in about one 16-bit result in 30,000."""
+    q, k, v = drawn(b, dtype, (512, 8, 2, width), (512, 2, 150, width), (512, 2, 150, width))
+    expected = b.attention(q, k, v)
+    for mask in (b.ones(150, dtype="bool"), b.zeros(150, dtype=dtype)):
+        assert torch.equal(b.attention(q, k, v, mask), expected)
+    assert torch.equal(b.attention(q.repeat(1, 1, 40, 1), k, v)[:, :, :2], expected)
+
+
+@both_dtypes
 @pytest.mark.parametrize("hidden", [None, "least"])
 def test_left_padding_changes_no_bit(b, dtype, hidden):
     q, k, v = heads(b, dtype)

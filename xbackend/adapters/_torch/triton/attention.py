@@ -29,12 +29,10 @@ def _is_hopper(device: int) -> bool:
 def _forward_tile(q: Tensor, width: int, rows: int) -> Tile:
     if q.dtype is torch.float32:
         return Tile(16, 32, 4, 2)
-    # Tiles of other heights use other tensor-core instructions, which are known to round alike on Hopper.
-    if not _is_hopper(q.get_device()):
+    if width > 128 or not _is_hopper(q.get_device()):
         return Tile(64, 64, 4, 1)
-    if rows <= 16:
-        return Tile(16, 64, 4, 3 if width <= 128 else 2)
-    return Tile(128, 64, 8, 3) if width <= 128 else Tile(64, 64, 8, 1)
+    # Under 64 rows Hopper takes the older instruction, whose order of terms follows the mask's dtype.
+    return Tile(64, 64, 4, 3) if rows <= 64 else Tile(128, 64, 8, 3)
 
 
 def _gradient_tiles(q: Tensor, width: int) -> tuple[Tile, Tile]:
@@ -92,6 +90,8 @@ class Attention:
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         width, (q, k, v) = v.shape[3], map(_loadable, (q, k, v))
+        if self._mask is None and not _is_hopper(q.get_device()):  # so one kernel serves, padded or not
+            self._mask = q.new_ones((), dtype=torch.uint8)
         out, rows = _rows_first(q, v.shape[3]), q.shape[1] // k.shape[1] * q.shape[2]
         if self._tracked:
             self._statistics = q.new_empty((*q.shape[:3], 3), dtype=torch.float32)
