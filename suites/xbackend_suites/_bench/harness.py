@@ -4,7 +4,7 @@ import contextlib
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, Self
@@ -15,11 +15,13 @@ from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColum
 import xbackend as xb
 
 from .._model.errors import UsageError
+from .._model.vocabulary import known
 from .._results import plain
 from .._results.bench_table import BENCH_FORMAT, cell_text
 from .._runner import machine
 from .._runner.worker import NoAnswer, Worker
 from . import in_worker
+from .bare import FRAMEWORKS
 
 # Short calls are timed in runs that last this long, far above the clock's resolution.
 SAMPLE_SECONDS = 0.02
@@ -60,6 +62,7 @@ class _Cell:
     first: float = 0.0
     spent: float = 0.0
     samples: list[float] = field(default_factory=list)
+    bytes: int | None = None
     failure: in_worker.Failure | None = None
 
     def record(self) -> dict[str, Any]:
@@ -67,6 +70,7 @@ class _Cell:
             "outcome": self.failure.outcome if self.failure else "ok",
             "seconds": None if self.failure else min(self.samples, default=self.first),
             "repeats": 0 if self.failure else len(self.samples),
+            "bytes": None if self.failure else self.bytes,
             "host": self.host,
             "message": self.failure.message if self.failure and self.failure.outcome != "timeout" else None,
         }
@@ -77,14 +81,19 @@ class _CellFailed(Exception):
 
 
 class Bench:
-    """A context manager over the workers of `specs`; with none, of every available backend."""
+    """A context manager over the workers of `specs`; with none, of every available backend.
 
-    def __init__(self, specs: list[str] | None, *, repeats: int, time_limit: float) -> None:
+    With `weigh`, each cell makes one more call, for its peak memory.
+    """
+
+    def __init__(
+        self, specs: list[str] | None, *, repeats: int, time_limit: float, weigh: bool = False
+    ) -> None:
         if repeats < 1:
             raise UsageError(f"--repeats must be 1 or more, not {repeats}")
         if not 0 < time_limit < 1e9:
             raise UsageError(f"--time-limit must be a number of seconds above 0, not {time_limit}")
-        self.repeats, self.time_limit = repeats, time_limit
+        self.repeats, self.time_limit, self.weigh = repeats, time_limit, weigh
         self.specs = list(dict.fromkeys(specs or _available()))
         self.backends: dict[str, dict[str, Any]] = {}
         self._workers = {spec: Worker(in_worker.open_backend, spec, defaults=False) for spec in self.specs}
@@ -111,6 +120,16 @@ class Bench:
 
     def name(self, spec: str) -> str:
         return str(self.backends[spec]["name"])
+
+    def require_plain_names(self, command: str) -> None:
+        """For a command that picks the modes itself, and has bare code for our own frameworks alone."""
+        for spec, backend in self.backends.items():
+            # torch-cuda:1 has a colon too, and is no module:attribute.
+            is_name = ":" not in spec or spec.rpartition(":")[2].isdigit()
+            if backend["framework"] not in FRAMEWORKS or "+" in spec or not is_name:
+                raise UsageError(
+                    f"bench {command} adds the modes itself: give a name like torch-cpu, not {spec}"
+                )
 
     def measure(
         self, name: str, title: str, columns: list[Column], rows: list[Row], note: str = ""
@@ -181,6 +200,8 @@ class Bench:
         cell.first = self._ask(cell, self.time_limit, in_worker.first_call)
         cell.spent += cell.first
         self._ask(cell, UNTIMED_SECONDS, in_worker.check)
+        if self.weigh and cell.bytes is None:
+            cell.bytes = self._ask(cell, self.time_limit, in_worker.weigh)
         # A first call may compile or allocate, so a second shows how many calls make a sample.
         seconds = self._sample(cell) if cell.first < min(1.0, self.time_limit / 10) else math.inf
         while seconds * cell.calls < SAMPLE_SECONDS:
@@ -204,6 +225,19 @@ class Bench:
             cell.failure = answer
             raise _CellFailed
         return answer
+
+
+def chosen_dtypes(dtypes: list[str] | None) -> list[str]:
+    return chosen("--dtype", dtypes or ["float32", "bfloat16"], ("float32", "bfloat16", "float16"))
+
+
+def chosen(option: str, given: list[str], valid: Collection[str]) -> list[str]:
+    """An option's values, each once."""
+    try:
+        known(f"value of {option}", given, valid)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return list(dict.fromkeys(given))
 
 
 def _available() -> list[str]:

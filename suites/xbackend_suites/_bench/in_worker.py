@@ -11,6 +11,7 @@ import xbackend as xb
 
 from .._runner import machine
 from .._runner.backends import load_backend, recorded_name
+from .memory import peak_bytes
 
 
 class WrongResult(Exception):
@@ -48,6 +49,7 @@ _first_results: dict[int, Any] = {}
 def open_backend(spec: str) -> None:
     global _backend
     _backend = load_backend(spec)
+    gc.freeze()  # else each collection between cells would walk the whole framework
 
 
 def describe(spec: str) -> dict[str, Any]:
@@ -82,6 +84,10 @@ def first_call(cell: int) -> float:
 
 def check(cell: int) -> None:
     _measurements[cell].check(_first_results.pop(cell))
+
+
+def weigh(cell: int) -> int | None:
+    return peak_bytes(_backend, _measurements[cell].call)
 
 
 def sample(cell: int, calls: int) -> float:

@@ -12,12 +12,10 @@ import numpy as np
 
 import xbackend as xb
 
-from .._model.errors import UsageError
 from .._results.bench_table import ratio
 from .._runner.backends import load_backend
 from .._runner.worker import NoAnswer, Worker
 from . import in_worker
-from .bare import FRAMEWORKS
 from .harness import UNTIMED_SECONDS, Bench, Column, Job, Row
 from .in_worker import Measurement, WrongResult
 from .memory import peak_bytes
@@ -184,11 +182,8 @@ def _summary(table: dict[str, Any], kinds: list[str | None]) -> str:
 def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: float) -> dict[str, Any]:
     rows, kinds, to_weigh = [], [], []
     with Bench(specs, repeats=repeats, time_limit=time_limit) as bench:
+        bench.require_plain_names("invariant")
         for spec in bench.specs:
-            if bench.backends[spec]["framework"] not in FRAMEWORKS or "+" in spec or not _is_name(spec):
-                raise UsageError(
-                    f"bench invariant adds the modes itself: give a name like torch-cpu, not {spec}"
-                )
             name, device = bench.name(spec), bench.backends[spec]["device"]
             for_time, for_memory = (
                 [w.quick_size() if quick else w for w in works] for works in _works(device)
@@ -204,8 +199,3 @@ def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: f
     table["memory"] = [entry for arguments in to_weigh for entry in _weigh(*arguments)]
     table["note"] = _summary(table, kinds)
     return table
-
-
-def _is_name(spec: str) -> bool:
-    """Not a module:attribute, though torch-cuda:1 has a colon too."""
-    return ":" not in spec or spec.rpartition(":")[2].isdigit()

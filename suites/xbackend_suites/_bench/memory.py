@@ -35,7 +35,7 @@ def peak_bytes(b: xb.Backend, call: Callable[[], Any]) -> int | None:
         return None
     before = held()
     b.synchronize(call())
-    return int(peak() - before)
+    return max(int(peak() - before), 0)
 
 
 def _reset_resident_peak() -> None:

@@ -1,4 +1,4 @@
-"""`xbackend bench` and its three commands."""
+"""`xbackend bench` and its commands."""
 
 import json
 import re
@@ -10,6 +10,8 @@ import typer
 
 from .._bench import invariant as invariant_bench
 from .._bench import linalg as linalg_bench
+from .._bench import model as model_bench
+from .._bench import ops as ops_bench
 from .._bench import overhead as overhead_bench
 from .._results import plain
 from .._results.bench_table import render_table
@@ -40,6 +42,11 @@ Out = Annotated[
     Path, typer.Option(metavar="DIR", callback=_output_folder, help="Where the table's two files go.")
 ]
 Quick = Annotated[bool, typer.Option("--quick", help="Small sizes, to see that everything works.")]
+Ops = Annotated[list[str] | None, typer.Option("--op", metavar="OP", help="Only this op's rows. Repeats.")]
+Dtypes = Annotated[
+    list[str] | None,
+    typer.Option("--dtype", metavar="DTYPE", help="Repeats; float32 and bfloat16 by default."),
+]
 RESULTS = Path("results")
 
 
@@ -65,9 +72,7 @@ def linalg(
     transfer_ab: Annotated[
         bool, typer.Option("--transfer-ab", help="Tensors used in place against copied to the host and back.")
     ] = False,
-    ops: Annotated[
-        list[str] | None, typer.Option("--op", metavar="OP", help="Only this op's rows. Repeats.")
-    ] = None,
+    ops: Ops = None,
     repeats: Repeats = 5,
     time_limit: TimeLimit = 40.0,
     out: Out = RESULTS,
@@ -103,3 +108,40 @@ def invariant(
 ) -> None:
     """Time the +invariant and +reproducible matrix products beside the framework's own."""
     _publish(invariant_bench.measure(backends, quick=quick, repeats=repeats, time_limit=time_limit), out)
+
+
+@app.command()
+def model(
+    backends: Backends = None,
+    dtypes: Dtypes = None,
+    modes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--mode", metavar="MODE", help="Add a column: invariant, reproducible or block. Repeats."
+        ),
+    ] = None,
+    quick: Quick = False,
+    repeats: Repeats = 10,
+    time_limit: TimeLimit = 30.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time and weigh a Llama-style model's prefill, decoding and training, beside the bare framework's."""
+    _publish(
+        model_bench.measure(backends, dtypes, modes, quick=quick, repeats=repeats, time_limit=time_limit), out
+    )
+
+
+@app.command()
+def ops(
+    backends: Backends = None,
+    ops: Ops = None,
+    dtypes: Dtypes = None,
+    quick: Quick = False,
+    repeats: Repeats = 3,
+    time_limit: TimeLimit = 10.0,
+    out: Out = RESULTS,
+) -> None:
+    """Time and weigh each op and its gradient at a model's sizes, beside the framework's own call."""
+    _publish(
+        ops_bench.measure(backends, ops, dtypes, quick=quick, repeats=repeats, time_limit=time_limit), out
+    )

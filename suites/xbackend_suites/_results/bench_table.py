@@ -74,7 +74,7 @@ def _check_table(document: Any) -> dict[str, Any]:
 
 def _check_cell(cell: dict[str, Any]) -> dict[str, Any]:
     cell = _known_fields(
-        cell, {"outcome": _OUTCOME, "repeats": COUNT}, seconds=_SECONDS, host=FLAG, message=TEXT
+        cell, {"outcome": _OUTCOME, "repeats": COUNT}, seconds=_SECONDS, bytes=COUNT, host=FLAG, message=TEXT
     )
     if (cell["outcome"] == "ok") != (cell["seconds"] is not None):
         raise ValueError('a cell has "seconds" if, and only if, its outcome is "ok"')
@@ -107,6 +107,8 @@ def cell_text(table: dict[str, Any], row: dict[str, Any], index: int) -> str:
         text = "wrong result" if cell["outcome"] == "wrong" else cell["outcome"]
     if times := ratio(table, row, index):
         text += f" = {times:.2f}×"
+    if cell["bytes"] is not None:
+        text += f", {cell['bytes'] / 1e6:,.0f} MB"
     marks = ["host"] if cell["host"] else []
     if cell["outcome"] == "ok" and cell["repeats"] < table["repeats"]:
         marks.append(f"best of {cell['repeats']}" if cell["repeats"] else "first call")

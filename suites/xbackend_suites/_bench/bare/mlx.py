@@ -11,12 +11,12 @@ import xbackend as xb
 from ..transformer import LEARNING_RATE, WEIGHT_DECAY, Config, Step, batch, initial_weights
 
 
-def _use_device_of(b: xb.Backend) -> None:
+def use_device_of(b: xb.Backend) -> None:
     mx.set_default_device(mx.cpu if b.device == "cpu" else mx.gpu)
 
 
 def bare_op(b: xb.Backend, op: str) -> Callable[..., Any]:
-    _use_device_of(b)
+    use_device_of(b)
     return getattr(mx, op)
 
 
@@ -61,7 +61,7 @@ class Model(nn.Module):
 
 
 def training_step(b: xb.Backend, config: Config) -> Step:
-    _use_device_of(b)
+    use_device_of(b)
     ids, targets = map(mx.array, batch(config))
     model = Model(config)
     model.load_weights([(name, mx.array(weight)) for name, weight in initial_weights(config).items()])
