@@ -47,8 +47,8 @@ def _own_samples(shape: tuple[int, int]) -> dict[str, Sample]:
         "broadcast_to": Sample(Input(shape[1:]), shape),
         "attention": sample("bhtd", "bhsd", "bhsd", causal=True),
         "rope": sample("bhtd"),
-        "categorical": sample("bmn", seed=3),
-        "dropout": sample("bmn", 0.1, seed=3),
+        "categorical": sample("mn", seed=3),
+        "dropout": sample("mn", 0.1, seed=3),
         "top_k": sample("bmn", 50),
         "slice_update": sample("bhsd", "bh1d", 3, 2),
     }

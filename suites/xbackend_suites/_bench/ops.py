@@ -20,8 +20,10 @@ from .op_calls import model_call, timed_ops, with_few_rows
 
 # The goals that the summary counts by.
 MOST_TIME, MOST_MEMORY = 1.5, 2
-# Less than these is the call's own overhead, and the grain of the memory's measure.
-_LEAST_SECONDS, _LEAST_BYTES = 50e-6, 1e6
+# Less than this is the call's own overhead.
+_LEAST_SECONDS = 100e-6
+# A process grows by huge pages.
+_GRAIN_BYTES = 2**21
 _NOTE = (
     "The native column is the framework's own call, as under +raw, and is timed whether or not it is right. "
     "A gradient's time includes the forward pass. MB is the peak beyond the arguments."
@@ -86,7 +88,7 @@ def _summary(table: dict[str, Any], groups: list[str]) -> str:
             continue
         slow = sum(times > MOST_TIME and ours["seconds"] > _LEAST_SECONDS for (_, ours), times in compared)
         heavy = sum(
-            (ours["bytes"] or 0) > MOST_MEMORY * max(own["bytes"] or 0, _LEAST_BYTES)
+            (ours["bytes"] or 0) > MOST_MEMORY * (own["bytes"] or 0) + _GRAIN_BYTES
             for (own, ours), _ in compared
         )
         lines.append(

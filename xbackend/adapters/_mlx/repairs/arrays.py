@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from ...._core.dtypes import HALVES, INEXACTS, INTEGERS
+from functools import partial
+
+import mlx.core as mx
+
+from ...._core.dtypes import FLOATS, HALVES, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -12,13 +16,20 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.selection import keeps_few, top_k_of_candidates
 
 
 def _no_positions(site: Site, x: Tensor, axis: int, keepdims: bool) -> Tensor:
     return site.b.count_nonzero(x, axis=axis, keepdims=keepdims)
 
 
+def _largest(x: Tensor, count: int, axis: int) -> Tensor:
+    first = x.shape[axis] - count
+    return mx.argpartition(x, first, axis)[(slice(None),) * axis + (slice(first, None),)].astype(mx.int64)
+
+
 ARRAYS = [
+    Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, ("cpu",), since="0.32", when=keeps_few),
     Repair(
         "repeat",
         composed,

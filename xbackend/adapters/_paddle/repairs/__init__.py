@@ -9,6 +9,7 @@ from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
+from .speed import SPEED
 
 REPAIRS = [
     *OLDER,
@@ -16,6 +17,7 @@ REPAIRS = [
     *ARRAYS,
     *NN,
     *LINALG,
+    *SPEED,
     LENDING,
     *LONG_SUMS,
     *CROWDED_IDS,

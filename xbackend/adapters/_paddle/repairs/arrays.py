@@ -6,6 +6,8 @@ import math
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
@@ -44,6 +46,11 @@ def _without_the_kernel(site: Site, *args: Any) -> Tensor:
     if site.op.gradient is None:
         return composed(site, *args)
     return gradient_rule(Site(site.b, site.op, site.dtype, partial(composed, site)), *args)
+
+
+def _may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
+    is_readable = site.b.device == "cpu" and 0 not in x.shape and x.ndim <= 6
+    return not (is_readable and np.isfinite(x.numpy()).all())
 
 
 _HAS_OVER_6_AXES = argument("x", "has over 6 axes", lambda x: x.ndim > 6)
@@ -111,6 +118,7 @@ ARRAYS = [
         ("argmax", "argmin"),
         composed,
         FLOATS,
+        when=_may_not_be_finite,
         fault="NaN is passed over",
         case="argmax/correctness/float32/nan",
     ),

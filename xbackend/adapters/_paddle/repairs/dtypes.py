@@ -1,9 +1,15 @@
 """The dtypes for which Paddle has no kernel."""
 
+from typing import Any
+
+import paddle
+
 from ...._core.dtypes import BOOL, HALVES
-from ...._core.layer import Repair
+from ...._core.layer import Layer, Repair, Site, release
 from ...._core.op import op_names, ops_where
 from ...._core.replacements import (
+    has_empty_operand,
+    is_tracked,
     upcast,
 )
 from ..._shared.fault_probes import has_no_kernel
@@ -11,6 +17,27 @@ from ..._shared.fault_probes import has_no_kernel
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
 _AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
 _ON_VALUES = ops_where(lambda op: op.operands and op.kind != "creation" and op.name not in _AS_THEY_ARE)
+# On the CPU these have 16-bit kernels, though not all of their gradients do.
+_MOVES = op_names(
+    "permute_dims",
+    "matrix_transpose",
+    "moveaxis",
+    "expand_dims",
+    "squeeze",
+    "concat",
+    "stack",
+    "unstack",
+    "_slice",
+    "slice_update",
+    "embedding",
+)
+_MOVES_HALVES = release(paddle.__version__) >= (3, 3)
+
+
+def _needs_a_missing_kernel(site: Site, *args: Any) -> bool:
+    is_known = site.b.device == "cpu" and _MOVES_HALVES
+    return not is_known or is_tracked(site, *args) or has_empty_operand(site, *args)
+
 
 DTYPES = [
     Repair(
@@ -36,7 +63,7 @@ DTYPES = [
         case="max/correctness/bool/last-axis",
     ),
     Repair(
-        _ON_VALUES,
+        [name for name in _ON_VALUES if name not in _MOVES],
         upcast,
         HALVES,
         devices=("cpu",),
@@ -44,6 +71,7 @@ DTYPES = [
         case="add/correctness/bfloat16/plain",
         gpu_probe=has_no_kernel,
     ),
+    Layer(_MOVES, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel),
     Repair(
         _ON_VALUES,
         upcast,

@@ -130,7 +130,7 @@ ELEMENTWISE = [
     ),
     Repair(
         "negative",
-        lambda site, x: site.b.multiply(x, -1),
+        lambda site, x: site.b.multiply(x, -1.0),
         FLOATS,
         fault="the negative of 0 is +0",
         case="negative/correctness/float32/signed-zeros",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import _C_ops
 
@@ -33,15 +34,18 @@ def _row_by_row(site: Site, logits: Tensor, targets: Tensor, ignore_index: int, 
 @takes_route("composed")
 def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
     """Where nothing is clipped but the masked keys, Paddle's softmax serves, with those set to 0 after it."""
-    queries, keys = q.shape[2], k.shape[2]
-    if mask is None and queries <= keys and q.shape[1] == k.shape[1] and site.dtype == "float32":
-        scores = _C_ops.matmul(_C_ops.scale(q, scale, -0.0, True), k, False, True)
+    (batch, heads, queries, width), (_, groups, keys, _) = q.shape, k.shape
+    if mask is None and queries <= keys and site.dtype == "float32":
+        # The query heads that share a key head become more rows of one product.
+        rows = _C_ops.reshape(_C_ops.scale(q, scale, -0.0, True), [batch, groups, -1, width])
+        scores = _C_ops.matmul(rows, k, False, True)
         if not _may_be_clipped(site, scores):
-            if not causal:
-                return _C_ops.matmul(_C_ops.softmax(scores, -1), v, False, False)
-            seen = paddle.tril(site.b.ones((queries, keys)), keys - queries)
-            hidden, seen = (paddle.expand(x, scores.shape) for x in (paddle.log(seen), seen))
-            return _C_ops.matmul(_C_ops.softmax(scores + hidden, -1) * seen, v, False, False)
+            if causal:
+                seen = paddle.tril(site.b.ones((queries, keys)), keys - queries)
+                hidden, seen = (paddle.tile(x, [heads // groups, 1]) for x in (paddle.log(seen), seen))
+                hidden, seen = (paddle.expand(x, scores.shape) for x in (hidden, seen))
+            weights = _C_ops.softmax(scores + hidden, -1) * seen if causal else _C_ops.softmax(scores, -1)
+            return _C_ops.reshape(_C_ops.matmul(weights, v, False, False), [batch, heads, queries, -1])
     return composed(site, q, k, v, mask, causal, scale)
 
 
@@ -70,6 +74,11 @@ def _may_overflow(site: Site, x: Tensor, approximate: bool) -> bool:
     return site.b.device != "cpu" or not (0 in x.shape or x.numpy().max() < site.b.finfo(x).max / 2)
 
 
+def _may_be_large(site: Site, x: Tensor) -> bool:
+    is_readable = site.b.device == "cpu" and 0 not in x.shape and site.b._is_tracked(x)
+    return not (is_readable and np.abs(x.numpy()).max() < 40)
+
+
 NN = [
     Repair(
         "gelu",
@@ -88,6 +97,7 @@ NN = [
     Repair(
         "silu",
         gradient_rule,
+        when=_may_be_large,
         fault="the gradient is NaN for large negative inputs",
         case="silu/gradient/float32/large",
     ),

@@ -1,0 +1,82 @@
+"""Faster forms of what a model calls most. Each of Paddle's calls is dear, so these make few."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import _C_ops
+
+from ...._core.dtypes import FLOATS, SINGLE, WIDE
+from ...._core.layer import Layer, Site
+from ...._core.op import Tensor
+from ...._core.replacements import is_tracked
+from ..._shared.donation import is_lent
+from ..._shared.selection import keeps_few, top_k_of_candidates
+
+_CPU = ("cpu",)
+# The most axes that Paddle's slicing and broadcasting kernels take.
+_MOST_AXES = 6
+
+
+def _is_ordinary(x: Tensor) -> bool:
+    return x.ndim <= _MOST_AXES and 0 not in x.shape
+
+
+@lru_cache(maxsize=2)  # a step's layers all turn the same positions
+def _rope_tables(length: int, half: int, base: float, offset: int) -> tuple[Tensor, ...]:
+    positions = np.arange(length, dtype=np.float32) + np.float32(offset)
+    angles = np.outer(positions, np.array([base ** (-pair / half) for pair in range(half)], np.float32))
+    cos, sin = np.cos(angles), np.sin(angles)
+    return tuple(paddle.to_tensor(np.hstack(pair), place="cpu") for pair in ((cos, cos), (-sin, sin)))
+
+
+def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleaved: bool) -> Tensor:
+    length, half = x.shape[-2], x.shape[-1] // 2
+    cos, sin = _rope_tables(length, half, base, offset)
+    return _C_ops.add(_C_ops.multiply(x, cos), _C_ops.multiply(_C_ops.roll(x, [half], [x.ndim - 1]), sin))
+
+
+def _turns_halves_alike(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> bool:
+    is_plain = isinstance(offset, int) and not interleaved and 1 <= base < 1e30
+    return is_plain and _is_ordinary(x) and paddle.in_dynamic_mode()
+
+
+def _rms_norm(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
+    total = _C_ops.sum(_C_ops.square(x), [x.ndim - 1], None, True)
+    out = _C_ops.multiply(x, _C_ops.pow(_C_ops.scale(total, 1 / x.shape[-1], eps, True), -0.5))
+    return out if weight is None else _C_ops.multiply(out, weight)
+
+
+def _needs_no_gradient(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> bool:
+    """The power's gradient would underflow for large rows."""
+    return eps > 1e-30 and _is_ordinary(x) and not is_tracked(site, x, weight, eps)
+
+
+def _in_place(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
+    # A copy, since the update may be a view of x.
+    x[(slice(None),) * axis + (slice(start, start + update.shape[axis]),)] = paddle.assign(update)
+    return x
+
+
+def _may_be_overwritten(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> bool:
+    is_free = donate and x.stop_gradient and update.stop_gradient and not is_lent(x)
+    return is_free and _is_ordinary(update) and x.is_contiguous()
+
+
+def _largest(x: Tensor, count: int, axis: int) -> Tensor:
+    return paddle.topk(x, count, axis, sorted=False)[1]
+
+
+def _keeps_few(site: Site, x: Tensor, k: int, axis: int) -> bool:
+    return keeps_few(site, x, k, axis) and _is_ordinary(x)
+
+
+SPEED = [
+    Layer("rope", _rope_from_tables, SINGLE, _CPU, since="3.3", when=_turns_halves_alike),
+    Layer("rms_norm", _rms_norm, SINGLE, _CPU, since="3.3", when=_needs_no_gradient),
+    Layer("slice_update", _in_place, FLOATS, _CPU, since="3.3", when=_may_be_overwritten),
+    Layer("top_k", partial(top_k_of_candidates, _largest), WIDE, _CPU, since="3.3", when=_keeps_few),
+]
