@@ -58,3 +58,9 @@ def test_rope_at_one_place_after_another(b):
     for offset in (0, 1, 0, 7, 1):
         by_row = b.rope(x, offset=b.asarray([offset] * 2))
         np.testing.assert_allclose(b.to_numpy(b.rope(x, offset=offset)), b.to_numpy(by_row), atol=1e-6)
+
+
+def test_paddles_rms_norm_of_a_wide_row_of_like_terms_does_not_drift():
+    b = xb.get_backend("paddle-cpu")
+    x = b.asarray(np.repeat(np.linspace(0.1, 3, 50, dtype=np.float32)[:, None], 8192, 1))
+    np.testing.assert_allclose(b.to_numpy(b.rms_norm(x, eps=1e-20)), 1, rtol=64 * 2.0**-23)

@@ -48,7 +48,7 @@ def _own_samples(shape: tuple[int, int]) -> dict[str, Sample]:
         "attention": sample("bhtd", "bhsd", "bhsd", causal=True),
         "rope": sample("bhtd"),
         "categorical": sample("mn", seed=3),
-        "dropout": sample("mn", 0.1, seed=3),
+        "dropout": sample("mn", 0.5, seed=3),
         "top_k": sample("bmn", 50),
         "slice_update": sample("bhsd", "bh1d", 3, 2),
     }

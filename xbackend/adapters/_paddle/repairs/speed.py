@@ -45,7 +45,7 @@ def _turns_halves_alike(site: Site, x: Tensor, base: float, offset: Any, interle
 
 
 def _rms_norm(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
-    total = _C_ops.sum(_C_ops.square(x), [x.ndim - 1], None, True)
+    total = site.b._kernels["sum"][site.dtype](_C_ops.square(x), (x.ndim - 1,), None, True)
     out = _C_ops.multiply(x, _C_ops.pow(_C_ops.scale(total, 1 / x.shape[-1], eps, True), -0.5))
     return out if weight is None else _C_ops.multiply(out, weight)
 
