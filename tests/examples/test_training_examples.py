@@ -53,6 +53,21 @@ def test_a_checkpoint_is_resumed(b, dtype, elsewhere, trained, tmp_path):
     np.testing.assert_allclose(resumed["losses"], losses, rtol=AGREEMENT[dtype] if elsewhere else 0)
 
 
+@in_each_dtype
+def test_a_reproducible_run_may_move_between_frameworks(dtype, tmp_path):
+    def weights_after(*legs):
+        checkpoint = tmp_path / f"{len(legs)}.safetensors"
+        for name, stop in legs:
+            options = f"{name}+reproducible --dtype {dtype} --steps 10 --stop-at {stop}".split()
+            train_transformer.main([*options, "--checkpoint", str(checkpoint)])
+        b = xb.get_backend("torch-cpu")
+        return [b.to_numpy(x).tobytes() for x in xb.tree_leaves(b.load(checkpoint)["params"])]
+
+    assert weights_after(("mlx-cpu", 1), ("paddle-cpu", 2), ("torch-cpu", 3)) == weights_after(
+        ("torch-cpu", 3)
+    )
+
+
 def test_a_layer_trains_inside_each_frameworks_module(b):
     losses = inside_a_module.losses(b, 40)
     assert losses[-1] < 1e-3 * losses[0]

@@ -41,11 +41,10 @@ def logits(b, p, ids, cache=None):
     offset = cache[0][0].shape[2] if cache else 0
     x = b.embedding(p["embedding"], ids)
     for i in range(LAYERS):
-        # Three readers of one tensor would leave the order of its gradient's sum to the framework.
-        copies = b.unstack(b.broadcast_to(b.rms_norm(x), (3, *x.shape)))
+        h = b.rms_norm(x)
         q, k, v = (
             b.permute_dims(b.reshape(b.linear(h, p[f"{name}{i}"]), (batch, length, -1, HEAD)), (0, 2, 1, 3))
-            for name, h in zip("qkv", copies, strict=True)
+            for name in "qkv"
         )
         q, k = b.rope(q, offset=offset), b.rope(k, offset=offset)
         if i in cache:

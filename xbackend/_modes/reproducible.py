@@ -11,6 +11,7 @@ from .._core.op import Rounding, Tensor, ops_that_round, ops_where
 from .._core.replacements import composed, missing
 from .._transforms.gradient_rule import gradient_rule
 from . import common, pointwise
+from .readers import ordered_readers
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -33,6 +34,7 @@ def reproducible(b: Backend) -> list[Layer]:
         ),
         Layer(("maximum", "minimum", "max", "min", "relu", "sign"), _without_negative_zero, FLOATS),
         Layer(ops_that_round(Rounding.ALGEBRAIC, Rounding.ANALYTIC), _one_gradient_each, INEXACTS),
+        *ordered_readers(),
         Layer(("backward", "vjp"), _gradients_without_negative_zero),
         # The contract leaves open what `empty` holds, which zero stands for both, and the order of NaNs.
         Layer(("empty", "empty_like"), composed),
