@@ -15,7 +15,7 @@ from .._core.layer import Layer, Site
 from .._core.op import Rounding, ops_that_round, ops_where
 from .._core.replacements import by_parts, composed, is_tracked, missing, upcast
 from .._transforms.gradient_rule import gradient_rule
-from . import pointwise, products, sums
+from . import attention, pointwise, products, sums
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -64,6 +64,7 @@ def functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     yield Layer(("abs", "sign"), missing, COMPLEXES)
     yield Layer((*elementary, "abs", "sign"), composed, complexes)
     yield Layer(analytic, composed, dtypes)
+    yield Layer("attention", attention.in_blocks, dtypes)
     yield Layer(ops_where(lambda op: op.gradient, elementary + analytic), gradient_rule, dtypes)
     yield Layer(("abs", "sign"), gradient_rule, complexes)
     yield Layer(elementary, upcast, HALVES)

@@ -1,0 +1,151 @@
+"""`attention` in a mode: a block of queries at a time, each with its first unmasked key in front.
+
+So memory is linear in the context, and left padding becomes right padding, which changes no sum.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.dtypes import HALVES
+from .._core.layer import Site, takes_route
+from .._core.op import Tensor
+from .._core.replacements import composed, is_tracked, run_in_dtype
+from .._transforms.gradient_rule import sum_to_shape
+
+if TYPE_CHECKING:
+    from .._backend import Backend
+
+# The same on every device: the gradients of k and v are summed block by block.
+_QUERIES = 128
+
+
+@takes_route("composed")
+def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
+    b, args = site.b, (q, k, v, mask, causal, scale)
+    if site.dtype in HALVES:
+        wide = partial(in_blocks, replace(site, dtype="float32"))
+        return run_in_dtype(b, site.op, wide, site.dtype, "float32", args)
+    is_added = mask is not None and b.dtype(mask) != "bool"
+    # Models mark padding with the lowest number as often as with −inf.
+    lowest = b.finfo(mask).min if is_added else None
+    learnt = [b._cast(mask, site.dtype)] if is_added and b._is_tracked(mask) else []
+
+    def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
+        parts = [
+            composed(site, *run, False, scale)
+            for _, *block in _blocks(b, q, k, v, mask, causal)
+            for run in _from_first_keys(b, *block, lowest)
+        ]
+        return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
+
+    def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:
+        return _gradients(b, g, *(primals if learnt else (*primals, mask)), causal, scale, bool(learnt))
+
+    if not (learnt or is_tracked(site, *args)):
+        return forward(q, k, v)
+    return b._custom_vjp(forward, gradients)(q, k, v, *learnt)
+
+
+def _rows(b: Backend, x: Tensor, start: int, stop: int) -> Tensor:
+    """Those queries' part of `x`, which may be a mask that all queries share."""
+    return x if x.shape[2] == 1 else b._slice(x, 2, start, stop)
+
+
+def _blocks(
+    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool
+) -> Iterator[tuple[Any, ...]]:
+    """Each block's start, its q, the k and v that it may see, and one mask for all that it may not."""
+    queries, keys = q.shape[2], k.shape[2]
+    for start in range(0, queries, _QUERIES):
+        stop = min(start + _QUERIES, queries)
+        end = max(keys - queries + stop, 1) if causal else keys
+        part = None if mask is None else b._slice(_rows(b, mask, start, stop), 3, 0, end)
+        if causal:
+            seen = b.tril(b.ones((1, 1, stop - start, end), dtype="bool"), k=keys - queries + start)
+            hidden = False if part is None or b.dtype(part) == "bool" else -math.inf
+            part = seen if part is None else b.where(seen, part, hidden)
+        yield start, b._slice(q, 2, start, stop), b._slice(k, 2, 0, end), b._slice(v, 2, 0, end), part
+
+
+def _from_first_keys(
+    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, lowest: float | None
+) -> Iterator[tuple[Any, ...]]:
+    """Runs of queries whose first keys are the same, each with its keys rolled to start there."""
+    firsts = None
+    if mask is not None:
+        shown = mask if lowest is None else b.greater(mask, lowest)
+        firsts = b._peek(b.argmax(shown, axis=3))
+    if firsts is None or not firsts.any():
+        yield q, k, v, mask
+        return
+    if (firsts != firsts[:, :1]).any():
+        k, v = (b.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    else:
+        firsts = firsts[:, :1]
+    changes = 1 + np.flatnonzero(np.diff(firsts).any(axis=(0, 1)))
+    for start, stop in pairwise([0, *changes.tolist(), q.shape[2]]):
+        order = b.asarray((firsts[:, :, start, None, None] + np.arange(k.shape[2])) % k.shape[2])
+        yield (
+            b._slice(q, 2, start, stop),
+            *[b.take_along_axis(x, b.matrix_transpose(order), axis=2) for x in (k, v)],
+            b.take_along_axis(_rows(b, mask, start, stop), order, axis=3),
+        )
+
+
+def _weights(b: Backend, scores: Tensor, mask: Any) -> tuple[Tensor, Tensor | None]:
+    """And where the mask leaves a score a gradient."""
+    if mask is None:
+        return b.softmax(scores), None
+    if b.dtype(mask) != "bool":
+        scores, mask = b.add(scores, b._cast(mask, b.dtype(scores))), b.not_equal(mask, -math.inf)
+    # A row with no key gets scores of 0, and then weights of 0.
+    hidden = b._cast(b.where(b.any(mask, axis=-1, keepdims=True), -math.inf, 0.0), b.dtype(scores))
+    return b.where(mask, b.softmax(b.where(mask, scores, hidden)), 0), mask
+
+
+def _gradients(
+    b: Backend,
+    g: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Any,
+    causal: bool,
+    scale: float,
+    learnt: bool,
+) -> list[Tensor]:
+    """Each block's weights are computed again, since keeping them would take T×T."""
+    (batch, heads, *_), (_, groups, keys, _) = q.shape, k.shape
+    of_q, of_k, of_v, of_mask = [], b.zeros_like(k), b.zeros_like(v), []
+
+    def by_group(x: Tensor) -> Tensor:
+        return b.reshape(x, (batch, groups, -1, x.shape[3]))
+
+    def by_head(x: Tensor) -> Tensor:
+        return b.reshape(x, (batch, heads, -1, x.shape[3]))
+
+    def for_each_key(weights: Tensor, rows: Tensor) -> Tensor:
+        return b._pad(b.matmul(b.matrix_transpose(by_group(weights)), rows), 2, 0, keys - weights.shape[3])
+
+    for start, q_part, k_part, v_part, mask_part in _blocks(b, q, k, v, mask, causal):
+        scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(_rows(b, g, start, start + _QUERIES))
+        weights, allowed = _weights(b, by_head(b.matmul(scaled, b.matrix_transpose(k_part))), mask_part)
+        of_weights = by_head(b.matmul(g_part, b.matrix_transpose(v_part)))
+        mean = b.sum(b.multiply(of_weights, weights), axis=-1, keepdims=True)
+        of_scores = b.multiply(weights, b.subtract(of_weights, mean))
+        of_scores = of_scores if allowed is None else b.where(allowed, of_scores, 0)
+        of_q.append(b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale))
+        of_k, of_v = b.add(of_k, for_each_key(of_scores, scaled)), b.add(of_v, for_each_key(weights, g_part))
+        if learnt:
+            whole = b._pad(of_scores, 3, 0, keys - of_scores.shape[3])
+            of_mask.append(sum_to_shape(b, whole, _rows(b, mask, start, start + _QUERIES).shape))
+    found = [b.concat(of_q, axis=2), of_k, of_v]
+    return [*found, sum_to_shape(b, b.concat(of_mask, axis=2), mask.shape)] if learnt else found
