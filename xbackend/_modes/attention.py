@@ -42,12 +42,13 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
         parts = [
             composed(site, *run, False, scale)
             for _, *block in _blocks(b, q, k, v, mask, causal)
-            for run in _from_first_keys(b, *block, lowest)
+            for run in _from_first_keys(b, lowest, *block)
         ]
         return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:
-        return _gradients(b, g, *(primals if learnt else (*primals, mask)), causal, scale, bool(learnt))
+        q, k, v, given = primals if learnt else (*primals, mask)
+        return _gradients(b, g, q, k, v, given, causal, scale, bool(learnt))
 
     if not (learnt or is_tracked(site, *args)):
         return forward(q, k, v)
@@ -76,7 +77,7 @@ def _blocks(
 
 
 def _from_first_keys(
-    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, lowest: float | None
+    b: Backend, lowest: float | None, q: Tensor, k: Tensor, v: Tensor, mask: Any
 ) -> Iterator[tuple[Any, ...]]:
     """Runs of queries whose first keys are the same, each with its keys rolled to start there."""
     firsts = None
