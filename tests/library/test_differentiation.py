@@ -209,3 +209,12 @@ def test_a_look_at_values_after_an_inner_gradient_keeps_the_outer_one(b, look):
 
     w = np.array([0.1, 0.5, 0.9], np.float32)
     np.testing.assert_allclose(b.to_numpy(b.backward(penalty, b.asarray(w))[1]), 4 * np.exp(2 * w), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("float32", 1), ("float64", 2**29)])
+def test_attentions_gradient_where_scores_are_huge(b, dtype, size):
+    """torch's own gives 1.002 in float32: its forward and backward passes round the scores differently."""
+    q = b.asarray([[[[-2.1], [0.4]]]], dtype)
+    k = b.multiply(b.asarray([[[[-15125.0], [-16551.0], [-48.0], [6297.0]]]], dtype), size)
+    _, gradient = b.backward(lambda v: b.sum(b.attention(q, k, v, scale=0.9)), b.ones_like(k))
+    np.testing.assert_allclose(b.to_numpy(gradient).ravel(), [0, 1, 0, 1], atol=1e-6)

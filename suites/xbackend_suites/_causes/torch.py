@@ -126,7 +126,7 @@ CAUSES = [
         "Attention's gradient is wrong where scores are in the tens of thousands",
         "Builds it from other ops.",
         Kind("attention", ("gradient", "wrong"), dtypes=("float32",), when=has_huge_scores),
-        devices=("cuda",),
+        devices=_BOTH,
     ),
     Cause(
         "torch-cumprod-second-derivative-zeros",

@@ -18,12 +18,12 @@ from ...._ops.attention import causal_mask
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import may_mask_a_whole_row
+from .nn import may_have_huge_scores
 
 _CUDA = ("cuda",)
 _ONE_AT_A_TIME = threading.RLock()
 # The fused attention kernels load this many bytes at a time.
 _ALIGNMENT = 16
-_HUGE_SCORE = {"float32": 2**10, "float16": 2**16, "bfloat16": 2**16}
 
 
 @torch.compiler.assume_constant_result
@@ -127,18 +127,6 @@ def _scans_a_long_outer_axis(site: Site, x: Tensor, axis: int, *_: Any) -> bool:
     return axis < x.ndim - 1 and x.shape[axis] > LONG
 
 
-def _may_have_huge_scores(
-    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
-) -> bool:
-    """Whether a gradient will be taken, and a score could be too large for float32 to hold it to a weight."""
-    if not any(map(site.b._is_tracked, (q, k, v))):
-        return False
-    longest_query, longest_key = (
-        torch.linalg.vector_norm(x.detach(), dim=-1, dtype=torch.float32).amax() for x in (q, k)
-    )
-    return bool(site.b._peek(longest_query * longest_key * abs(scale) > _HUGE_SCORE[site.dtype]))
-
-
 def _by_plain_nans(site: Site, x: Tensor, axis: int, *options: Any) -> Tensor:
     if site.op.name == "sort" and site.b._is_tracked(x):
         return x.gather(axis, site.b.argsort(x.detach(), axis=axis, descending=options[0]))
@@ -157,9 +145,9 @@ CUDA = [
     Repair(
         "attention",
         composed,
-        tuple(_HUGE_SCORE),
+        (*HALVES, "float32"),
         _CUDA,
-        when=_may_have_huge_scores,
+        when=may_have_huge_scores,
         fault="the gradient recovers the weights from a rounded logsumexp",
         case="attention/gradient/float32/large",
     ),

@@ -23,6 +23,7 @@ from ..._shared.nesting import differentiated_again
 
 # A logsumexp of this size is rounded by more than a gradient's other steps are.
 _FAR_SCORE = 32
+_HUGE_SCORE = dict.fromkeys(WIDE, 2**10) | dict.fromkeys(HALVES, 2**16)
 
 
 def _mean_of_kept_rows(
@@ -70,6 +71,19 @@ def _sinks_a_whole_row(
     return bool(site.b._peek((seen.amax(-1).nan_to_num(0, 0, 0).abs() > _FAR_SCORE).any()))
 
 
+def may_have_huge_scores(
+    site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float
+) -> bool:
+    """Whether a gradient will be taken, and a score could be too large to recover a weight from."""
+    if not any(map(site.b._is_tracked, (q, k, v))):
+        return False
+    wide = torch.promote_types(q.dtype, torch.float32)
+    longest_query, longest_key = (
+        torch.linalg.vector_norm(x.detach(), dim=-1, dtype=wide).amax() for x in (q, k)
+    )
+    return bool(site.b._peek(longest_query * longest_key * abs(scale) > _HUGE_SCORE[site.dtype]))
+
+
 NN = [
     Repair(
         "attention",
@@ -91,6 +105,8 @@ NN = [
         fault="the gradient recovers the weights from a rounded logsumexp",
         case="attention/gradient/float32/row-masked-by-1e9",
     ),
+    # The fault that cuda.py repairs for huge scores. The CPU's kernel shows it for only some of them.
+    Layer("attention", composed, devices=("cpu",), when=may_have_huge_scores),
     Repair(
         "rms_norm",
         composed,
