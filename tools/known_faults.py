@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from xbackend_suites import _results
+from xbackend_suites._causes import CAUSES
 from xbackend_suites._causes.symptom import wrong_element
 from xbackend_suites._model.vocabulary import SEVERITIES
 from xbackend_suites._report.faults import FaultGroup
@@ -96,6 +97,12 @@ def _sections(matrix: Matrix, framework: str) -> Iterator[str]:
         if rows := [_row(seen) for seen in by_name.values() if seen[0][1].severity == severity]:
             yield f"## {_FRAMEWORKS[framework]}: {severity}"
             yield markdown_table(["fault", "smallest example", "the adapter", "seen on"], rows)
+    unseen = [cause for name, cause in CAUSES.items() if name.startswith(framework) and name not in by_name]
+    if unseen:
+        yield f"## {_FRAMEWORKS[framework]}: seen only on other processors or releases"
+        yield markdown_table(
+            ["fault", "the adapter"], [[markdown(x.title), markdown(x.repair)] for x in unseen]
+        )
 
 
 def page(matrix: Matrix) -> str:

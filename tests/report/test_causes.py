@@ -158,3 +158,5 @@ def test_the_docs_come_from_the_same_table(tmp_path):
     title = CAUSES["torch-linalg-forward-over-forward"].title
     assert f"| {title} ([upstream]" in (tmp_path / "docs/known-faults.md").read_text()
     assert f"| PyTorch 2.13.0 | {title} |" in (tmp_path / "README.md").read_text()
+    unseen = (tmp_path / "docs/known-faults.md").read_text().partition("PyTorch: seen only on other")[2]
+    assert "With Intel's AMX" in unseen and title not in unseen
