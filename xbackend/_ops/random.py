@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 Seed: TypeAlias = int | tuple[int, ...]
 
 _WORD = 0xFFFFFFFF
+# The generator gives 64-bit numbers, so a whole tensor of them would dwarf the result.
+_DRAWS_AT_ONCE = 2**15
 
 
 def _words(seed: Seed) -> list[int]:
@@ -44,15 +46,25 @@ def host_draws(kind: str, shape: Any, words: list[int], bounds: Sequence[Any], d
     # RandomState's streams, unlike Generator's, are frozen across NumPy releases.
     generator = np.random.RandomState(np.random.PCG64(words))
     options = {"dtype": np.uint64 if dtype == "uint64" else np.int64} if kind == "randint" else {}
-    sample = partial(getattr(generator, kind), *bounds, size=tuple(shape), **options)
-    values = (sample() + 1j * sample()) * math.sqrt(0.5) if dtype in _dtypes.COMPLEXES else sample()
-    # ml_dtypes' releases differ in whether they round to bfloat16 through float32.
-    draws = np.asarray(values, np.float32 if dtype == "bfloat16" else None).astype(_dtypes.NUMPY[dtype])
-    if kind == "uniform":
-        exact = draws.astype(float)
-        for outside, inward in ((exact < bounds[0], math.inf), (exact >= bounds[1], -math.inf)):
-            draws = np.where(outside, np.nextafter(draws, draws.dtype.type(inward)), draws)
-    return draws
+    sample = partial(getattr(generator, kind), *bounds, **options)
+    draws = np.empty(math.prod(shape), _dtypes.NUMPY[dtype])
+    is_complex = dtype in _dtypes.COMPLEXES
+    for part in (draws.real, draws.imag) if is_complex else (draws,):
+        for start in range(0, part.size, _DRAWS_AT_ONCE):
+            piece = part[start : start + _DRAWS_AT_ONCE]
+            values = sample(size=piece.size) * math.sqrt(0.5) if is_complex else sample(size=piece.size)
+            # ml_dtypes' releases differ in whether they round to bfloat16 through float32.
+            piece[:] = values.astype(np.float32) if dtype == "bfloat16" else values
+            if kind == "uniform":
+                _step_inside(piece, *bounds)
+    return draws.reshape(tuple(shape))
+
+
+def _step_inside(draws: np.ndarray, low: float, high: float) -> None:
+    """Moves those that rounding took out of [low, high) to their neighbours."""
+    exact = draws.astype(float)
+    for outside, inward in ((exact < low, math.inf), (exact >= high, -math.inf)):
+        draws[outside] = np.nextafter(draws[outside], draws.dtype.type(inward))
 
 
 def _draw(b: Backend, run: Kernel, shape: Shape, *rest: Any) -> Tensor:
