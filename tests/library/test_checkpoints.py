@@ -121,3 +121,17 @@ def test_a_failed_save_leaves_the_older_file_and_nothing_else(b, path, monkeypat
         b.save(path, b.ones(1))
     assert b.load(path) == 1
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_tensor_of_a_dtype_that_no_backend_has_is_not_saved(path):
+    with pytest.raises(TypeError, match="w is float8_e4m3fn"):
+        xb.get_backend("torch-cpu").save(path, {"w": torch.zeros(2, dtype=torch.float8_e4m3fn)})
+
+
+def test_each_tensor_starts_at_a_multiple_of_its_width(b, path):
+    b.save(path, [b.ones(3, dtype=dtype) for dtype in ("bool", "float16", "complex64", "int64")])
+    content = path.read_bytes()
+    length = int.from_bytes(content[:8], "little")
+    header = json.loads(content[8 : 8 + length])
+    starts = [8 + length + header[name]["data_offsets"][0] for name in "123"]
+    assert [start % width for start, width in zip(starts, (2, 4, 8), strict=True)] == [0, 0, 0]

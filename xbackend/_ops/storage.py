@@ -7,24 +7,25 @@ null, a bool, a number, a string, or an object with one of the keys "dict" (pair
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
+import math
 import os
 import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import safetensors
-import safetensors.numpy
 
 from .._core import dtypes as _dtypes
 from .._core.declare import (
     utility,
 )
-from .._core.errors import Unsupported
+from .._core.errors import DTypeError, Unsupported
 from .._core.nests import Nest
 from .._core.op import Tensor
 
@@ -32,27 +33,19 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 _FORMAT = 1
-_STORED_DTYPES = (
-    "BOOL",
-    "U8",
-    "U16",
-    "U32",
-    "U64",
-    "I8",
-    "I16",
-    "I32",
-    "I64",
-    "F16",
-    "BF16",
-    "F32",
-    "F64",
-    "C64",
-)
+# safetensors' names for our dtypes.
+_STORED = {
+    "bool": "BOOL",
+    **{f"{kind}{bits}": f"{kind[0].upper()}{bits}" for kind in ("uint", "int") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
+    "bfloat16": "BF16",
+    "complex64": "C64",
+}
 
 
-def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) -> Any:
+def _encode(b: Backend, node: Nest, name: str, tensors: dict[str, Tensor]) -> Any:
     def child(key: Any, value: Nest) -> Any:
-        return _encode(b, value, f"{name}.{key}" if name else str(key), arrays)
+        return _encode(b, value, f"{name}.{key}" if name else str(key), tensors)
 
     if isinstance(node, dict):
         for key in node:
@@ -67,17 +60,37 @@ def _encode(b: Backend, node: Nest, name: str, arrays: dict[str, np.ndarray]) ->
     if node is None or isinstance(node, (int, float, str)):
         return node
     b._require_tensor(node, f"save: {name or 'the leaf'}")
-    array = b.to_numpy(node)
-    while name in arrays or name in ("", "__metadata__"):
+    if (dtype := b.dtype(node)) not in _dtypes.DTYPES:
+        raise DTypeError(f"save: {name or 'the leaf'} is {dtype}, which no backend has; convert it first")
+    while name in tensors or name in ("", "__metadata__"):
         name += "_"
-    in_parts = array.dtype.kind == "c"
-    arrays[name] = np.array(np.stack([array.real, array.imag], axis=-1) if in_parts else array, order="C")
-    return {"complex tensor" if in_parts else "tensor": name}
+    tensors[name] = node
+    return {"complex tensor" if dtype in _dtypes.COMPLEXES else "tensor": name}
+
+
+def _write(b: Backend, layout: str, tensors: dict[str, Tensor], file: BinaryIO) -> None:
+    """A tensor at a time: the library's writers need them all on the host at once."""
+    parts = {name: _dtypes.NUMPY[_dtypes.REAL_OF[b.dtype(x)]] for name, x in tensors.items()}
+    # The widest come first, so that each starts at a multiple of its width.
+    names = sorted(tensors, key=lambda name: -parts[name].itemsize)
+    header: dict[str, Any] = {"__metadata__": {"xbackend": layout}}
+    end = 0
+    for name in names:
+        shape = b.shape(tensors[name]) + (2,) * (b.dtype(tensors[name]) in _dtypes.COMPLEXES)
+        start, end = end, end + math.prod(shape) * parts[name].itemsize
+        header[name] = {"dtype": _STORED[parts[name].name], "shape": shape, "data_offsets": (start, end)}
+    text = json.dumps(header, ensure_ascii=False).encode()
+    text += b" " * (-len(text) % 8)
+    file.write(len(text).to_bytes(8, "little") + text)
+    for name in names:
+        file.write(b.to_numpy(tensors[name]).reshape(-1).view(np.uint8).data)
 
 
 def _tensor(b: Backend, array: np.ndarray) -> Tensor:
-    # Under `+raw`, only a named dtype is sure to be kept.
-    return b.asarray(array, array.dtype.name if array.dtype.name in _dtypes.DTYPES else None)
+    b._require_dtype(array.dtype.name)
+    tensor = b.from_host(array)
+    b.synchronize(tensor)
+    return tensor
 
 
 def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
@@ -98,14 +111,14 @@ def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
 
 def _plain_tensor(file: Any, name: str) -> np.ndarray:
     stored = file.get_slice(name).get_dtype()
-    if stored not in _STORED_DTYPES:
+    if stored not in _STORED.values():
         raise Unsupported(
             f"load: the file holds {name!r} as {stored}, which no backend has; convert it first"
         )
     return file.get_tensor(name)
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: Path, write: Callable[[BinaryIO], None]) -> None:
     """Write `target` whole or not at all, keeping its permissions. Clears up after a killed save of it."""
     prefix = f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
     earlier = list(target.parent.glob(f"{prefix}.*.partial"))
@@ -114,7 +127,7 @@ def _replace(target: Path, content: bytes) -> None:
         with partial.open("xb") as file:
             if target.exists():
                 shutil.copymode(target, partial)
-            file.write(content)
+            write(file)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)
@@ -133,11 +146,11 @@ class Storage:
     @utility(example=None)
     def save(self: Backend, path: str | os.PathLike[str], nest: Nest) -> None:
         """Write `nest` as a safetensors file that any backend loads. A failure leaves an older file whole."""
-        target, arrays = Path(path).resolve(), dict[str, np.ndarray]()
-        layout = json.dumps({"format": _FORMAT, "nest": _encode(self, nest, "", arrays)})
+        target, tensors = Path(path).resolve(), dict[str, Tensor]()
+        layout = json.dumps({"format": _FORMAT, "nest": _encode(self, nest, "", tensors)})
         if not target.parent.is_dir():
             raise FileNotFoundError(f"save: the folder of {path} doesn't exist")
-        _replace(target, safetensors.numpy.save(arrays, metadata={"xbackend": layout}))
+        _replace(target, functools.partial(_write, self, layout, tensors))
 
     @utility(example=None)
     def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
@@ -145,7 +158,8 @@ class Storage:
         if not Path(path).is_file():
             raise FileNotFoundError(f"load: there is no file {path}")
         try:
-            with safetensors.safe_open(os.fspath(path), framework="np") as file:
+            # A mapped file would stay in memory beside its tensors.
+            with safetensors.safe_open(os.fspath(path), framework="np", backend="pread") as file:
                 layout = (file.metadata() or {}).get("xbackend")
                 if layout is None:
                     return {name: _tensor(self, _plain_tensor(file, name)) for name in file.keys()}  # noqa: SIM118

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -73,7 +74,10 @@ class PaddleBackend(Backend):
         return paddle.base.core.eager.Tensor(bits, self._place)
 
     def to_host(self, x: Tensor) -> np.ndarray:
-        array = np.array(x.numpy(), order="C")
+        # `numpy` copies all the memory that x is a view of, such as the dataset behind a batch.
+        if x._is_initialized() and x._holder_size() > 2 * math.prod(x.shape) * x.element_size() + 4096:
+            x = paddle.assign(x.detach())
+        array = np.asarray(x.numpy(), order="C")
         return array.view(_dtypes.NUMPY["bfloat16"]) if x.dtype == paddle.bfloat16 else array
 
     pullback = autodiff.pullback
