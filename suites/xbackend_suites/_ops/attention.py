@@ -171,6 +171,14 @@ OPS = [
             "mask-over-300-keys": _heads(5, 300, 64, mask=mask((5, 300), _some_kept)),
             "padded-decoding": _heads(1, 700, 128, mask=mask((1, 1, 1, 700), np.arange(700) >= 230)),
             "padded-prefill": _heads(200, 230, 64, mask=mask((230,), np.arange(230) >= 30), causal=True),
+            "huge-scores-one-wide": sample(
+                given([[[[-2.1], [0.4]]]], frozen=True),
+                given([[[[-15125.0], [-16551.0], [-48.0], [6297.0]]]], frozen=True),
+                Input((1, 1, 4, 1)),
+                scale=0.9,
+            )
+            .only("float32")
+            .at_this_size(),
         },
         ("causal",),
         dtypes=FLOATS,

@@ -105,8 +105,15 @@ NN = [
         fault="the gradient recovers the weights from a rounded logsumexp",
         case="attention/gradient/float32/row-masked-by-1e9",
     ),
-    # The fault that cuda.py repairs for huge scores. The CPU's kernel shows it for only some of them.
-    Layer("attention", composed, devices=("cpu",), when=may_have_huge_scores),
+    Repair(
+        "attention",
+        composed,
+        devices=("cpu",),
+        when=may_have_huge_scores,
+        fault="the forward and backward passes round huge scores differently",
+        case="attention/gradient/float32/huge-scores-one-wide",
+        varies_by_machine=True,
+    ),
     Repair(
         "rms_norm",
         composed,
