@@ -67,7 +67,7 @@ def as_shape(shape: Shape) -> tuple[int, ...]:
 
 def one_axis(axis: Any, ndim: int) -> int:
     """`axis`, counted from the front."""
-    at = integer(axis, "axis")
+    at = axis if type(axis) is int else integer(axis, "axis")
     if not -ndim <= at < ndim:
         raise ValueError(f"axis {at} is out of range for {ndim} dimensions")
     return at % ndim
@@ -77,7 +77,7 @@ def many_axes(axis: Axes, ndim: int) -> tuple[int, ...]:
     """The axes that `axis` names, counted from the front; None names all."""
     if axis is None:
         return tuple(range(ndim))
-    axes = tuple(one_axis(one, ndim) for one in as_tuple(axis))
+    axes = tuple([one_axis(one, ndim) for one in as_tuple(axis)])
     if len(set(axes)) != len(axes):
         raise ValueError(f"axis {axis} names an axis twice")
     return axes

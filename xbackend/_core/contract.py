@@ -28,14 +28,16 @@ def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable
     def run(*args: Any) -> Any:
         return kernels[_dispatch_dtype(b, op, args)](*args)
 
-    places, check, contract, count = op.operands, op.check, op.contract, len(op.parameters)
-    all_positional = op.positional == count and not op.variadic
+    places, check, contract = op.operands, op.check, op.contract
+    others, defaults = places[1:], op.defaults
+    # With this many arguments and no keyword, the defaults complete a call.
+    enough = range(0) if op.variadic else range(op.required, op.positional + 1)
     listed, settings = "arrays" in op.parameters, op.settings
     is_tensor, dtype_of = b.is_tensor, b.dtype
 
     def call(*given: Any, **keywords: Any) -> Any:
-        complete = all_positional and len(given) == count and not keywords
-        args = list(given) if complete else op.canonical(given, keywords)
+        is_plain = not keywords and len(given) in enough
+        args = [*given, *defaults[len(given) :]] if is_plain else op.canonical(given, keywords)
         operands = [args[at] for at in places]
         try:
             for at, kinds in settings:
@@ -45,8 +47,9 @@ def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable
             dtype = working = (
                 dtype_of(operands[0]) if places and not listed and is_tensor(operands[0]) else None
             )
-            for x in operands[1:]:
-                if not (is_tensor(x) and dtype_of(x) == dtype):
+            for at in others:
+                x = args[at]
+                if not ((x is None and defaults[at] is None) or (is_tensor(x) and dtype_of(x) == dtype)):
                     dtype = None
             if places and dtype not in kernels:
                 dtype, working = _promote(b, op, args)

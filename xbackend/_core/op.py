@@ -78,6 +78,11 @@ class Op:
     def is_public(self) -> bool:
         return not self.name.startswith("_")
 
+    @property
+    def required(self) -> int:
+        """How many parameters there are up to the last one that has no default."""
+        return max((at + 1 for at, default in enumerate(self.defaults) if default is _REQUIRED), default=0)
+
     def canonical(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """A public call's arguments in canonical form."""
         if self.variadic:

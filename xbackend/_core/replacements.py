@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .contract import convert_operand, narrow_results
 from .dtypes import BOOL, COMPLEXES, HALVES, REAL_OF
 from .errors import Unsupported
 from .layer import Site, serves, takes_route
-from .nests import tree_leaves
-from .op import Kernel, Op
+from .op import Kernel, Op, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -74,11 +73,17 @@ def missing(site: Site, *args: Any) -> Any:
 
 def is_tracked(site: Site, *args: Any) -> bool:
     """Whether a gradient may be asked of an operand."""
-    return any(site.b._is_tracked(x) for x in tree_leaves([args[at] for at in site.op.operands]))
+    return any(map(site.b._is_tracked, _tensors(site, args)))
 
 
 def has_empty_operand(site: Site, *args: Any) -> bool:
-    return any(0 in x.shape for x in tree_leaves([args[at] for at in site.op.operands]))
+    return any(0 in x.shape for x in _tensors(site, args))
+
+
+def _tensors(site: Site, args: tuple[Any, ...]) -> Sequence[Tensor]:
+    """An op's operands are one list of tensors, or else each a tensor or None."""
+    operands = [args[at] for at in site.op.operands if args[at] is not None]
+    return operands[0] if operands and isinstance(operands[0], (list, tuple)) else operands
 
 
 def argument(name: str, what: str, holds: Callable[[Any], Any]) -> Callable[..., bool]:

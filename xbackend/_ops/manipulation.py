@@ -33,13 +33,13 @@ if TYPE_CHECKING:
 
 
 def _reshape(b: Backend, run: Kernel, x: Tensor, shape: Shape, copy: bool | None) -> Tensor:
-    lengths = tuple(integer(length, "a length") for length in as_tuple(shape))
-    size, known = math.prod(x.shape), math.prod([length for length in lengths if length != -1])
+    lengths = [n if type(n) is int else integer(n, "a length") for n in as_tuple(shape)]
+    size, known = math.prod(x.shape), -math.prod(lengths)
     if lengths.count(-1) == 1 and known > 0:
-        lengths = tuple(size // known if length == -1 else length for length in lengths)
-    if math.prod(lengths) != size or any(length < 0 for length in lengths):
+        lengths[lengths.index(-1)] = size // known
+    if math.prod(lengths) != size or min([0, *lengths]) < 0:
         raise ValueError(f"can't arrange {size} elements as {shape}")
-    return run(b._adopt(x, True) if copy else x, lengths, None)
+    return run(b._adopt(x, True) if copy else x, tuple(lengths), None)
 
 
 def _permute_dims(b: Backend, run: Kernel, x: Tensor, axes: tuple[int, ...]) -> Tensor:
