@@ -1,9 +1,13 @@
 """The forms that adapters take for a model's sizes give what the general ones do."""
 
+import ml_dtypes
+import mlx.core as mx
 import numpy as np
 import pytest
+import torch
 
 import xbackend as xb
+from xbackend._ops import random
 
 ROWS = {
     "distinct": lambda rng, shape: rng.standard_normal(shape),
@@ -64,3 +68,72 @@ def test_paddles_rms_norm_of_a_wide_row_of_like_terms_does_not_drift():
     b = xb.get_backend("paddle-cpu")
     x = b.asarray(np.repeat(np.linspace(0.1, 3, 50, dtype=np.float32)[:, None], 8192, 1))
     np.testing.assert_allclose(b.to_numpy(b.rms_norm(x, eps=1e-20)), 1, rtol=64 * 2.0**-23)
+
+
+def test_rope_in_inference_mode_leaves_nothing_behind_that_spoils_a_gradient():
+    b = xb.get_backend("torch-cpu")
+    x = b.normal((3, 8), seed=0)
+    with torch.inference_mode():
+        b.rope(x, offset=11)
+    _, gradient = b.backward(lambda x: b.sum(b.square(b.rope(x, offset=11))), x)
+    np.testing.assert_allclose(gradient, 2 * x, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64"])
+def test_the_sign_of_every_size(b, dtype):
+    limits = ml_dtypes.finfo(dtype)
+    sizes = np.array([limits.smallest_subnormal, limits.tiny, 0.5, limits.max, np.inf, 0, np.nan], dtype)
+    signs = b.to_numpy(b.sign(b.asarray(np.tile([sizes, -sizes], 20)))).astype(float)
+    np.testing.assert_array_equal(signs, np.tile(np.outer([1, -1], [1, 1, 1, 1, 1, 0, np.nan]), 20))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_adding_to_a_few_rows_of_a_large_table_rounds_once(b, dtype, axis):
+    ids, expected = np.array([7] * 2050 + [0, 4999, 0]), np.full((5000, 16), 2.0)
+    np.add.at(expected, ids, 1)
+    table, values = (
+        b.moveaxis(b.full((rows, 16), value, dtype=dtype), 0, axis) for rows, value in ((5000, 2), (2053, 1))
+    )
+    out = b.moveaxis(b.index_add(table, b.asarray(ids), values, axis), axis, 0)
+    np.testing.assert_array_equal(b.to_numpy(out).astype(float), expected.astype(dtype).astype(float))
+    assert (b.to_numpy(table) == 2).all()
+
+    def added(table, values):
+        return b.index_add(table, b.asarray(ids), values, axis)
+
+    cotangent = b.normal(tuple(table.shape), seed=0, dtype=dtype)
+    by_table, by_values = map(b.to_numpy, b.vjp(added, (table, values), cotangent)[1])
+    assert (by_table == b.to_numpy(cotangent)).all() and (by_values == by_table.take(ids, axis)).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_the_gradient_of_a_large_tied_embedding(b, dtype):
+    ids, expected = np.array([[7] * 2050 + [0, 4999, 0]]), np.ones((5000, 16))
+    expected[[0, 4999, 7]] += [[2], [1], [2050]]
+
+    def loss(table):
+        return b.add(*[b.sum(x, dtype="float32") for x in (b.embedding(table, b.asarray(ids)), table)])
+
+    value, gradient = b.backward(loss, b.ones((5000, 16), dtype=dtype))
+    assert b.to_numpy(value) == 7053 * 16
+    np.testing.assert_allclose(b.to_numpy(gradient).astype(float), expected, rtol=2.0**-8)
+
+
+@pytest.mark.parametrize("p", [0.1, 0.5, 1 - 2.0**-40, 1.0])
+def test_dropout_on_the_host_keeps_what_a_device_would(b, p):
+    shape, seed = (3, random._DRAWS_AT_ONCE - 5), (4, -1)
+    bits = b.to_numpy(random._hashed_positions(b, shape, random.hash_keys(random._words(seed))))
+    kept = b.to_numpy(b.dropout(b.ones(shape), p, seed=seed)) != 0
+    np.testing.assert_array_equal(kept, bits >= round(p * 2**32))
+
+
+def test_mlx_steps_in_the_memory_that_is_donated():
+    b, opt, size = xb.get_backend("mlx-cpu"), xb.AdamW(0.1), 2**14
+    params, grads = ([b.normal(size, seed=(kind, at)) for at in range(128)] for kind in (0, 1))
+    params, state = b.optimizer_step(opt, params, grads)
+    held = mx.get_active_memory()
+    mx.reset_peak_memory()
+    b.optimizer_step(opt, params, grads, state, donate=True)
+    # New parameters and moments beside the old ones would take 384 tensors' memory.
+    assert mx.get_peak_memory() - held < 128 * 4 * size

@@ -71,7 +71,7 @@ def _slot(b: Backend, leaf: Any, slot: Tensor | None) -> Tensor | None:
     return b.zeros_like(leaf, dtype=_working_dtype(b, leaf)) if trainable else None
 
 
-def _update_parameter(
+def update_parameter(
     b: Backend, opt: Optimizer, step: Any, param: Tensor, grad: Tensor, *slots: Tensor
 ) -> list[Tensor]:
     working = _working_dtype(b, param)
@@ -119,7 +119,7 @@ class Training:
         kept = [x for x, grad in zip(leaves, gradients, strict=True) if grad is None and self.is_tensor(x)]
         may_fuse = self.mode is None and not self._custom_ops
         results = self._fused_step(opt, step, rows, donate, kept) if may_fuse else None
-        results = results or [_update_parameter(self, opt, step, *row) for row in rows]
+        results = results or [update_parameter(self, opt, step, *row) for row in rows]
         self._settle([x for result in results for x in result])
         for at, result in zip(moving, results, strict=True):
             for column, x in zip(columns, result, strict=True):

@@ -15,7 +15,7 @@ from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
-from . import autodiff, shortcuts, streams
+from . import autodiff, optimizers, shortcuts, streams
 from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
@@ -79,6 +79,7 @@ class MlxBackend(Backend):
 
     pullback = staticmethod(autodiff.pullback)
     with_gradient = staticmethod(autodiff.with_gradient)
+    _fused_step = optimizers.donating_step
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)

@@ -1,15 +1,21 @@
-"""MLX's own optimizers, for `+raw`."""
+"""MLX's own optimizers, for `+raw`, and a step that reuses the memory of what is donated."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections import Counter
+from typing import TYPE_CHECKING, Any
 
 import mlx.core as mx
 import mlx.optimizers
 
-from ..._algorithms.optimizers import SGD, Adam, AdamW
+from ..._algorithms.optimizers import SGD, Adam, AdamW, Optimizer
 from ..._core.errors import Unsupported
 from ..._core.op import Tensor
+from ..._ops.training import update_parameter
+from .tracing import is_tracing
+
+if TYPE_CHECKING:
+    from ..._backend import Backend
 
 _SLOTS = {"momentum_buffer": "v", "exp_avg": "m", "exp_avg_sq": "v"}
 
@@ -39,3 +45,21 @@ def native_step(
     # MLX adds the weight decay to the gradient in place.
     param = optimizer.apply_gradients({"x": mx.array(grad)}, {"x": param})["x"]
     return param, {name: optimizer.state["x"][_SLOTS[name]] for name in opt._slots}
+
+
+def donating_step(
+    b: Backend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
+) -> list[Any] | None:
+    """MLX reuses a buffer that no array holds, so each donated array is made to hold its successor."""
+    if not donate or is_tracing():
+        return None
+    given = [x for row in rows for x in row]
+    b._settle(given)  # an error comes now, while nothing is changed
+    results = [update_parameter(b, opt, step, *row) for row in rows]
+    uses = Counter(map(id, [*given, *kept]))
+    for (param, _, *slots), result in zip(rows, results, strict=True):
+        for old, new in zip((param, *slots), result, strict=True):
+            # The GPU's stream refuses float64.
+            if uses[id(old)] == 1 and old.size and old.dtype != mx.float64:
+                old[...] = new
+    return results

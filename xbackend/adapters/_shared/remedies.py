@@ -31,6 +31,13 @@ def keeps_zero(site: Site, x: Tensor) -> Tensor:
     return site.b.where(site.b.equal(x, 0), x, site.inner(x))
 
 
+def sign_by_overflow(site: Site, x: Tensor) -> Tensor:
+    """Two factors take the least subnormal past 1, and leave zeros and NaN. It spares the slow `where`."""
+    b, dtype = site.b, site.dtype
+    factor = b._scalar(2.0 ** {"float16": 12, "float64": 600}.get(dtype, 100), dtype)
+    return b.clip(b.multiply(b.multiply(b.stop_gradient(x), factor), factor), -1, 1)
+
+
 def signed_like_divisor(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return site.b.copysign(site.inner(x1, x2), x2)
 

@@ -6,5 +6,6 @@ from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
+from .speed import SPEED
 
-REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *LONG_SUMS, *CROWDED_IDS]
+REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *SPEED, *LONG_SUMS, *CROWDED_IDS]

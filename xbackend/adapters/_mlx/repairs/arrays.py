@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from functools import partial
+from typing import Any
 
-import mlx.core as mx
-
-from ...._core.dtypes import FLOATS, HALVES, INEXACTS, INTEGERS
+from ...._core.dtypes import HALVES, INEXACTS, INTEGERS, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -16,20 +14,18 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._transforms.gradient_rule import gradient_rule
-from ..._shared.selection import keeps_few, top_k_of_candidates
+from ..tracing import in_a_transform
 
 
 def _no_positions(site: Site, x: Tensor, axis: int, keepdims: bool) -> Tensor:
     return site.b.count_nonzero(x, axis=axis, keepdims=keepdims)
 
 
-def _largest(x: Tensor, count: int, axis: int) -> Tensor:
-    first = x.shape[axis] - count
-    return mx.argpartition(x, first, axis)[(slice(None),) * axis + (slice(first, None),)].astype(mx.int64)
+def _may_meet_a_product_fault(site: Site, *_: Any) -> bool:
+    return site.b.device != "cpu" or site.dtype not in WIDE or in_a_transform()
 
 
 ARRAYS = [
-    Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, ("cpu",), since="0.32", when=keeps_few),
     Repair(
         "repeat",
         composed,
@@ -70,6 +66,7 @@ ARRAYS = [
         ("prod", "cumulative_prod"),
         composed,
         INEXACTS,
+        when=_may_meet_a_product_fault,
         fault="gradients are wrong at zeros, for complex factors and in 16 bits",
         case="cumulative_prod/gradient/complex64/last-axis",
     ),

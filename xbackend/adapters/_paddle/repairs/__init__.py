@@ -9,7 +9,7 @@ from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
-from .speed import SPEED
+from .speed import BFLOAT16_ROWS, SPEED
 
 REPAIRS = [
     *OLDER,
@@ -23,4 +23,5 @@ REPAIRS = [
     *CROWDED_IDS,
     *HIGHER_DERIVATIVES,
     *DTYPES,
+    *BFLOAT16_ROWS,
 ]

@@ -30,6 +30,8 @@ _MOVES = op_names(
     "_slice",
     "slice_update",
     "embedding",
+    "positive",
+    "diagonal",
 )
 _MOVES_HALVES = release(paddle.__version__) >= (3, 3)
 

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS
+from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, INTEGERS, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -52,6 +52,10 @@ def _stays_above_zero(site: Site) -> bool:
 
 def _loses_inf(site: Site) -> bool:
     return misses_at(site, math.inf, math.inf)
+
+
+def _is_beyond_eye(site: Site, n_rows: int, n_cols: int, k: int, dtype: str) -> bool:
+    return k != 0 or dtype not in WIDE or 0 in (n_rows, n_cols)
 
 
 ELEMENTWISE = [
@@ -111,6 +115,7 @@ ELEMENTWISE = [
     Repair(
         "eye",
         composed,
+        when=_is_beyond_eye,
         fault="only the main diagonal, and no bfloat16 kernel",
         case="eye/correctness/float32/3x5-k=1",
     ),

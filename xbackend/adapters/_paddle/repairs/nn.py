@@ -8,6 +8,7 @@ import numpy as np
 import paddle
 from paddle import _C_ops
 
+from ...._core.dtypes import WIDE
 from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -79,6 +80,12 @@ def _may_be_large(site: Site, x: Tensor) -> bool:
     return not (is_readable and np.abs(x.numpy()).max() < 40)
 
 
+def _is_beyond_relu(site: Site, x: Tensor) -> bool:
+    """Its gradient is a product too, which makes NaN of an infinite cotangent."""
+    is_readable = site.b.device == "cpu" and site.dtype in WIDE and 0 not in x.shape
+    return not is_readable or site.b._is_tracked(x) or bool(np.isnan(x.numpy().max()))
+
+
 NN = [
     Repair(
         "gelu",
@@ -91,6 +98,7 @@ NN = [
     Repair(
         "relu",
         composed,
+        when=_is_beyond_relu,
         fault="NaN gives 0, and there is no integer kernel",
         case="relu/correctness/float32/nan",
     ),

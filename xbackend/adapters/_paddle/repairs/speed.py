@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
 import paddle
 from paddle import _C_ops
 
@@ -13,10 +12,15 @@ from ...._core.dtypes import FLOATS, SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import is_tracked
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.donation import is_lent
+from ..._shared.nesting import NESTING
+from ..._shared.rope_tables import has_tables, rope_tables
 from ..._shared.selection import keeps_few, top_k_of_candidates
+from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
 
 _CPU = ("cpu",)
+_BFLOAT16 = ("bfloat16",)
 # The most axes that Paddle's slicing and broadcasting kernels take.
 _MOST_AXES = 6
 
@@ -25,12 +29,9 @@ def _is_ordinary(x: Tensor) -> bool:
     return x.ndim <= _MOST_AXES and 0 not in x.shape
 
 
-@lru_cache(maxsize=2)  # a step's layers all turn the same positions
-def _rope_tables(length: int, half: int, base: float, offset: int) -> tuple[Tensor, ...]:
-    positions = np.arange(length, dtype=np.float32) + np.float32(offset)
-    angles = np.outer(positions, np.array([base ** (-pair / half) for pair in range(half)], np.float32))
-    cos, sin = np.cos(angles), np.sin(angles)
-    return tuple(paddle.to_tensor(np.hstack(pair), place="cpu") for pair in ((cos, cos), (-sin, sin)))
+@lru_cache(maxsize=2)
+def _rope_tables(*request: Any) -> tuple[Tensor, ...]:
+    return tuple(paddle.to_tensor(table, place="cpu") for table in rope_tables(*request))
 
 
 def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleaved: bool) -> Tensor:
@@ -40,8 +41,7 @@ def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleav
 
 
 def _turns_halves_alike(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> bool:
-    is_plain = isinstance(offset, int) and not interleaved and 1 <= base < 1e30
-    return is_plain and _is_ordinary(x) and paddle.in_dynamic_mode()
+    return has_tables(base, offset, interleaved) and _is_ordinary(x) and paddle.in_dynamic_mode()
 
 
 def _rms_norm(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
@@ -74,9 +74,43 @@ def _keeps_few(site: Site, x: Tensor, k: int, axis: int) -> bool:
     return keeps_few(site, x, k, axis) and _is_ordinary(x)
 
 
+def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
+    return paddle.index_put(x, (ids,), rows)
+
+
+def _gathered(site: Site, x: Tensor, ids: Tensor, axis: int) -> Tensor:
+    return paddle.gather(x, ids)
+
+
+def _takes_constant_rows(site: Site, x: Tensor, ids: Tensor, axis: int) -> bool:
+    return axis == 0 and _is_ordinary(x) and ids.shape[0] > 0 and not site.b._is_tracked(x)
+
+
+def _has_only_a_first_gradient(site: Site, weight: Tensor, ids: Tensor) -> bool:
+    return site.b._is_tracked(weight) and _is_ordinary(weight) and _is_ordinary(ids) and not NESTING.again
+
+
+def _touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
+    is_plain = axis == 0 and _is_ordinary(x) and not is_tracked(site, x, ids, values, axis)
+    return is_plain and touches_few_rows(site, x, ids, values, axis)
+
+
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, since="3.3", when=_turns_halves_alike),
     Layer("rms_norm", _rms_norm, SINGLE, _CPU, since="3.3", when=_needs_no_gradient),
     Layer("slice_update", _in_place, FLOATS, _CPU, since="3.3", when=_may_be_overwritten),
     Layer("top_k", partial(top_k_of_candidates, _largest), WIDE, _CPU, since="3.3", when=_keeps_few),
+]
+# These lie over the repairs for 16-bit floats, which would widen the whole table. float16 has no gather.
+BFLOAT16_ROWS = [
+    Layer("take", _gathered, _BFLOAT16, _CPU, since="3.3", when=_takes_constant_rows),
+    Layer(
+        "index_add",
+        partial(add_to_touched_rows, _with_rows),
+        _BFLOAT16,
+        _CPU,
+        since="3.3",
+        when=_touches_few_rows,
+    ),
+    Layer("embedding", gradient_rule, _BFLOAT16, _CPU, since="3.3", when=_has_only_a_first_gradient),
 ]

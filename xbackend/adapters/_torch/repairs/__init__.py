@@ -9,6 +9,7 @@ from .cuda import CUDA
 from .elementwise import ELEMENTWISE
 from .linalg import LINALG
 from .nn import NN
+from .speed import SPEED
 from .unsigned import UNSIGNED
 
 REPAIRS = [
@@ -19,6 +20,7 @@ REPAIRS = [
     *ARRAYS,
     *NN,
     *LINALG,
+    *SPEED,
     *UNSIGNED,
     *CROWDED_IDS,
     *CONTEXTS,

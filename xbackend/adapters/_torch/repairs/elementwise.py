@@ -22,6 +22,12 @@ def _quotient_overflows(site: Site) -> bool:
     return misses_at(site, huge, 1 / huge, site.b._scalar(3 / huge, site.dtype))
 
 
+def _quotient_may_overflow(site: Site, x1: Any, x2: Any) -> bool:
+    if site.b.device != "cpu" or not (x1.numel() and x2.numel()):
+        return True
+    return not site.b._peek(x1.detach().abs().amax() / x2.detach().abs().amin() < 2.0**100)
+
+
 def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
     both = site.b.is_tensor(low) and site.b.is_tensor(high)
     return both and not x.shape == low.shape == high.shape and any(map(site.b._is_tracked, (x, low, high)))
@@ -33,6 +39,7 @@ ELEMENTWISE = [
         remainder_in_stages,
         WIDE,
         devices=("cpu",),
+        when=_quotient_may_overflow,
         fault="NaN where the quotient overflows",
         case="remainder/correctness/float32/far-apart",
         gpu_probe=_quotient_overflows,

@@ -1,0 +1,41 @@
+"""Faster forms, on the CPU, of ops whose repair or body is dear at a model's sizes."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import mlx.core as mx
+
+from ...._core.dtypes import FLOATS, HALVES
+from ...._core.layer import Layer
+from ...._core.op import Tensor
+from ..._shared.remedies import sign_by_overflow
+from ..._shared.selection import keeps_few, top_k_of_candidates
+from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
+
+_CPU = ("cpu",)
+
+
+def _largest(x: Tensor, count: int, axis: int) -> Tensor:
+    first = x.shape[axis] - count
+    return mx.argpartition(x, first, axis)[(slice(None),) * axis + (slice(first, None),)].astype(mx.int64)
+
+
+def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
+    out = x.__copy__()
+    out[(slice(None),) * axis + (ids,)] = rows
+    return out
+
+
+SPEED = [
+    Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, since="0.32", when=keeps_few),
+    Layer("sign", sign_by_overflow, FLOATS, _CPU, since="0.32"),
+    Layer(
+        "index_add",
+        partial(add_to_touched_rows, _with_rows),
+        HALVES,
+        _CPU,
+        since="0.32",
+        when=touches_few_rows,
+    ),
+]

@@ -1,0 +1,48 @@
+"""Faster forms, on the CPU, of ops whose repair or body is dear at a model's sizes."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import torch
+
+from ...._core.dtypes import FLOATS, HALVES, SINGLE
+from ...._core.layer import Layer, Site
+from ...._core.op import Tensor
+from ...._core.replacements import upcast
+from ..._shared.remedies import sign_by_overflow
+from ..._shared.rope_tables import has_tables, rope_tables
+from ..._shared.selection import keeps_few, top_k_of_candidates
+from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
+
+_CPU = ("cpu",)
+
+
+def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleaved: bool) -> Tensor:
+    length, half = x.shape[-2], x.shape[-1] // 2
+    # Tensors that were kept would belong to the mode in which they were made, such as inference.
+    cos, sin = map(torch.from_numpy, rope_tables(length, half, base, offset))
+    return x * cos + x.roll(half, -1) * sin
+
+
+def _turns_halves_alike(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> bool:
+    is_traced = torch.compiler.is_compiling() or type(x.shape[-2]) is not int
+    return not is_traced and x.is_cpu and has_tables(base, offset, interleaved)
+
+
+def _largest(x: Tensor, count: int, axis: int) -> Tensor:
+    return torch.topk(x, count, axis, sorted=False).indices
+
+
+def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
+    return x.index_copy(axis, ids, rows)
+
+
+SPEED = [
+    Layer("rope", _rope_from_tables, SINGLE, _CPU, when=_turns_halves_alike),
+    Layer("rope", upcast, HALVES, _CPU),
+    Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, when=keeps_few),
+    Layer("sign", sign_by_overflow, FLOATS, _CPU),
+    Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
+]
