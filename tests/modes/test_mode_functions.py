@@ -133,3 +133,17 @@ def test_a_complex_product_keeps_the_sign_of_a_zero_part(name):
 def test_the_sign_of_minus_zero_has_the_same_bits(name):
     b = xb.get_backend(f"{name}+reproducible")
     assert not np.signbit(b.to_numpy(b.sign(b.asarray(np.array([-0.0], "float32"))))).any()
+
+
+@pytest.mark.parametrize("mode", ["invariant", "reproducible"])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_rope_with_kept_waves_has_the_bits_of_one_that_computes_them(b, mode, dtype):
+    b = xb.get_backend(f"{b.name}+{mode}")
+    x = b.normal((2, 3, 8), seed=0, dtype=dtype)
+
+    def bits(offset):
+        out, (gradient,) = b.vjp(lambda x: b.rope(x, offset=offset), (x,), x)
+        return [b.to_numpy(part).tobytes() for part in (out, gradient)]
+
+    for offset in (0, 900, 0):
+        assert bits(offset) == bits(b.asarray(offset))

@@ -29,4 +29,34 @@ def test_one_stray_element_of_a_short_product_is_noticed(shape):
     product = PaddedProduct(b, "float32")
     product._matmul, product._chunk = straying_matmul(b), lambda: 128
     ways = {depth: product._find_way((rows, depth), columns, False) for depth in range(6, 40)}
-    assert [depth for depth, (_, more_columns, _) in ways.items() if not more_columns] == []
+    assert [depth for depth, (_, more_columns, *_) in ways.items() if not more_columns] == []
+
+
+def test_a_blas_with_another_kernel_for_short_sums_gets_them_padded():
+    b = xb.get_backend("torch-cpu")
+
+    def matmul(left, right):
+        terms = b.to_host(left)[:, :, None] * b.to_host(right)[None]
+        return b.from_host(np.cumsum(terms if terms.shape[1] == 128 else terms[:, ::-1], 1)[:, -1].copy())
+
+    product = PaddedProduct(b, "float32")
+    product._matmul, product._chunk = matmul, lambda: 128
+    left, right = b.normal((3, 200), seed=0), b.normal((200, 5), seed=1)
+    way = product._find_way((3, 200), 5, False)
+    assert way == (0, 0, 128, 56)
+    assert product._multiply_by(left, right, False, way).equal(product._multiply_by_tiles(left, right, False))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_decoding_is_probed_once_for_a_tile_of_lengths(b, transposed):
+    product, shapes = PaddedProduct(b, "float32"), set()
+    if not product._chunk():
+        pytest.skip("this processor's BLAS has no reference kernel")
+    way_for = product._way_for
+    product._way_for = lambda *shape: shapes.add(shape) or way_for(*shape)
+    cache = b.normal((2, 192, 16), seed=0)
+    for length in (129, 130, 191, 192):
+        left, right = b.normal((2, 4, 16 if transposed else length), seed=1), cache[:, :length]
+        expected = product._multiply_by_tiles(left, right, transposed)
+        assert b.to_numpy(product(left, right, transposed)).tobytes() == b.to_numpy(expected).tobytes()
+    assert len(shapes) == 1

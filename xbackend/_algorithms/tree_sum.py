@@ -22,12 +22,14 @@ def tree_sum(b: Backend, x: Tensor) -> Tensor:
     outer, length, inner = x.shape
     if 0 in x.shape:
         return b.zeros((outer, inner), dtype=b.dtype(x))
+    # Kernels, not methods: the methods' checks would cost more than a row's folds.
+    add, cut = (b._kernels[op][b.dtype(x)] for op in ("add", "_slice"))
     while length > 1:
         width = min(_BLOCK, 1 << (length - 1).bit_length())
         x, length = b._pad(x, 1, 0, -length % width), -(-length // width)
         x = b.reshape(x, (outer * length, width * inner))
         while (width := width // 2) > 0:
-            x = b.add(b._slice(x, 1, 0, width * inner), b._slice(x, 1, width * inner, None))
+            x = add(cut(x, 1, 0, width * inner, 1), cut(x, 1, width * inner, 2 * width * inner, 1))
         x = b.reshape(x, (outer, length, inner))
     # A sum of negative zeros would keep its sign only until a zero was appended.
     return b.add(b.reshape(x, (outer, inner)), 0.0)

@@ -89,8 +89,10 @@ def nearest_diagonal(shape: Sequence[int], k: int) -> int:
 
 
 def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
-    result: list[int] = []
-    for shape in shapes:
+    result = list(shapes[0]) if shapes else []
+    for shape in shapes[1:]:
+        if not shape:
+            continue
         result = [1] * (len(shape) - len(result)) + result
         for at, length in enumerate(shape, len(result) - len(shape)):
             if result[at] == 1:

@@ -15,7 +15,7 @@ from .._core.layer import Layer, Site
 from .._core.op import Rounding, ops_that_round, ops_where
 from .._core.replacements import by_parts, composed, is_tracked, missing, upcast
 from .._transforms.gradient_rule import gradient_rule
-from . import attention, pointwise, products, sums
+from . import attention, pointwise, products, rope, sums
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -64,6 +64,8 @@ def functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     yield Layer(("abs", "sign"), missing, COMPLEXES)
     yield Layer((*elementary, "abs", "sign"), composed, complexes)
     yield Layer(analytic, composed, dtypes)
+    yield Layer("rope", rope.with_kept_waves, SINGLE, ("cpu",), when=rope.has_known_positions)
+    yield Layer("rope", upcast, HALVES, ("cpu",))
     yield Layer("attention", attention.in_blocks, dtypes)
     yield Layer(ops_where(lambda op: op.gradient, elementary + analytic), gradient_rule, dtypes)
     yield Layer(("abs", "sign"), gradient_rule, complexes)
@@ -90,5 +92,7 @@ def by_method(method: products.Method, dtype: str, **conditions: Any) -> Iterato
 
 def _sums_a_gradient(site: Site, *args: Any) -> bool:
     """Whether an operand that may need a gradient is broadcast."""
+    if not is_tracked(site, *args):
+        return False
     shape = broadcast_shapes(*[x.shape for x in args])
     return any(tuple(args[at].shape) != shape and site.b._is_tracked(args[at]) for at in site.op.operands)

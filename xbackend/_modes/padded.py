@@ -24,9 +24,9 @@ from .._core.probe import Probe
 if TYPE_CHECKING:
     from .._backend import Backend
 
-# One way to call the BLAS: how many rows and columns of zeros to append, and how much of K to take at a
-# time. A plain tuple, which a compiler can hold as a constant.
-Way: TypeAlias = tuple[int, int, int]
+# One way to call the BLAS: how many rows and columns of zeros to append, how much of K to take at a time, and
+# how many zeros to append to its last part. A plain tuple, which a compiler can hold as a constant.
+Way: TypeAlias = tuple[int, int, int, int]
 
 TILE = 64
 # The longest sums that a BLAS takes in one pass, on one processor or another.
@@ -67,10 +67,19 @@ class PaddedProduct:
 
     def __call__(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
         b, columns = self.b, right.shape[-2 if transposed else -1]
+        if left.ndim == 3 and left.shape[1] <= TILE and any(map(_short_of_tiles, right.shape[1:])):
+            # Decoding meets a new length with each token, and a probe costs far more than its product.
+            wide = self(self._in_whole_tiles(left, 2), self._in_whole_tiles(right, 1, 2), transposed)
+            return b._contiguous(self._cut(wide, 2, 0, columns))
         way = self._way_for(tuple(left.shape), columns, transposed)
         if way is None:
             return self._multiply_by_tiles(left, right, transposed)
         return self._multiply_by(b._contiguous(left), b._contiguous(right), transposed, way)
+
+    def _in_whole_tiles(self, x: Tensor, *axes: int) -> Tensor:
+        for axis in axes:
+            x = self._append_zeros(x, axis, _short_of_tiles(x.shape[axis]))
+        return x
 
     def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool) -> Way | None:
         """The cheapest way that gives the reference bits for a left operand of `shape`, if any does."""
@@ -133,16 +142,18 @@ class PaddedProduct:
         paddings = {(-rows % by_rows, -columns % by_columns) for by_rows, by_columns in _MULTIPLES}
 
         def cost(way: Way) -> tuple[float, Way]:
-            more_rows, more_columns, step = way
+            more_rows, more_columns, step, _ = way
             # Reading the right operand costs as much as four rows do, and copying it four times that.
             copied = more_columns > 0 or (transposed and step < depth)
             passes = rows + more_rows + (20 if copied else 4)
             return passes * (columns + more_columns) * (1.2 if step < depth else 1), way
 
-        return sorted(((*padding, step) for padding in paddings for step in steps), key=cost)
+        ways = sorted(((*padding, step, 0) for padding in paddings for step in steps), key=cost)
+        # A BLAS may have another kernel for a short K.
+        return ways + [(*way[:3], -depth % chunk) for way in ways if way[2] == chunk and depth % chunk]
 
     def _multiply_by(self, left: Tensor, right: Tensor, transposed: bool, way: Way) -> Tensor:
-        more_rows, more_columns, step = way
+        more_rows, more_columns, step, more_terms = way
         last = left.ndim - 1
         depth_axis, column_axis = (last, last - 1) if transposed else (last - 1, last)
         (rows, depth), columns = left.shape[-2:], right.shape[column_axis]
@@ -152,7 +163,11 @@ class PaddedProduct:
         )
         product, total = self.b._times_transposed if transposed else self._matmul, None
         for start in range(0, depth, step):
-            part = product(self._cut(left, last, start, step), self._cut(right, depth_axis, start, step))
+            more = more_terms if start + step >= depth else 0
+            part = product(
+                self._append_zeros(self._cut(left, last, start, step), last, more),
+                self._append_zeros(self._cut(right, depth_axis, start, step), depth_axis, more),
+            )
             total = part if total is None else self._add(total, part)
         return self._trim(total, rows, columns)
 
@@ -194,6 +209,11 @@ class PaddedProduct:
         x = self._cut(self._cut(x, x.ndim - 2, 0, rows), x.ndim - 1, 0, columns)
         # Kernels disagree on the sign of a sum of zeros.
         return self.b.add(self.b._contiguous(x), 0.0)
+
+
+def _short_of_tiles(length: int) -> int:
+    """How many zeros would fill the last of several tiles."""
+    return -length % TILE if length > TILE else 0
 
 
 def _find_chunk(b: Backend, dtype: str) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -67,13 +68,27 @@ def causal_mask(b: Backend, queries: int, keys: int) -> Tensor:
     return b.tril(b.ones((queries, keys), dtype="bool"), k=keys - queries)
 
 
-def _angles(b: Backend, x: Tensor, base: float, offset: Any) -> Tensor:
-    dtype = b.dtype(x)
-    length, half = x.shape[-2], x.shape[-1] // 2
+def angles(b: Backend, dtype: str, shape: Sequence[int], base: float, offset: Any) -> Tensor:
+    length, half = shape[-2], shape[-1] // 2
     if b.is_tensor(offset):
-        offset = b.reshape(b.astype(offset, dtype), (-1,) + (1,) * (x.ndim - 1))
+        offset = b.reshape(b.astype(offset, dtype), (-1,) + (1,) * (len(shape) - 1))
     positions = b.add(b.reshape(b.astype(b.arange(length), dtype), (length, 1)), offset)
     return b.multiply(positions, b.asarray([base ** (-pair / half) for pair in range(half)], dtype))
+
+
+def turned(b: Backend, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
+    half = x.shape[-1] // 2
+    if interleaved:
+        first, second = b._slice(x, -1, 0, None, 2), b._slice(x, -1, 1, None, 2)
+    else:
+        first, second = b._slice(x, -1, 0, half), b._slice(x, -1, half, None)
+    parts = [
+        b.subtract(b.multiply(first, cos), b.multiply(second, sin)),
+        b.add(b.multiply(first, sin), b.multiply(second, cos)),
+    ]
+    if not interleaved:
+        return b.concat(parts, axis=-1)
+    return b.reshape(b.stack([b.reshape(part, (-1,)) for part in parts], axis=-1), tuple(x.shape))
 
 
 class Attention:
@@ -86,21 +101,8 @@ class Attention:
         The pairs are (i, i + D/2), or neighbours with `interleaved`. `offset` is a number, or one per batch
         row. The angles are computed in float32 or better.
         """
-        angles, half = _angles(self, x, base, offset), x.shape[-1] // 2
-        cos, sin = self.cos(angles), self.sin(angles)
-        if interleaved:
-            first, second = self._slice(x, -1, 0, None, 2), self._slice(x, -1, 1, None, 2)
-        else:
-            first, second = self._slice(x, -1, 0, half), self._slice(x, -1, half, None)
-        turned = [
-            self.subtract(self.multiply(first, cos), self.multiply(second, sin)),
-            self.add(self.multiply(first, sin), self.multiply(second, cos)),
-        ]
-        if not interleaved:
-            return self.concat(turned, axis=-1)
-        return self.reshape(
-            self.stack([self.reshape(part, (-1,)) for part in turned], axis=-1), tuple(x.shape)
-        )
+        turns = angles(self, self.dtype(x), x.shape, base, offset)
+        return turned(self, x, self.cos(turns), self.sin(turns), interleaved)
 
     @product(
         ANALYTIC,
