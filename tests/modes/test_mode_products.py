@@ -186,3 +186,9 @@ def test_probes_run_outside_the_compiler_and_transforms(mode):
 
     assert bits(b, torch.func.grad(loss)(x[:2])) == bits(b, b.backward(loss, x[:2])[1])
     assert bits(b, torch.compile(loss, backend="eager", fullgraph=True)(x)) == bits(b, loss(x))
+
+
+def test_a_complex_product_of_no_terms(b):
+    b = xb.get_backend(f"{b.name}+invariant")
+    x, weight = (b.zeros(shape, dtype="complex64") for shape in ((0,), (1, 0)))
+    assert b.to_numpy(b.linear(x, weight, b.ones(1, dtype="complex64"))).tolist() == [1]

@@ -112,7 +112,8 @@ class PaddleBackend(Backend):
         return not x.stop_gradient and paddle.is_grad_enabled()
 
     def _is_transposed(self, x: Tensor) -> bool:
-        return bool(x.strides[-2] == 1 and x.strides[-1] > 1)
+        # To ask for the strides of an empty tensor can end the process.
+        return bool(0 not in x.shape and x.strides[-2] == 1 and x.strides[-1] > 1)
 
     def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
         return paddle.matmul(x, y, transpose_y=True)
