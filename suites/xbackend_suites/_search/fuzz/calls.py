@@ -188,6 +188,8 @@ def _with_check(dice: Dice, op: Op, call: Call, differentiable: bool, mode: bool
     if differentiable and call.dtype in INEXACT and _operands(call):
         weights["gradient"] = 4
     batches = [axis for axis in op.independent if isinstance(n := call.sizes.get(axis), int) and n > 1]
+    # A letter that stands for several axes would move the batch from where the check looks for it.
+    batches = [] if any(isinstance(n, tuple) for n in call.sizes.values()) else batches
     if batches and call.dtype in INEXACT and op.scale != "exact" and "invariance" not in op.without:
         weights["invariance"] = 8 if mode else 0.4
     check = dice.weighted(weights)
