@@ -115,6 +115,16 @@ def test_the_mean_of_more_ones_than_float32_can_count(b):
     assert values(b, b.mean(b.ones(2**25))) == 1
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_sum_over_several_short_axes_does_not_drift(b, dtype):
+    x, ones = b.full((2048, 2048), 0.8, dtype=dtype), b.ones((2048, 2048), dtype=dtype)
+    scale = b.ones((1,), dtype=dtype)
+    by_scale = b.vjp(lambda scale: b.einsum("ij,k->ijk", ones, scale), (scale,), b.expand_dims(x, 2))[1][0]
+    for total in (b.einsum("ij,ij", x, ones), b.einsum("ij->", x), b.tensordot(x, ones), by_scale):
+        expected = b.to_numpy(x)[0, 0].astype(float) * 2**22
+        np.testing.assert_allclose(b.to_numpy(total).astype(float), expected, rtol=2e-4)
+
+
 def test_autocast_narrows_no_factorization_or_optimizer():
     b = xb.get_backend("torch-cpu")
     x = b.normal((4, 3), seed=0)

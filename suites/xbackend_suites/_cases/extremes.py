@@ -10,11 +10,16 @@ import numpy as np
 from .._model.call import Call
 from .._model.fills import constant, normal, scaled
 from .._model.inputs import Input, given, mask
-from .._model.op import register
+from .._model.op import DECLARATIONS, register
 from .._ops import OPS
 
 NAN, INF = np.nan, np.inf
 _FULL: dict[str, Any] = {"profile": "full"}
+# Their own declarations count the terms along one axis.
+_OVER_ALL_AXES = {
+    op: register(f"{op}/over-all-axes", replace(DECLARATIONS[op], terms=lambda *args: args[-1].size))
+    for op in ("tensordot", "einsum")
+}
 
 
 def _millions_of_terms() -> Iterator[Call]:
@@ -24,6 +29,9 @@ def _millions_of_terms() -> Iterator[Call]:
         yield Call(op, [terms], name="millions-of-terms", **_FULL)
     for op in ("vecdot", "matmul"):
         yield Call(op, [terms, terms], name="millions-of-terms", **_FULL)
+    image = Input((2048, 1024), constant(0.7))
+    for op, args in (("tensordot", [image, image]), ("einsum", ["ij,ij", image, image])):
+        yield Call(op, args, name="like-terms-over-two-axes", declared_as=_OVER_ALL_AXES[op], **_FULL)
     for op, argument in (("broadcast_to", (66_000, 2)), ("tile", (66_000,)), ("repeat", 66_000)):
         yield Call(op, [Input((2,)), argument], name="like-terms", check="gradient", cotangent=terms, **_FULL)
     yield Call("sum", [Input((2**20, 2), constant(0.7))], {"axis": 0}, name="a-million-rows", **_FULL)

@@ -25,6 +25,8 @@ BLOCK = 512
 LONG = 8192
 # A 16-bit result loses more in its last rounding than a run of this many does. Past it, it comes in float32.
 VERY_LONG = 2**16
+# MLX can't tell whether a gradient will be taken, and must not widen a model's head for each token.
+_PAST_ANY_VOCABULARY = 2**19
 _FEW_VECTORS = 16
 
 
@@ -109,15 +111,30 @@ def _is_thin_and_long_layer(site: Site, x: Tensor, weight: Tensor, bias: Tensor 
     return is_thin_and_long(x.shape, tuple(weight.shape)[::-1])
 
 
-def _has_a_long_axis(site: Site, *args: Any) -> bool:
+def _merged_shapes(site: Site, *args: Any) -> list[Sequence[int]]:
+    """Each operand's lengths, with the axes that a kernel would walk as one multiplied together."""
     operands = [x for at in site.op.operands for x in as_tuple(args[at]) if x is not None]
-    return any(length > LONG for x in operands for length in x.shape)
+    if site.op.name == "einsum":
+        terms = args[0].replace("->", ",").split(",")
+        roles = [[tuple(letter in other for other in terms) for letter in term] for term in terms[:-1]]
+    elif site.op.name == "tensordot":
+        roles = [[(at in axes,) for at in range(x.ndim)] for x, axes in zip(operands, args[2], strict=True)]
+    else:
+        return [x.shape for x in operands]
+    return [
+        [count_of(x, [at for at, its in enumerate(axes) if its == role]) for role in axes]
+        for x, axes in zip(operands, roles, strict=True)
+    ]
+
+
+def _has_a_long_axis(site: Site, *args: Any) -> bool:
+    return any(length > LONG for shape in _merged_shapes(site, *args) for length in shape)
 
 
 def _shares_a_very_long_axis(site: Site, *args: Any) -> bool:
-    """An axis that is summed over is in the first two operands."""
-    operands = [x for at in site.op.operands for x in as_tuple(args[at]) if x is not None]
-    return all(max(x.shape, default=0) > VERY_LONG for x in operands[:2])
+    """An axis that is summed over is in the first two operands. A gradient sums over one operand's too."""
+    longest = [max(shape, default=0) for shape in _merged_shapes(site, *args)[:2]]
+    return min(longest) > VERY_LONG or (max(longest) > _PAST_ANY_VOCABULARY and is_tracked(site, *args))
 
 
 def shares_weights_widely(site: Site, x: Tensor, *rest: Any) -> bool:
