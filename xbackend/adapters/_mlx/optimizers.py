@@ -60,6 +60,6 @@ def donating_step(
     for (param, _, *slots), result in zip(rows, results, strict=True):
         for old, new in zip((param, *slots), result, strict=True):
             # The GPU's stream refuses float64.
-            if uses[id(old)] == 1 and old.size and old.dtype != mx.float64:
-                old[...] = new
+            if uses[id(old)] == 1 and old.ndim and old.size and old.dtype != mx.float64:
+                old[:] = new
     return results

@@ -75,9 +75,7 @@ class PaddleBackend(Backend):
 
     def to_host(self, x: Tensor) -> np.ndarray:
         # `numpy` copies all the memory that x is a view of, such as the dataset behind a batch.
-        if x._is_initialized() and x._holder_size() > 2 * math.prod(x.shape) * x.element_size() + 4096:
-            x = paddle.assign(x.detach())
-        array = np.asarray(x.numpy(), order="C")
+        array = np.asarray((paddle.assign(x.detach()) if _is_a_small_part(x) else x).numpy(), order="C")
         return array.view(_dtypes.NUMPY["bfloat16"]) if x.dtype == paddle.bfloat16 else array
 
     pullback = autodiff.pullback
@@ -140,6 +138,12 @@ class PaddleBackend(Backend):
         if copy is False:
             raise ValueError(f"asarray: moving from {self.device_of(x)} to {self.device} needs a copy")
         return x.to(self._place)
+
+
+def _is_a_small_part(x: Tensor) -> bool:
+    if not (hasattr(x, "_holder_size") and x._is_initialized()):  # Paddle 3.0 can't tell
+        return False
+    return bool(x._holder_size() > 2 * math.prod(x.shape) * x.element_size() + 4096)
 
 
 ADAPTER = PaddleBackend
