@@ -60,3 +60,17 @@ def test_decoding_is_probed_once_for_a_tile_of_lengths(b, transposed):
         expected = product._multiply_by_tiles(left, right, transposed)
         assert b.to_numpy(product(left, right, transposed)).tobytes() == b.to_numpy(expected).tobytes()
     assert len(shapes) == 1
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_very_long_sum_is_probed_by_its_chunks(b, transposed):
+    product, depths = PaddedProduct(b, "float32"), set()
+    if not (chunk := product._chunk()):
+        pytest.skip("this processor's BLAS has no reference kernel")
+    way_for = product._way_for
+    product._way_for = lambda shape, *rest: depths.add(shape[-1]) or way_for(shape, *rest)
+    left, right = b.normal((2, 65 * chunk + 7), seed=0), b.normal((3, 65 * chunk + 7), seed=1)
+    right = right if transposed else b.matrix_transpose(right)
+    expected = product._multiply_by_tiles(left, right, transposed)
+    assert b.to_numpy(product(left, right, transposed)).tobytes() == b.to_numpy(expected).tobytes()
+    assert depths == {chunk, 7}

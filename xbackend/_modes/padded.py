@@ -11,6 +11,7 @@ whose product is rounding error alone. It keeps the first way that gives the ref
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterator
 from functools import cache, lru_cache, partial, reduce
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -39,6 +40,8 @@ _SAMPLES = 64
 # a short sum often has the same bits in both orders. So it is tried again until it has had this many terms.
 _TERMS = 384
 _MOST_REPEATS = 32
+# A longer sum is probed by its chunks: each way that fails would run through all of them.
+_MOST_CHUNKS = 64
 
 
 class Block(NamedTuple):
@@ -71,10 +74,19 @@ class PaddedProduct:
             # Decoding meets a new length with each token, and a probe costs far more than its product.
             wide = self(self._in_whole_tiles(left, 2), self._in_whole_tiles(right, 1, 2), transposed)
             return b._contiguous(self._cut(wide, 2, 0, columns))
+        if left.shape[-1] > _MOST_CHUNKS * self._chunk():
+            return reduce(
+                self._add, (self(*pair, transposed) for pair in self._chunks(left, right, transposed))
+            )
         way = self._way_for(tuple(left.shape), columns, transposed)
         if way is None:
             return self._multiply_by_tiles(left, right, transposed)
         return self._multiply_by(b._contiguous(left), b._contiguous(right), transposed, way)
+
+    def _chunks(self, left: Tensor, right: Tensor, transposed: bool) -> Iterator[tuple[Tensor, Tensor]]:
+        last, chunk = left.ndim - 1, self._chunk()
+        for start in range(0, left.shape[last], chunk):
+            yield self._cut(left, last, start, chunk), self._cut(right, last - (not transposed), start, chunk)
 
     def _in_whole_tiles(self, x: Tensor, *axes: int) -> Tensor:
         for axis in axes:
