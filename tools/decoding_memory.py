@@ -1,6 +1,6 @@
 """Decode through thousands of lengths under `+invariant`, and print the process's memory on the way.
 
-Each length is a new shape for the matrix products, and so a new probe whose answer is kept.
+Every 64 lengths bring new shapes for the matrix products, and so new probes whose answers are kept.
 
     python tools/decoding_memory.py torch-cpu [TOKENS]
 """
