@@ -1,8 +1,10 @@
 """`+invariant` and `set_batch_invariant_mode` reach the Triton kernel on a real GPU."""
 
 import pytest
+import train_transformer
 
 import xbackend as xb
+from xbackend._intercept.translators import ELEMENTARY_FUNCTIONS
 
 torch = pytest.importorskip("torch")
 if not torch.cuda.is_available():
@@ -66,3 +68,44 @@ def test_the_backends_products_keep_their_contract():
     for mistake in (lambda: b.bmm(x, x[:1]), lambda: b.bmm(x[0], x[0]), lambda: b.matmul(x, x[:, :3])):
         with pytest.raises(ValueError, match=r"float32 \("):
             mistake()
+
+
+@every_dtype
+def test_the_functions_that_the_block_leaves_to_the_gpu_have_the_same_bits_anywhere(dtype):
+    x = xb.get_backend("torch-cuda").uniform(2**18, -9, 9, seed=0, dtype=dtype)
+    functions = [getattr(torch, name) for name in (*ELEMENTARY_FUNCTIONS, "rsqrt", "erf", "exp2")]
+    functions += [torch.nn.functional.silu, torch.nn.functional.gelu, lambda x: x**2, lambda x: 1.5**x]
+    functions += [
+        lambda x, op=op: op(x, x * 0.3) for op in (torch.pow, torch.atan2, torch.hypot, torch.logaddexp)
+    ]
+    with xb.set_batch_invariant_mode(True):
+        for function in functions:
+            whole = function(x)
+            for part in (slice(1, None), slice(None, None, 3), slice(8, 500)):
+                torch.testing.assert_close(function(x[part]), whole[part], rtol=0, atol=0, equal_nan=True)
+
+
+@every_dtype
+def test_a_llama_has_the_same_logits_whether_or_not_gradients_are_recorded(dtype):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 2, "vocab_size": 512}
+    config = transformers.LlamaConfig(num_attention_heads=4, num_key_value_heads=2, mlp_bias=True, **sizes)
+    model = transformers.LlamaForCausalLM(config).to("cuda", getattr(torch, dtype))
+    ids = torch.arange(512, device="cuda").reshape(4, 128)
+    with xb.set_batch_invariant_mode(True):
+        recorded = model(ids).logits
+        with torch.inference_mode():
+            assert torch.equal(model(ids[2:3]).logits, recorded[2:3])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_reproducible_run_may_move_to_the_gpu_and_back(dtype, tmp_path):
+    def weights_after(*legs):
+        checkpoint = tmp_path / f"{len(legs)}.safetensors"
+        for name, stop in legs:
+            options = f"{name}+reproducible --dtype {dtype} --steps 10 --stop-at {stop}".split()
+            train_transformer.main([*options, "--checkpoint", str(checkpoint)])
+        return xb.tree_leaves(xb.get_backend("torch-cpu").load(checkpoint)["params"])
+
+    moved = weights_after(("torch-cpu", 1), ("torch-cuda", 5), ("torch-cpu", 6))
+    assert all(map(torch.equal, moved, weights_after(("torch-cpu", 6))))

@@ -53,8 +53,9 @@ def sliced_product(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     """left @ right in float32, for matrices or equally long stacks. `b` is the ordinary backend."""
     rows, columns = Lines.of(b, left, -1), Lines.of(b, right, -2)
     row_units, column_units = _units(rows.peaks), _units(columns.peaks)
-    total = _unit_product(rows.values, row_units, columns.values, column_units)
-    if _are_ordinary(rows, columns):
+    is_ordinary = _are_ordinary(rows, columns)
+    total = _unit_product(rows.values, row_units, columns.values, column_units, is_ordinary)
+    if is_ordinary:
         return (total * _spread(row_units, total) * _spread(column_units, total)).tensor
 
     total = times_power_of_two(total, _exponents(row_units) + _exponents(column_units))
@@ -73,7 +74,7 @@ def weighted_values(b: Backend, weights: Tensor, values: Tensor) -> Tensor:
     units = _units(peaks)
     rows = Lines.of(b, b.multiply(weights, b.matrix_transpose((peaks > 0).choose(units, 0.0).tensor)), -1)
     row_units = _units(rows.peaks)
-    total = _unit_product(rows.values, row_units, Real(b, values), units) * row_units
+    total = _unit_product(rows.values, row_units, Real(b, values), units, False) * row_units
     return (row_units < inf).choose(total, nan).tensor
 
 
@@ -118,9 +119,14 @@ def _spread(units: Real, like: Real) -> Real:
     return units.call("broadcast_to", units, units.b.shape(like.tensor))
 
 
-def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real) -> Real:
-    """(left / left_units) @ (right / right_units), for quotients within (−2, 2)."""
+def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real, is_moderate: bool) -> Real:
+    """(left / left_units) @ (right / right_units), for quotients within (−2, 2).
+
+    The right operand, which is a layer's weight, is counted in whole quanta. If its units are moderate, so
+    that a quantum is a normal number, that saves a pass.
+    """
     exact_sums = _sums_in_float64 if has_float64(left.b) else _sums_in_int64
+    right_units = right_units * _LOW if is_moderate else right_units
 
     def chunk(x: Real, units: Real, axis: int, start: int) -> Real:
         if x.tensor.shape[axis] > CHUNK:
@@ -134,11 +140,13 @@ def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real) 
 
     def product(start: int) -> Real:
         slices = _split_into_slices(chunk(left, left_units, -1, start), (_HIGH, _LOW))
-        high, low = exact_sums(slices, chunk(right, right_units, -2, start))
+        quanta = chunk(right, right_units, -2, start)
+        quanta = quanta.call("round", quanta if is_moderate else quanta * (1 / _LOW))
+        high, low = exact_sums(slices, quanta)
         return high + low
 
     # Kernels disagree on the sign of a sum of zeros.
-    return reduce(Real.__add__, map(product, range(0, right.tensor.shape[-2], CHUNK))) + 0.0
+    return reduce(Real.__add__, map(product, range(0, right.tensor.shape[-2], CHUNK))) * _LOW + 0.0
 
 
 def has_float64(b: Backend) -> bool:
@@ -156,13 +164,17 @@ def _split_into_slices(x: Real, quanta: Sequence[float]) -> Iterator[Real]:
 
 
 def _sums_in_float64(slices: Iterator[Real], right: Real) -> list[Real]:
-    right = (right.call("round", right * (1 / _LOW)) * _LOW).to("float64")
-    return [part.call("matmul", part.to("float64"), right).to("float32") for part in slices]
+    """The slices are more rows of one product, which then reads the right operand once."""
+    b, parts = right.b, [part.tensor for part in slices]
+    rows = parts[0].shape[-2]
+    sums = b.matmul(b._cast(b.concat(parts, axis=-2), "float64"), b._cast(right.tensor, "float64"))
+    sums = b._cast(sums, "float32")
+    return [Real(b, b._slice(sums, -2, start, start + rows)) for start in (0, rows)]
 
 
 def _sums_in_int64(slices: Iterator[Real], right: Real) -> list[Real]:
     """Integers up to 2⁷ multiply and, 1024 at a time, add exactly in float32, and even in TF32."""
-    columns = _digits(right, _LOW, 4)
+    columns = _digits(right, 1, 4)
 
     def exact_sum(part: Real, quantum: float) -> Real:
         terms = (
@@ -170,7 +182,7 @@ def _sums_in_int64(slices: Iterator[Real], right: Real) -> list[Real]:
             for row_digit, row_weight in _digits(part, quantum, 2)
             for column_digit, column_weight in columns
         )
-        return reduce(Real.__add__, terms).to("float32") * (quantum * _LOW)
+        return reduce(Real.__add__, terms).to("float32") * quantum
 
     return list(map(exact_sum, slices, (_HIGH, _LOW)))
 

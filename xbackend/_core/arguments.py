@@ -24,7 +24,7 @@ def require(condition: bool, message: str) -> None:
 
 def integer(value: Any, what: str) -> int:
     """`value` as a Python int; it may be NumPy's, or a 0-d tensor."""
-    if isinstance(value, int) and not isinstance(value, bool):
+    if type(value) is int:
         return value
     number = value.item() if getattr(value, "ndim", None) == 0 else value
     if hasattr(number, "ndim") or not hasattr(number, "__index__"):
@@ -67,7 +67,7 @@ def as_shape(shape: Shape) -> tuple[int, ...]:
 
 def one_axis(axis: Any, ndim: int) -> int:
     """`axis`, counted from the front."""
-    at = axis if type(axis) is int else integer(axis, "axis")
+    at = integer(axis, "axis")
     if not -ndim <= at < ndim:
         raise ValueError(f"axis {at} is out of range for {ndim} dimensions")
     return at % ndim
@@ -91,7 +91,7 @@ def nearest_diagonal(shape: Sequence[int], k: int) -> int:
 def broadcast_shapes(*shapes: Sequence[int]) -> tuple[int, ...]:
     result = list(shapes[0]) if shapes else []
     for shape in shapes[1:]:
-        if not shape:
+        if not shape or shape == shapes[0]:
             continue
         result = [1] * (len(shape) - len(result)) + result
         for at, length in enumerate(shape, len(result) - len(shape)):

@@ -73,7 +73,7 @@ def _with_signature(method: Kernel, op: Op) -> Kernel:
 def _with_parameter_names(shortcut: Kernel, op: Op) -> Kernel:
     """A shortcut is written once for many ops, so it is given this one's keywords."""
     code = shortcut.__code__
-    if code.co_argcount and code.co_varnames[: code.co_argcount] != op.parameters:
+    if code.co_argcount == len(op.parameters) and code.co_varnames[: code.co_argcount] != op.parameters:
         shortcut.__code__ = code.replace(co_varnames=op.parameters + code.co_varnames[code.co_argcount :])
     return shortcut
 

@@ -25,28 +25,26 @@ _PYTHONS_OWN = re.compile("unsupported operand type|not supported between instan
 def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable[..., Any]:
     """The public form of `op`, over its kernel for each dtype."""
 
-    def run(*args: Any) -> Any:
-        return kernels[_dispatch_dtype(b, op, args)](*args)
-
     places, check, contract = op.operands, op.check, op.contract
     others, defaults = places[1:], op.defaults
     # With this many arguments and no keyword, the defaults complete a call.
     enough = range(0) if op.variadic else range(op.required, op.positional + 1)
     listed, settings = "arrays" in op.parameters, op.settings
     is_tensor, dtype_of = b.is_tensor, b.dtype
+    lead = places[0] if places and not listed else None
+
+    def run(*args: Any) -> Any:
+        return kernels[_dispatch_dtype(b, op, args) if lead is None else dtype_of(args[lead])](*args)
 
     def call(*given: Any, **keywords: Any) -> Any:
         is_plain = not keywords and len(given) in enough
         args = [*given, *defaults[len(given) :]] if is_plain else op.canonical(given, keywords)
-        operands = [args[at] for at in places]
         try:
             for at, kinds in settings:
                 if type(args[at]) not in kinds:
                     args[at] = setting(args[at], kinds, op.parameters[at])
             # Most calls bring tensors of one dtype that the op takes, and need no promotion.
-            dtype = working = (
-                dtype_of(operands[0]) if places and not listed and is_tensor(operands[0]) else None
-            )
+            dtype = working = dtype_of(args[lead]) if lead is not None and is_tensor(args[lead]) else None
             for at in others:
                 x = args[at]
                 if not ((x is None and defaults[at] is None) or (is_tensor(x) and dtype_of(x) == dtype)):
@@ -63,7 +61,8 @@ def with_contract(b: Backend, op: Op, kernels: Mapping[str, Kernel]) -> Callable
                 out = narrow_results(b, out, working, dtype)
         except Exception as error:
             if (usable := _with_stand_ins(b, (given, keywords), error)) is None:
-                raise _name_the_op(b, op, operands, error) from error
+                as_given = op.canonical(given, keywords)
+                raise _name_the_op(b, op, [as_given[at] for at in places], error) from error
             return call(*usable[0], **usable[1])
         return out if op.returns is None else op.returns(*out)
 

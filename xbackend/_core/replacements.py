@@ -73,14 +73,14 @@ def missing(site: Site, *args: Any) -> Any:
 
 def is_tracked(site: Site, *args: Any) -> bool:
     """Whether a gradient may be asked of an operand."""
-    return any(map(site.b._is_tracked, _tensors(site, args)))
+    return any(map(site.b._is_tracked, operands_of(site, args)))
 
 
 def has_empty_operand(site: Site, *args: Any) -> bool:
-    return any(0 in x.shape for x in _tensors(site, args))
+    return any(0 in x.shape for x in operands_of(site, args))
 
 
-def _tensors(site: Site, args: tuple[Any, ...]) -> Sequence[Tensor]:
+def operands_of(site: Site, args: tuple[Any, ...]) -> Sequence[Tensor]:
     """An op's operands are one list of tensors, or else each a tensor or None."""
     operands = [args[at] for at in site.op.operands if args[at] is not None]
     return operands[0] if operands and isinstance(operands[0], (list, tuple)) else operands

@@ -38,12 +38,15 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
     lowest = b.finfo(mask).min if is_added else None
     learnt = [b._cast(mask, site.dtype)] if is_added and b._is_tracked(mask) else []
 
+    all_see_the_first_key = mask is None and q.shape[2] <= k.shape[2]
+
+    def attend(q: Tensor, k: Tensor, v: Tensor, seen: Any) -> list[Tensor]:
+        if all_see_the_first_key:
+            return [composed(site, q, k, v, None, causal, scale)]
+        return [composed(site, *run, False, scale) for run in _from_first_keys(b, lowest, q, k, v, seen)]
+
     def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
-        parts = [
-            composed(site, *run, False, scale)
-            for _, *block in _blocks(b, q, k, v, mask, causal)
-            for run in _from_first_keys(b, lowest, *block)
-        ]
+        parts = [part for _, *block in _blocks(b, q, k, v, mask, causal) for part in attend(*block)]
         return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:

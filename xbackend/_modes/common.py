@@ -64,6 +64,7 @@ def functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     yield Layer(("abs", "sign"), missing, COMPLEXES)
     yield Layer((*elementary, "abs", "sign"), composed, complexes)
     yield Layer(analytic, composed, dtypes)
+    yield Layer("sigmoid", pointwise.sigmoid, [dtype for dtype in dtypes if dtype in WIDE])
     yield Layer("rope", rope.with_kept_waves, SINGLE, ("cpu",), when=rope.has_known_positions)
     yield Layer("rope", upcast, HALVES, ("cpu",))
     yield Layer("attention", attention.in_blocks, dtypes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from .._core.dtypes import HALVES, INEXACTS, SINGLE, WIDE
+from .._core.dtypes import FLOATS, HALVES, INEXACTS, SINGLE, WIDE
 from .._core.layer import Layer
 from .._core.op import Rounding, ops_that_round, ops_where
 from .._core.replacements import composed
@@ -23,6 +23,13 @@ def invariant(b: Backend) -> list[Layer]:
         *common.functions(INEXACTS, _probed_functions(b)),
         *common.matrix_products(b, _probed_products(b)),
         Layer(ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION), one_at_a_time, INEXACTS),
+        Layer(
+            ("sigmoid", "silu", "gelu"),
+            pointwise.natively,
+            FLOATS,
+            devices=("cuda",),
+            probe=partial(pointwise.is_uniform, pointwise.natively),
+        ),
         *b._invariant_layers(),
     ]
 

@@ -7,12 +7,12 @@ an element meets depends on the tensor's size and layout, and on how threads sha
 from __future__ import annotations
 
 import math
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._algorithms.float32.real import Real
+from .._core.dtypes import HALVES, NUMPY
 from .._core.layer import Site, takes_route
 from .._core.op import Kernel, Tensor
 from .._core.probe import Probe
@@ -37,6 +37,15 @@ def by_formula(site: Site, *operands: Tensor) -> Tensor:
 @takes_route("native")
 def natively(site: Site, *operands: Tensor) -> Tensor:
     return site.b._in_mode(None)._kernels[site.op.name][site.dtype](*operands)
+
+
+@takes_route("composed")
+def sigmoid(site: Site, x: Tensor) -> Tensor:
+    """The body without its selections, each of which costs a CPU as much as all the other steps."""
+    b, plain = site.b, site.b._in_mode(None)
+    decay = b.exp(plain.negative(plain.abs(x)))
+    numerator = plain.maximum(decay, plain._cast(plain.greater(x, 0), site.dtype))
+    return plain._ieee_divide(numerator, plain.add(decay, 1.0))
 
 
 def ieee_divide(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
@@ -77,8 +86,13 @@ def _with_gaps(b: Backend, x: Tensor) -> Tensor:
 
 def is_uniform(method: Kernel, site: Site) -> bool:
     """Whether `method` gives an element the same bits in a long tensor, a short one and a strided one."""
-    plain, kernel = site.b._in_mode(None), partial(method, site)
+    plain, options = site.b._in_mode(None), site.op.defaults[len(site.op.operands) :]
     samples = [_samples(seed, site.dtype) for seed in site.op.operands]
+
+    def kernel(*operands: Tensor) -> Tensor:
+        return plain._cast(
+            method(site, *operands, *options), "float32" if site.dtype in HALVES else site.dtype
+        )
 
     def on(start: int, stop: int) -> np.ndarray:
         return plain.to_host(kernel(*[plain.from_host(x[start:stop].copy()) for x in samples]))
@@ -100,7 +114,8 @@ def _samples(seed: int, dtype: str) -> np.ndarray:
         -149, 127, share - special.size
     )
     usual = [generator.uniform(low, high, share) for low, high in ((-1, 1), (0, 8), (-110, 110))]
-    return generator.permutation(np.concatenate([*usual, extreme, special])).astype(dtype)
+    with np.errstate(over="ignore"):
+        return generator.permutation(np.concatenate([*usual, extreme, special])).astype(NUMPY[dtype])
 
 
 def _same_bits(first: np.ndarray, second: np.ndarray) -> bool:

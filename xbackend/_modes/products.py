@@ -56,6 +56,8 @@ def _with_gradient(
 
     wanted = b._is_tracked(left), b._is_tracked(right)
     with b._full_precision():
+        if not any(wanted):
+            return forward(left, right)
         return b.with_gradient(lambda *operands: (forward(*operands),), backward, [left, right])[0]
 
 
@@ -146,10 +148,10 @@ def weigh_by_slices(site: Site, weights: Tensor, values: Tensor) -> Tensor:
 def weigh_without_masked(site: Site, weights: Tensor, values: Tensor) -> Tensor:
     """0 × inf is NaN, which would let a value that is not finite spoil the positions that can't see it."""
     b = site.b
-    finite = b.isfinite(values)
-    if b._peek(b.all(finite)):
+    total = b._peek(b._in_mode(None).sum(values))
+    if total is not None and math.isfinite(total):
         return site.inner(weights, values)
-    out = site.inner(weights, b.where(finite, values, 0))
+    out = site.inner(weights, b.where(b.isfinite(values), values, 0))
     seen = b.astype(b.greater(weights, 0), site.dtype)
     for infinity, unaffected in ((math.inf, b.less), (-math.inf, b.greater)):
         carriers = b.astype(b.logical_not(unaffected(values, infinity)), site.dtype)

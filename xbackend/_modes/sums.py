@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from .._core.layer import Site, takes_route
 from .._core.op import Tensor
 from .._ops.statistics import count_of, reduced_shape
 
-if TYPE_CHECKING:
-    pass
-
 
 @takes_route("composed")
 def ordered_sum(site: Site, x: Tensor, axes: tuple[int, ...], dtype: Any, keepdims: bool) -> Tensor:
@@ -22,7 +19,8 @@ def ordered_sum(site: Site, x: Tensor, axes: tuple[int, ...], dtype: Any, keepdi
     before = [at for at in range(axes[-1]) if at not in axes]
     after = range(axes[-1] + 1, x.ndim)
     lengths = (count_of(x, before), count_of(x, axes), count_of(x, after))
-    return b.reshape(tree_sum(b, b.reshape(b.permute_dims(x, (*before, *axes, *after)), lengths)), shape)
+    x = b.permute_dims(x, (*before, *axes, *after)) if len(before) > axes[0] else x
+    return b.reshape(tree_sum(b, b.reshape(x, lengths)), shape)
 
 
 @takes_route("composed")

@@ -52,7 +52,8 @@ def _attention(
     if mask is not None:
         b._require_tensor(mask, "mask")
         scores = (batch, heads, queries, k.shape[2])
-        require(broadcast_shapes(mask.shape, scores) == scores, f"mask must broadcast to {scores}")
+        if broadcast_shapes(mask.shape, scores) != scores:
+            raise ValueError(f"mask must broadcast to {scores}")
         if b.dtype(mask) not in _dtypes.BOOL + _dtypes.FLOATS:
             raise DTypeError(f"mask must be bool or floating, not {b.dtype(mask)}")
         mask = b.reshape(mask, (1,) * (4 - mask.ndim) + tuple(mask.shape))
@@ -68,12 +69,16 @@ def causal_mask(b: Backend, queries: int, keys: int) -> Tensor:
     return b.tril(b.ones((queries, keys), dtype="bool"), k=keys - queries)
 
 
+def frequencies(base: float, half: int) -> list[float]:
+    return [base ** (-pair / half) for pair in range(half)]
+
+
 def angles(b: Backend, dtype: str, shape: Sequence[int], base: float, offset: Any) -> Tensor:
     length, half = shape[-2], shape[-1] // 2
     if b.is_tensor(offset):
         offset = b.reshape(b.astype(offset, dtype), (-1,) + (1,) * (len(shape) - 1))
     positions = b.add(b.reshape(b.astype(b.arange(length), dtype), (length, 1)), offset)
-    return b.multiply(positions, b.asarray([base ** (-pair / half) for pair in range(half)], dtype))
+    return b.multiply(positions, b.asarray(frequencies(base, half), dtype))
 
 
 def turned(b: Backend, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 
 def _reshape(b: Backend, run: Kernel, x: Tensor, shape: Shape, copy: bool | None) -> Tensor:
-    lengths = [n if type(n) is int else integer(n, "a length") for n in as_tuple(shape)]
+    lengths = [integer(n, "a length") for n in as_tuple(shape)]
     size, known = math.prod(x.shape), -math.prod(lengths)
     if lengths.count(-1) == 1 and known > 0:
         lengths[lengths.index(-1)] = size // known

@@ -101,6 +101,11 @@ def reduced_losses(b: Backend, losses: Tensor, kept: Tensor, reduction: str) -> 
     return b.divide(b.sum(losses), b.maximum(b.sum(kept), 1)) if reduction == "mean" else b.sum(losses)
 
 
+def _silu_slope(b: Backend, x: Tensor, y: Tensor) -> Tensor:
+    gate = b.sigmoid(x)
+    return b.add(gate, b.multiply(x, b.multiply(gate, b.sigmoid(b.negative(x)))))
+
+
 def _gelu_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, approximate: bool) -> Tensor:
     # Beyond ±40 the derivative is 0 or 1, and the powers of x could overflow.
     x = b.clip(x, -40, 40)
@@ -133,11 +138,7 @@ class NeuralNetwork:
         small = self.divide(decay, self.add(decay, 1))
         return self.where(negative, small, self.subtract(1, small))
 
-    @elementwise(
-        ANALYTIC,
-        FLOATING,
-        gradient=slope(lambda b, x, y: b.add(b.sigmoid(x), b.multiply(x, sigmoid_slope(b, x)))),
-    )
+    @elementwise(ANALYTIC, FLOATING, gradient=slope(_silu_slope))
     def silu(self: Backend, x: Tensor) -> Tensor:
         """x × sigmoid(x)."""
         return self.multiply(x, self.sigmoid(x))

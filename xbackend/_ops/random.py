@@ -31,7 +31,7 @@ Seed: TypeAlias = int | tuple[int, ...]
 
 _WORD = 0xFFFFFFFF
 # Factors below 2³¹ keep each product within int64.
-_FACTORS = (0x21F0AAAD, 0x735A2D97)
+HASH_FACTORS = (0x21F0AAAD, 0x735A2D97)
 # The generator gives 64-bit numbers, so a whole tensor of them would dwarf the result.
 _DRAWS_AT_ONCE = 2**15
 
@@ -105,9 +105,13 @@ def hash_keys(words: list[int]) -> list[int]:
     return keys
 
 
-def _hashes_reach(b: Backend, shape: tuple[int, ...], seed: Seed, least: int) -> Tensor:
+def dropout_rule(b: Backend, p: float, seed: Seed) -> tuple[Sequence[Any], int, float]:
+    """The hash's keys, the least hash of a position that is kept, and what its element is multiplied by."""
+    return b._hash_keys(_words(seed)), round(p * 2**32), 1 / (1 - p) if p < 1 else 0.0
+
+
+def _hashes_reach(b: Backend, shape: tuple[int, ...], keys: Sequence[Any], least: int) -> Tensor:
     """Whether each position's 32 random bits are at least `least`."""
-    keys = b._hash_keys(_words(seed))
     if b.device == "cpu" and isinstance(keys[0], int):
         return b.from_host(_on_host(math.prod(shape), keys, least).reshape(shape))
     return b.greater_equal(_hashed_positions(b, shape, keys), least)
@@ -118,7 +122,7 @@ def _on_host(count: int, keys: Sequence[int], least: int) -> np.ndarray:
     reached = np.zeros(count, bool)
     for start in range(0, count if least <= _WORD else 0, _DRAWS_AT_ONCE):
         bits = np.arange(min(_DRAWS_AT_ONCE, count - start), dtype=np.uint32) + np.uint32(start & _WORD)
-        for key, factor in zip(keys, _FACTORS, strict=True):
+        for key, factor in zip(keys, HASH_FACTORS, strict=True):
             bits += np.uint32(key)
             bits ^= bits >> 15
             bits *= np.uint32(factor)
@@ -129,7 +133,7 @@ def _on_host(count: int, keys: Sequence[int], least: int) -> np.ndarray:
 def _hashed_positions(b: Backend, shape: tuple[int, ...], keys: Sequence[Any]) -> Tensor:
     """32 random bits an element, in integer ops on the device, so that a compiler can trace them."""
     bits = b.arange(math.prod(shape))
-    for key, factor in zip(keys, _FACTORS, strict=True):
+    for key, factor in zip(keys, HASH_FACTORS, strict=True):
         bits = b.bitwise_and(b.add(bits, key), _WORD)
         bits = b.multiply(
             b.bitwise_xor(bits, b._kernels["bitwise_right_shift"]["int64"](bits, b._scalar(15, "int64"))),
@@ -198,5 +202,5 @@ class Random:
         """`x` with each element zeroed with probability `p`, and the others divided by 1 − p."""
         if p == 0:
             return x
-        kept = _hashes_reach(self, tuple(x.shape), seed, round(p * 2**32))
-        return self.where(kept, self.multiply(x, 1 / (1 - p) if p < 1 else 0.0), 0)
+        keys, least, gain = dropout_rule(self, p, seed)
+        return self.where(_hashes_reach(self, tuple(x.shape), keys, least), self.multiply(x, gain), 0)

@@ -117,7 +117,7 @@ class Training:
         columns = [leaves, *[slots[name] for name in opt._needed_slots()]]
         rows = [[leaves[at], gradients[at], *[column[at] for column in columns[1:]]] for at in moving]
         kept = [x for x, grad in zip(leaves, gradients, strict=True) if grad is None and self.is_tensor(x)]
-        may_fuse = self.mode is None and not self._custom_ops
+        may_fuse = self._may_fuse_steps() and not self._custom_ops
         results = self._fused_step(opt, step, rows, donate, kept) if may_fuse else None
         results = results or [update_parameter(self, opt, step, *row) for row in rows]
         self._settle([x for result in results for x in result])
@@ -126,6 +126,10 @@ class Training:
                 column[at] = x
         new_state = {"step": step, **{name: unflatten(params, column) for name, column in slots.items()}}
         return unflatten(params, leaves), new_state
+
+    def _may_fuse_steps(self: Backend) -> bool:
+        """Whether `_fused_step` keeps this backend's promises."""
+        return self.mode is None
 
     def _fused_step(
         self: Backend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import paddle
 from paddle import _C_ops
 
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op
-from .._shared.long_sums import LONG_BROADCASTS, LONG_PRODUCTS, broadcasts_widely, is_thin_and_long
+from .._shared.long_sums import (
+    LONG,
+    LONG_BROADCASTS,
+    LONG_PRODUCTS,
+    SHARED_WEIGHTS,
+    broadcasts_widely,
+    is_thin_and_long,
+)
 from .._shared.nesting import NESTING
 from .repairs.arrays import EMPTY_PRODUCTS, UNEQUAL_RANKS
 from .repairs.derivatives import SECOND_DERIVATIVES
@@ -22,19 +32,22 @@ _ARITHMETIC: dict[str, tuple[Kernel, Kernel | None]] = by_op(
         "divide": (_C_ops.divide, None),
     }
 )
+# The layers whose conditions the forms rule out.
+_RULED_OUT = {
+    SECOND_DERIVATIVES,
+    UNEQUAL_RANKS,
+    EMPTY_PRODUCTS,
+    LONG_BROADCASTS,
+    SHARED_WEIGHTS,
+    *LONG_PRODUCTS,
+}
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
-    if not set(layers.get("float32", ())) <= {
-        SECOND_DERIVATIVES,
-        UNEQUAL_RANKS,
-        EMPTY_PRODUCTS,
-        LONG_BROADCASTS,
-        *LONG_PRODUCTS,
-    }:
+    if not set(layers.get("float32", ())) <= _RULED_OUT:
         return None
-    if op.name == "matmul":
-        return _product(checked)
+    if op.name in _FORMS:
+        return _FORMS[op.name](checked)
     return _arithmetic(*_ARITHMETIC[op.name], checked) if op.name in _ARITHMETIC else None
 
 
@@ -69,3 +82,60 @@ def _product(checked: Kernel) -> Kernel:
         return checked(x1, x2)
 
     return call
+
+
+def _linear(checked: Kernel) -> Kernel:
+    matmul = _C_ops.matmul
+
+    def call(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        try:
+            if bias is None and x.dtype is _FLOAT32 is weight.dtype and not NESTING.again:
+                (*lead, depth), (rows, columns) = x.shape, weight.shape
+                if 0 < math.prod(lead) <= LONG and 0 < rows <= LONG and 0 < depth == columns <= LONG:
+                    return matmul(x, weight, False, True)
+        except Exception:
+            pass
+        return checked(x, weight, bias)
+
+    return call
+
+
+def _reshape(checked: Kernel) -> Kernel:
+    def call(x: Tensor, shape: Any, *, copy: Any = None) -> Tensor:
+        try:
+            # To Paddle, a length of 0 means the length that x has there.
+            is_plain = copy is None and {*map(type, shape)} == {int} and 0 not in shape
+            if (
+                is_plain
+                and type(shape) is tuple
+                and x.dtype is _FLOAT32
+                and not NESTING.again
+                and 0 not in x.shape
+            ):
+                return _C_ops.reshape(x, list(shape))
+        except Exception:
+            pass
+        return checked(x, shape, copy=copy)
+
+    return call
+
+
+def _permute_dims(checked: Kernel) -> Kernel:
+    def call(x: Tensor, axes: Any) -> Tensor:
+        try:
+            is_plain = type(axes) is tuple and {*map(type, axes)} == {int}
+            if (
+                is_plain
+                and x.dtype is _FLOAT32
+                and not NESTING.again
+                and sorted(axes) == [*range(len(x.shape))]
+            ):
+                return _C_ops.transpose(x, list(axes))
+        except Exception:
+            pass
+        return checked(x, axes)
+
+    return call
+
+
+_FORMS = by_op({"matmul": _product, "linear": _linear, "reshape": _reshape, "permute_dims": _permute_dims})

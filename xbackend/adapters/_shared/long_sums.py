@@ -13,7 +13,7 @@ from ..._core.dtypes import COMPLEXES, HALVES, WIDE
 from ..._core.layer import Layer, Repair, Site
 from ..._core.nests import tree_leaves
 from ..._core.op import Tensor
-from ..._core.replacements import composed, is_tracked, upcast
+from ..._core.replacements import composed, is_tracked, operands_of, upcast
 from ..._modes.sums import ordered_index_add
 from ..._ops.statistics import count_of, reduced_shape
 from ..._transforms.gradient_rule import gradient_rule
@@ -113,7 +113,7 @@ def _is_thin_and_long_layer(site: Site, x: Tensor, weight: Tensor, bias: Tensor 
 
 def _merged_shapes(site: Site, *args: Any) -> list[Sequence[int]]:
     """Each operand's lengths, with the axes that a kernel would walk as one multiplied together."""
-    operands = [x for at in site.op.operands for x in as_tuple(args[at]) if x is not None]
+    operands = operands_of(site, args)
     if site.op.name == "einsum":
         terms = args[0].replace("->", ",").split(",")
         roles = [[tuple(letter in other for other in terms) for letter in term] for term in terms[:-1]]
@@ -193,6 +193,12 @@ LONG_BROADCASTS = on_cpu(
     _repeats_an_operand,
     "add/gradient/float32/like-terms",
 )
+SHARED_WEIGHTS = on_cpu(
+    ("linear", "rms_norm", "layer_norm"),
+    composed,
+    shares_weights_widely,
+    "linear/gradient/float32/like-terms-m",
+)
 LONG_PRODUCTS = [
     on_cpu(
         "matmul",
@@ -225,12 +231,7 @@ LONG_SUMS = [
     on_cpu("mean", composed, sums_over(BLOCK), "mean/correctness/float32/millions-of-terms"),
     Layer(("logsumexp", "softmax", "log_softmax"), composed, WIDE, ("cpu",), when=sums_over(LONG)),
     Layer(("rms_norm", "layer_norm"), composed, WIDE, ("cpu",), when=_has_long_rows),
-    on_cpu(
-        ("linear", "rms_norm", "layer_norm"),
-        composed,
-        shares_weights_widely,
-        "linear/gradient/float32/like-terms-m",
-    ),
+    SHARED_WEIGHTS,
     Layer("sum", upcast, HALVES, ("cpu",), when=sums_over(VERY_LONG)),
     Layer(("rms_norm", "layer_norm"), upcast, HALVES, ("cpu",), when=_shares_a_very_long_axis),
     *LONG_PRODUCTS,

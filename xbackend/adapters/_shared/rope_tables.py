@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..._ops.attention import frequencies
+
 
 @lru_cache(maxsize=2)  # a step's layers all turn the same positions
 def rope_tables(length: int, half: int, base: float, offset: int) -> tuple[np.ndarray, np.ndarray]:
     positions = np.arange(length, dtype=np.float32) + np.float32(offset)
-    angles = np.outer(positions, np.array([base ** (-pair / half) for pair in range(half)], np.float32))
+    angles = np.outer(positions, np.array(frequencies(base, half), np.float32))
     cos, sin = np.cos(angles), np.sin(angles)
     return np.hstack((cos, cos)), np.hstack((-sin, sin))
 

@@ -94,19 +94,27 @@ class TorchBackend(Backend):
         return self._read(x)
 
     def _read(self, x: Tensor) -> np.ndarray:
-        x = x.detach().cpu().resolve_conj().resolve_neg()
         if x.dtype is torch.bfloat16:
-            return x.view(torch.int16).numpy(force=True).view(_dtypes.NUMPY["bfloat16"]).copy()
+            bits = x.detach().cpu().resolve_neg().view(torch.int16)
+            return bits.numpy(force=True).view(_dtypes.NUMPY["bfloat16"]).copy()
         return x.numpy(force=True).copy()
 
     pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
     _fused_step = staticmethod(optimizers.fused_step)
 
+    def _may_fuse_steps(self) -> bool:
+        # A GPU computes every element alike.
+        return self.mode is None or (self.mode == "invariant" and self._place.type == "cuda")
+
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
 
     def repairs(self) -> Sequence[Layer]:
+        if self._has_triton() and self.mode is None:
+            from .triton.layers import ORDINARY
+
+            return [*REPAIRS, *ORDINARY]
         return mps.mps_repairs(self, REPAIRS) if self.device == "mps" else REPAIRS
 
     def _shortcut(
@@ -114,7 +122,7 @@ class TorchBackend(Backend):
     ) -> Kernel | None:
         if self.device == "mps":
             return None if self.mode == "raw" else mps_host.shortcut(self, op, native, layers, checked)
-        if self.mode == "invariant" and op.name in ("matmul", "bmm") and self._invariant_matmul():
+        if self.mode == "invariant" and op.name in ("matmul", "bmm", "linear") and self._has_triton():
             from .triton.matmul import shortcut
 
             return None if self._custom_ops else shortcut(op.name, checked)
@@ -182,9 +190,9 @@ class TorchBackend(Backend):
     def _invariant_layers(self) -> Sequence[Layer]:
         if not self._has_triton():
             return ()
-        from .triton.layers import LAYERS
+        from .triton.layers import INVARIANT
 
-        return LAYERS
+        return INVARIANT
 
     def _threads(self) -> int:
         return torch.get_num_threads()

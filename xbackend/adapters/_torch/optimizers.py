@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ..._algorithms.optimizers import Adam, Optimizer
+from ..._core.dtypes import FLOATS
 from ..._core.errors import Unsupported
 from ..._core.op import Tensor
 from .._shared.donation import is_lent
+from .dtypes import NAMES
 
 
 def native_step(
@@ -37,10 +40,14 @@ def fused_step(
     if not (isinstance(opt, Adam) and rows) or torch.compiler.is_compiling():
         return None
     dtype, device = rows[0][0].dtype, rows[0][0].device
-    if dtype not in (torch.float32, torch.float64) or device.type not in ("cpu", "cuda"):
+    if NAMES.get(dtype) not in FLOATS or device.type not in ("cpu", "cuda"):
         return None
-    if not all(x.dtype is dtype and x.device == device and x.numel() for row in rows for x in row):
-        return None
+    working = torch.promote_types(dtype, torch.float32)
+    for row in rows:
+        if [x.dtype for x in row] != [dtype, dtype, working, working]:
+            return None
+        if not all(x.device == device and x.numel() for x in row):
+            return None
     if torch._C._functorch.peek_interpreter_stack() is not None:
         return None
     with torch.no_grad():
@@ -51,28 +58,41 @@ def fused_step(
                 tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
                 for column in (params, means, squares)
             )
-        decay = opt.weight_decay
-        if decay and opt._decoupled and device.type == "cuda":
-            # The kernel there subtracts a share of the parameter, which turns inf into NaN.
-            torch._foreach_mul_(params, 1 - opt.lr * decay)
-            decay = 0.0
-        steps = [torch.full((), float(step), dtype=torch.float32, device=device)] * len(rows)
-        (torch._fused_adamw_ if opt._decoupled else torch._fused_adam_)(
-            params,
-            grads,
-            means,
-            squares,
-            [],
-            steps,
-            lr=opt.lr,
-            beta1=opt.betas[0],
-            beta2=opt.betas[1],
-            weight_decay=decay,
-            eps=opt.eps,
-            amsgrad=False,
-            maximize=False,
-        )
+        count = torch.full((), float(step), dtype=torch.float32, device=device)
+        (_adam if dtype is working else _adam_in_float32)(opt, count, params, grads, means, squares)
     return list(zip(params, means, squares, strict=True))
+
+
+def _adam(opt: Adam, step: Tensor, params: Sequence[Tensor], *columns: Sequence[Tensor]) -> None:
+    decay = opt.weight_decay
+    if decay and opt._decoupled and step.is_cuda:
+        # The kernel there subtracts a share of the parameter, which turns inf into NaN.
+        torch._foreach_mul_(params, 1 - opt.lr * decay)
+        decay = 0.0
+    (torch._fused_adamw_ if opt._decoupled else torch._fused_adam_)(
+        params,
+        *columns,
+        [],
+        [step] * len(params),
+        lr=opt.lr,
+        beta1=opt.betas[0],
+        beta2=opt.betas[1],
+        weight_decay=decay,
+        eps=opt.eps,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
+def _adam_in_float32(opt: Adam, step: Tensor, *columns: Sequence[Tensor]) -> None:
+    """One 16-bit parameter at a time. The memory is taken first, so that a step can't fail half way."""
+    scratch = [step.new_empty(max(x.numel() for x in columns[0])) for _ in range(2)]
+    for param, grad, mean, square in zip(*columns, strict=True):
+        wide, wide_grad = (
+            room[: x.numel()].view(x.shape).copy_(x) for room, x in zip(scratch, (param, grad), strict=True)
+        )
+        _adam(opt, step, [wide], [wide_grad], [mean], [square])
+        param.copy_(wide)
 
 
 def _writable(written: list[Tensor], read: tuple[Tensor, ...]) -> bool:

@@ -8,7 +8,9 @@ from ..._core.dtypes import COMPLEXES, HALVES, WIDE_UNSIGNED
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op, op_names
 from .._shared.long_sums import LONG, LONG_PRODUCTS, is_thin_and_long
+from .._shared.nesting import NESTING, differentiated_again
 from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
+from . import layer_shortcuts
 from .dtypes import DTYPES
 from .repairs.amx import ROWS_THAT_LEAK, TILE_DEPTH
 
@@ -20,7 +22,8 @@ _PRODUCTS = op_names("matmul", "bmm")
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
     if not takes_only_operands(op):
-        return None
+        form = layer_shortcuts.shortcut(op, layers, checked)
+        return form and _eager_only(form, checked)
     if op.name in _PROMOTING and not any(layers[dtype] for dtype in layers if dtype not in _CHECKED):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
     if op.name in _PRODUCTS and all(
@@ -31,7 +34,19 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
         leaky = torch.bfloat16 if ROWS_THAT_LEAK in layers["bfloat16"] else None
         return _eager_only(_in_one_dtype(native, checked, leaky), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
+    if unnested := frozenset(DTYPES[dtype] for dtype, over in layers.items() if _serve_only_nesting(over)):
+        return _eager_only(
+            _unless_nested(in_dtypes(op, native, dtypes | unnested, checked), checked), checked
+        )
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
+
+
+def _serve_only_nesting(layers: list[Layer]) -> bool:
+    return bool(layers) and all(layer.when is differentiated_again for layer in layers)
+
+
+def _unless_nested(call: Kernel, checked: Kernel) -> Kernel:
+    return lambda *args, **keywords: (checked if keywords or NESTING.again else call)(*args, **keywords)
 
 
 def _eager_only(call: Kernel, checked: Kernel) -> Kernel:

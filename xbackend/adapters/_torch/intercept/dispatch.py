@@ -9,6 +9,7 @@ from torch import Tensor
 from ...._backend import Backend
 from ...._registry import shared_instance
 from ..backend import ADAPTER
+from ..eager import PLAIN
 
 # Under a mode torch stops resolving lazily conjugated and negated views, even inside its own `pinv`, which
 # then answers wrongly. So each mode stops `excluding` those two keys.
@@ -22,14 +23,12 @@ def backend_on(device: torch.device, mode: str | None) -> Backend:
 
 def is_ordinary(*values: Any) -> bool:
     """Whether the tensors among these are dense ones with data: no subclass, sparse, nested or meta."""
-    return all(
-        type(x) in (Tensor, torch.nn.Parameter)
-        and x.layout == torch.strided
-        and (x.is_cpu or x.is_cuda or x.is_mps)
-        and not x.is_nested
-        for x in values
-        if isinstance(x, Tensor)
-    )
+    for x in values:
+        if isinstance(x, Tensor):
+            is_dense = type(x) in PLAIN and x.layout is torch.strided and not x.is_nested
+            if not (is_dense and (x.is_cpu or x.is_cuda or x.is_mps)):
+                return False
+    return True
 
 
 def leading_tensor(*values: Any) -> Tensor | None:

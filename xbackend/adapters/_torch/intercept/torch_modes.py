@@ -18,15 +18,20 @@ from ...._intercept.calls import Handler, offer
 from ...._intercept.patching import SharedChange
 from .aten import DECOMPOSITIONS, KERNELS, is_composite
 from .dispatch import Key, backend_on, excluding, is_ordinary, leading_tensor
+from .lanes import LANES, is_left_to_the_gpu
 from .layers import LAYERS, autocast_dtype
 
 _BACKWARD = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_NESTING = {*_BACKWARD, F.multi_head_attention_forward}
+_depth, _mode_at = torch._C._len_torch_dispatch_stack, torch._C._get_dispatch_stack_at
+_pop, _push = torch._C._pop_torch_dispatch_stack, torch._C._push_on_torch_dispatch_stack
 _redispatch = getattr(torch.overrides, "redispatch_function", None)  # older releases lack it
 _unfused_attention = SharedChange(lambda undo: undo.enter_context(sdpa_kernel(SDPBackend.MATH)))
 
 
 def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    if (tensor := leading_tensor(*args, *kwargs.values())) is None:
+    values = *args, *kwargs.values()
+    if not is_ordinary(*values) or (tensor := leading_tensor(*values)) is None:
         return NotImplemented
     b, device, translator = backend_on(tensor.device, handler.mode), tensor.device.type, LAYERS[func]
     if not torch.is_autocast_enabled(device):
@@ -46,7 +51,10 @@ def _intercept_layer(handler: Handler, func: Any, args: Any, kwargs: dict[str, A
 
 def _intercept_kernel(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     kernel = KERNELS[func]
-    applies = kernel.condition is None or kernel.condition(*args, **kwargs)
+    if kernel.condition is None:
+        applies = not (kernel.is_elementwise and is_left_to_the_gpu(handler, *args))
+    else:
+        applies = kernel.condition(*args, **kwargs)
     if not applies or (tensor := leading_tensor(*args)) is None:
         return NotImplemented
     b = backend_on(tensor.device, handler.mode)
@@ -63,6 +71,9 @@ def _intercept_kernel(handler: Handler, func: Any, args: Any, kwargs: dict[str, 
             raise ValueError(str(error)) from None
 
 
+_LANES = LANES | dict.fromkeys(LAYERS, _intercept_layer)
+
+
 class _LayerMode(TorchFunctionMode):
     def __init__(self, kernels: "_KernelMode") -> None:
         super().__init__()
@@ -70,16 +81,29 @@ class _LayerMode(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, handler = kwargs or {}, self.kernels.handler
-        if func in LAYERS and handler and is_ordinary(*args, *kwargs.values()):
+        if (lane := _LANES.get(func)) is None or not handler:
+            return func(*args, **kwargs) if func not in _NESTING else self._enclose(func, types, args, kwargs)
+        depth = _depth()
+        if depth and _mode_at(depth - 1) is self.kernels:
+            _pop(None)  # as `serving(None)` does, in a tenth of the time
+            try:
+                result = lane(handler, func, args, kwargs)
+            finally:
+                _push(self.kernels)
+        elif func in LAYERS:
             with self.kernels.serving(None):
-                result = _intercept_layer(handler, func, args, kwargs)
-            if result is not NotImplemented:
-                return result
+                result = lane(handler, func, args, kwargs)
+        else:
+            result = NotImplemented  # a mode of the user's must see torch's kernels
+        return func(*args, **kwargs) if result is NotImplemented else result
+
+    def _enclose(self, func: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """Run a function that calls layers itself."""
         if func in _BACKWARD and _redispatch:
             # A checkpoint runs its layers again in there, and must find them as they were.
             with self:
                 return _redispatch(func, types, args, kwargs)
-        if func is F.multi_head_attention_forward and handler:
+        if func is F.multi_head_attention_forward and self.kernels.handler:
             # torch lifts this mode inside the function, so its attention must come as plain kernels.
             with _unfused_attention.hold():
                 return func(*args, **kwargs)

@@ -50,6 +50,7 @@ ARRAYS = kernel_table(
         "triu": torch.triu,
         "meshgrid": lambda arrays, indexing: list(torch.meshgrid(*arrays, indexing=indexing)),
         "stop_gradient": torch.detach,
+        "_slice": lambda x, axis, start, stop, step: x[(slice(None),) * axis + (slice(start, stop, step),)],
         "where": torch.where,
         "take": lambda x, indices, axis: x[(slice(None),) * range(x.ndim)[axis or 0] + (indices.long(),)],
         "take_along_axis": lambda x, indices, axis: torch.take_along_dim(

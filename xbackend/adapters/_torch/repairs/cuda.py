@@ -100,18 +100,21 @@ def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
     return _convolution_by(launch, site, *args)
 
 
-def _with_aligned_rows(site: Site, *args: Any) -> Tensor:
-    def align(x: Any) -> Any:
-        if not isinstance(x, torch.Tensor):
-            return x
-        # A compiler can't read an offset.
-        offset = 0 if torch.compiler.is_compiling() else x.storage_offset()
-        # An axis of length 1 may have any stride in a contiguous tensor, and the kernels check it.
-        starts = (offset,) if x.is_contiguous() and 1 not in x.shape else (offset, *x.stride()[:-1])
-        is_aligned = all(start * x.element_size() % _ALIGNMENT == 0 for start in starts)
-        return x if is_aligned else x.clone(memory_format=torch.contiguous_format)
+def _aligned(x: Tensor) -> Tensor:
+    # A compiler can't read an offset.
+    offset, unit = 0 if torch.compiler.is_compiling() else x.storage_offset(), _ALIGNMENT // x.element_size()
+    batch, head, row, _ = x.stride()
+    has_aligned_steps = not (batch % unit or head % unit or row % unit)
+    # An axis of length 1 may have any stride in a contiguous tensor, and the kernels check it.
+    if offset % unit == 0 and (has_aligned_steps or (x.is_contiguous() and 1 not in x.shape)):
+        return x
+    return x.clone(memory_format=torch.contiguous_format)
 
-    return site.inner(*map(align, args))
+
+def _with_aligned_rows(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, *options: Any) -> Tensor:
+    return site.inner(
+        _aligned(q), _aligned(k), _aligned(v), mask if mask is None else _aligned(mask), *options
+    )
 
 
 def _with_masked_rows_zeroed(

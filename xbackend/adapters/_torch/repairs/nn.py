@@ -23,6 +23,8 @@ from ..._shared.nesting import differentiated_again
 
 # A logsumexp of this size is rounded by more than a gradient's other steps are.
 _FAR_SCORE = 32
+# Up to this many elements, the number of kernels decides what a check costs.
+_FEW = 2**14
 _HUGE_SCORE = dict.fromkeys(WIDE, 2**10) | dict.fromkeys(HALVES, 2**16)
 
 
@@ -49,9 +51,16 @@ def _with_positive_scale(
     return site.inner(q * (-1 if scale else 0), k, v, mask, causal, -scale or 1.0)
 
 
+def _has_no_nan_or_zero(site: Site, x: Tensor) -> bool:
+    least = site.b._peek(torch.linalg.vector_norm(x.detach(), -math.inf))
+    return least is not None and float(least) > 0
+
+
 def _redone_if_nan(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, *options: Any) -> Tensor:
     """A NaN in the result may come from a masked key. And one is missing where a row has no finite score."""
     out = site.inner(q, k, v, mask, *options)
+    if torch.compiler.is_compiling() or (out.numel() <= _FEW and _has_no_nan_or_zero(site, out)):
+        return out
     with torch.no_grad():
         keys = k[:, :, :1] if mask is None else k  # without a mask, every row sees the first
         sums = [x.sum(dtype=torch.float32) for x in (out, q, keys)]

@@ -1,35 +1,29 @@
-"""The fused kernels as layers of `+invariant`. Where one can't serve a call, the composed op below it does.
+"""The fused kernels as layers. Where one can't serve a call, the op below it does.
 
 Which of the two serves never depends on a batch's size or a sequence's length.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from ...._backend import Backend
 from ...._core.dtypes import HALVES, SINGLE
 from ...._core.layer import Layer, Site, takes_route
 from ...._core.op import Kernel
+from ...._core.probe import Probe
 from ...._ops.nn import reduced_losses
+from ...._ops.random import dropout_rule
 from ...._ops.statistics import count_of, reduced_shape
-from . import rows
+from . import pointwise, rows
 from .attention import WIDEST_HEAD, Attention
-
-_PLAIN = (Tensor, torch.nn.Parameter)
-_transforms_active = torch._C._are_functorch_transforms_active
+from .gradients import has_memory, is_recorded, linear_map, with_gradient
 
 
-def _has_memory(*args: Any) -> bool:
-    """Whether these tensors have elements on a GPU, with no compiler, transform or subclass in between."""
-    if torch.compiler.is_compiling() or _transforms_active() or forward_ad._current_level >= 0:
-        return False
-    return all(type(x) in _PLAIN and x.is_cuda and x.numel() for x in args if isinstance(x, Tensor))
-
-
-def _fused(can_serve: Callable[..., bool] = _has_memory) -> Callable[[Kernel], Kernel]:
+def _fused(can_serve: Callable[..., bool] = has_memory) -> Callable[[Kernel], Kernel]:
     def decorate(kernel: Kernel) -> Kernel:
         @takes_route("custom", calls_inner=True)
         def fused_kernel(site: Site, *args: Any) -> Tensor:
@@ -40,37 +34,25 @@ def _fused(can_serve: Callable[..., bool] = _has_memory) -> Callable[[Kernel], K
     return decorate
 
 
-def _with_gradient(
-    site: Site, forward: Kernel, backward: Kernel, composed: Kernel, *operands: Tensor
-) -> Tensor:
-    """`backward(*operands, result, cotangent)` is a kernel, so a higher derivative is that of `composed`."""
-    if not (torch.is_grad_enabled() and any(x.requires_grad for x in operands)):
-        return forward(*operands)
-
-    def gradients(inputs: Sequence[Tensor], outputs: Sequence[Tensor], cotangents: Sequence[Tensor]) -> Any:
-        if torch.is_grad_enabled() or not _has_memory(*cotangents):
-            return site.b.vjp(composed, tuple(inputs), cotangents[0])[1]
-        return backward(*inputs, *outputs, *cotangents)
-
-    return site.b.with_gradient(lambda *inputs: (forward(*inputs),), gradients, list(operands))[0]
-
-
 @_fused()
 def _total(site: Site, x: Tensor, axes: tuple[int, ...], *options: Any) -> Tensor:
     averaged, shape = site.op.name == "mean", reduced_shape(x, axes, options[-1])
-    if not (torch.is_grad_enabled() and x.requires_grad):
-        return rows.total(x, axes, averaged).view(shape)
+    if not is_recorded(x):
+        return rows.total(x, axes, averaged, shape)
 
     def gradients(_: Any, __: Any, cotangents: Sequence[Tensor]) -> list[Tensor]:
         spread = site.b.divide(cotangents[0], count_of(x, axes)) if averaged else cotangents[0]
         return [site.b.broadcast_to(spread.reshape(reduced_shape(x, axes, True)), tuple(x.shape))]
 
-    return site.b.with_gradient(lambda x: (rows.total(x, axes, averaged).view(shape),), gradients, [x])[0]
+    return site.b.with_gradient(lambda x: (rows.total(x, axes, averaged, shape),), gradients, [x])[0]
 
 
 @_fused()
-def _norm(site: Site, x: Tensor, *rest: Any) -> Tensor:
-    centred, eps, scales = site.op.name == "layer_norm", float(rest[-1]), rest[:-1]
+def _norm(site: Site, x: Tensor, weight: Tensor | None, *rest: Any) -> Tensor:
+    centred, eps = site.op.name == "layer_norm", float(rest[-1])
+    scales = weight, rest[0] if centred else None
+    if not torch.is_grad_enabled():
+        return rows.norm(x, *scales, eps, centred)
     given = [at for at, scale in enumerate(scales) if scale is not None]
 
     def placed(tensors: Sequence[Tensor]) -> tuple[Any, Any]:
@@ -78,16 +60,16 @@ def _norm(site: Site, x: Tensor, *rest: Any) -> Tensor:
         return by_place.get(0), by_place.get(1)
 
     def backward(x: Tensor, *others: Tensor) -> list[Tensor | None]:
-        weight, bias = placed(others[:-2])
+        weight, bias = placed(others[:-1])
         wanted = weight is not None and weight.requires_grad, bias is not None and bias.requires_grad
         of_x, *of_scales = rows.norm_gradients(x, weight, others[-1], eps, centred, wanted)
         return [of_x, *[of_scales[at] for at in given]]
 
-    return _with_gradient(
-        site,
+    return with_gradient(
+        site.b,
         lambda x, *tensors: rows.norm(x, *placed(tensors), eps, centred),
         backward,
-        lambda x, *tensors: site.inner(x, *placed(tensors)[: len(scales)], eps),
+        lambda x, *tensors: site.inner(x, *placed(tensors)[: len(rest)], eps),
         x,
         *[scales[at] for at in given],
     )
@@ -96,10 +78,10 @@ def _norm(site: Site, x: Tensor, *rest: Any) -> Tensor:
 @_fused()
 def _softmax(site: Site, x: Tensor, axis: int) -> Tensor:
     op, last = site.op.name, x.ndim - 1
-    out = _with_gradient(
-        site,
+    out = with_gradient(
+        site.b,
         lambda x: rows.softmax(op, x),
-        lambda x, _, cotangent: [rows.softmax_gradient(op, x, cotangent)],
+        lambda x, cotangent: [rows.softmax_gradient(op, x, cotangent)],
         lambda x: site.inner(x, last),
         x if axis == last else x.movedim(axis, last),
     )
@@ -110,10 +92,10 @@ def _softmax(site: Site, x: Tensor, axis: int) -> Tensor:
 def _cross_entropy(site: Site, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
     b, op, kept = site.b, site.op.name, targets != ignore_index
     ids = torch.where(kept, targets, 0).long()
-    losses = _with_gradient(
-        site,
+    losses = with_gradient(
+        b,
         lambda x: rows.softmax(op, x, ids),
-        lambda x, _, cotangent: [rows.softmax_gradient(op, x, cotangent, ids)],
+        lambda x, cotangent: [rows.softmax_gradient(op, x, cotangent, ids)],
         lambda x: -b.take_along_axis(b.log_softmax(x.float()), ids[..., None], axis=-1)[..., 0],
         logits,
     )
@@ -121,25 +103,71 @@ def _cross_entropy(site: Site, logits: Tensor, targets: Tensor, ignore_index: in
 
 
 def _can_attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *_: Any) -> bool:
-    learns_its_mask = mask is not None and mask.requires_grad and torch.is_grad_enabled()
-    return max(q.shape[3], v.shape[3]) <= WIDEST_HEAD and not learns_its_mask and _has_memory(q, k, v, mask)
+    learns_its_mask = mask is not None and is_recorded(mask)
+    return max(q.shape[3], v.shape[3]) <= WIDEST_HEAD and not learns_its_mask and has_memory(q, k, v, mask)
 
 
 @_fused(_can_attend)
 def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
-    call = Attention(mask, causal, scale, tracked=any(map(site.b._is_tracked, (q, k, v))))
-    return _with_gradient(
-        site, call.forward, call.backward, lambda *heads: site.inner(*heads, mask, causal, scale), q, k, v
+    def composed(*heads: Tensor) -> Tensor:
+        return site.inner(*heads, mask, causal, scale)
+
+    call = Attention(mask, causal, scale, tracked=is_recorded(q, k, v))
+    return with_gradient(site.b, call.forward, call.backward, composed, q, k, v, reads_result=True)
+
+
+@_fused()
+def _rope(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> Tensor:
+    if isinstance(offset, Tensor):
+        offset = offset.clone()  # a loop may advance it in place before the backward pass
+    turn = partial(pointwise.rope, base, offset, interleaved)
+    return linear_map(
+        site.b, partial(turn, 1.0), partial(turn, -1.0), lambda x: site.inner(x, base, offset, interleaved), x
     )
 
 
-LAYERS = [
-    Layer(ops, kernel, HALVES + SINGLE)
-    for ops, kernel in (
-        (("sum", "mean"), _total),
-        (("rms_norm", "layer_norm"), _norm),
-        (("softmax", "log_softmax"), _softmax),
-        ("cross_entropy", _cross_entropy),
-        ("attention", _attention),
+@_fused(lambda x, p, seed: p > 0 and has_memory(x))
+def _dropout(site: Site, x: Tensor, p: float, seed: Any) -> Tensor:
+    drop = partial(pointwise.dropout, *dropout_rule(site.b, p, seed))
+    return linear_map(site.b, drop, drop, lambda x: site.inner(x, p, seed), x)
+
+
+@Probe
+def _can_launch(b: Backend) -> bool:
+    """Triton needs a C compiler and a recent GPU, which the ordinary adapter must do without."""
+    try:
+        pointwise.dropout((0, 0), 0, 1.0, b.ones(16, dtype="bfloat16"))
+    except Exception:
+        return False
+    return torch.cuda.get_device_capability(b.device)[0] >= 8 and not torch.version.hip
+
+
+def _triton_works(site: Site) -> bool:
+    return bool(_can_launch(site.b))
+
+
+def _no_dispatch_mode_is_on(*_: Any) -> bool:
+    """It may be recording torch's kernels, and would miss ours."""
+    return torch.compiler.is_compiling() or not torch._C._len_torch_dispatch_stack()
+
+
+_DTYPES = HALVES + SINGLE
+INVARIANT = [
+    Layer(("sum", "mean"), _total, _DTYPES),
+    Layer(("rms_norm", "layer_norm"), _norm, _DTYPES),
+    Layer(("softmax", "log_softmax"), _softmax, _DTYPES),
+    Layer("cross_entropy", _cross_entropy, _DTYPES),
+    Layer("attention", _attention, _DTYPES),
+    Layer("rope", _rope, _DTYPES),
+    Layer("dropout", _dropout, _DTYPES),
+]
+# The ops that would otherwise be composed, or widened.
+ORDINARY = [
+    Layer(op, kernel, dtypes, probe=_triton_works, when=_no_dispatch_mode_is_on)
+    for op, kernel, dtypes in (
+        ("rms_norm", _norm, _DTYPES),
+        ("cross_entropy", _cross_entropy, HALVES),
+        ("rope", _rope, _DTYPES),
+        ("dropout", _dropout, _DTYPES),
     )
 ]

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from ..eager import PLAIN
 from .launch import plan
 
 DTYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -21,7 +22,6 @@ _plans: dict[tuple[Any, ...], Callable[[torch.Tensor, torch.Tensor], torch.Tenso
 # What torch.compile's own generated code calls: `torch.empty` takes as long as the launch.
 _allocate = torch._C._dynamo.guards._empty_strided_cuda
 _transforms_active = torch._C._are_functorch_transforms_active
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
 def matmul(a: torch.Tensor, b: torch.Tensor, wide: bool = False) -> torch.Tensor:
@@ -31,7 +31,7 @@ def matmul(a: torch.Tensor, b: torch.Tensor, wide: bool = False) -> torch.Tensor
     """
     if a.ndim < 2 or b.ndim < 2:
         return _with_vectors(a, b, wide)
-    if torch.compiler.is_compiling() or type(a) not in _PLAIN or type(b) not in _PLAIN:
+    if torch.compiler.is_compiling() or type(a) not in PLAIN or type(b) not in PLAIN:
         return _operator(a, b, wide)
     recorded = (a.requires_grad or b.requires_grad) and torch.is_grad_enabled()
     if recorded or _transforms_active() or forward_ad._current_level >= 0:
@@ -40,18 +40,28 @@ def matmul(a: torch.Tensor, b: torch.Tensor, wide: bool = False) -> torch.Tensor
 
 
 def shortcut(op: str, checked: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-    """`matmul` or `bmm` that tries the kernel first: the `checked` form takes longer than a small product."""
+    """`matmul`, `bmm` or `linear` that tries the kernel first: `checked` outlasts a small product."""
 
-    def call(a: Any, b: Any) -> torch.Tensor:
-        usable = type(a) in _PLAIN and type(b) in _PLAIN and a.dtype is b.dtype and a.dtype in DTYPES
-        if usable and (op == "matmul" or (a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0])):
+    def are_usable(a: Any, b: Any) -> bool:
+        return type(a) in PLAIN and type(b) in PLAIN and a.dtype is b.dtype and a.dtype in DTYPES
+
+    def product(a: Any, b: Any) -> torch.Tensor:
+        if are_usable(a, b) and (op == "matmul" or (a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0])):
             try:
                 return matmul(a, b)
             except ValueError:
                 pass  # the checked form has the library's words for it
         return checked(a, b)
 
-    return call
+    def linear(x: Any, weight: Any, bias: Any = None) -> torch.Tensor:
+        if bias is None and are_usable(x, weight) and weight.ndim == 2:
+            try:
+                return matmul(x, weight.t())
+            except ValueError:
+                pass
+        return checked(x, weight, bias)
+
+    return linear if op == "linear" else product
 
 
 def _with_vectors(a: torch.Tensor, b: torch.Tensor, wide: bool) -> torch.Tensor:
@@ -121,7 +131,7 @@ def _summed_product(left: torch.Tensor, right: torch.Tensor, shape: torch.Size) 
         return moved.reshape(*moved.shape[: len(kept) + 1], depth)
 
     # Not `matmul`: tensors saved under torch.func need the unwrapping that `apply` does.
-    product = _operator if torch.compiler.is_compiling() or type(left) not in _PLAIN else _Matmul.apply
+    product = _operator if torch.compiler.is_compiling() or type(left) not in PLAIN else _Matmul.apply
     return product(joined(left), joined(right.mT).mT, False).reshape(shape)
 
 

@@ -1,11 +1,13 @@
 """Launching the kernels that work on rows. Every tensor here has elements."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from ...._ops.statistics import count_of
 from . import row_kernels as kernels
 from .compiled import start
 
@@ -37,24 +39,26 @@ def _dense(x: Tensor | None) -> Any:
     return x if x is None else x.resolve_neg().contiguous()
 
 
-def sum_of_runs(x: Tensor, length: int, inner: int, dtype: torch.dtype, divisor: float = 1.0) -> Tensor:
-    """x, read as (outer, length, inner), summed over the middle and divided. The result is flat."""
+def sum_of_runs(
+    x: Tensor, length: int, inner: int, shape: Sequence[int], dtype: torch.dtype, divisor: float = 1.0
+) -> Tensor:
+    """x, read as (outer, length, inner), summed over the middle and divided. The result has `shape`."""
     segments, lanes = -(-length // _SEGMENT), _lanes(length)
     count, is_last = x.numel() // length * segments, segments == 1
-    out = x.new_empty(count, dtype=dtype if is_last else torch.float32)
+    out = x.new_empty(shape, dtype=dtype) if is_last else x.new_empty(count, dtype=torch.float32)
     # Neighbouring sums of an inner axis are neighbours in memory, so a program takes many.
     rows, warps = (_MOST_LANES // lanes, 4) if inner == 1 else (8 * _MOST_LANES // lanes, 8)
     arguments = _dense(x), out, count, segments, length, inner, divisor if is_last else 1.0
     start(kernels.segment_sums, -(-count // rows), arguments, _SEGMENT, rows, lanes, num_warps=warps)
-    return out if is_last else sum_of_runs(out, segments, inner, dtype, divisor)
+    return out if is_last else sum_of_runs(out, segments, inner, shape, dtype, divisor)
 
 
-def total(x: Tensor, axes: tuple[int, ...], averaged: bool) -> Tensor:
-    """The sum or the mean over `axes`, which are in order. The result is flat."""
-    length, inner = math.prod(x.shape[axis] for axis in axes), math.prod(x.shape[axes[-1] + 1 :])
+def total(x: Tensor, axes: tuple[int, ...], averaged: bool, shape: Sequence[int]) -> Tensor:
+    """The sum or the mean over `axes`, which are in order."""
+    length, inner = count_of(x, axes), math.prod(x.shape[axes[-1] + 1 :])
     if axes[-1] - axes[0] >= len(axes):
         x = x.movedim(axes, tuple(range(axes[-1] + 1 - len(axes), axes[-1] + 1)))
-    return sum_of_runs(x, length, inner, x.dtype, float(length) if averaged else 1.0)
+    return sum_of_runs(x, length, inner, shape, x.dtype, float(length) if averaged else 1.0)
 
 
 def norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centred: bool) -> Tensor:
@@ -71,7 +75,7 @@ def norm_gradients(
     of_x, terms = torch.empty_like(x), torch.empty_like(x, dtype=torch.float32) if wanted[0] else None
     _over_rows(kernels.norm_gradient, (x, _dense(weight), cotangent, of_x, terms), eps, kind=centred)
     of_weight, of_bias = (
-        None if rows is None else sum_of_runs(rows, x.numel() // width, width, x.dtype)
+        None if rows is None else sum_of_runs(rows, x.numel() // width, width, (width,), x.dtype)
         for rows in (terms, cotangent if wanted[1] else None)
     )
     return of_x, of_weight, of_bias
