@@ -32,7 +32,7 @@ def workloads(model, ids):
     def decode():
         # At one length: cuDNN plans anew for each, which would make the native side look far slower.
         model(ids[:, -1:], past_key_values=cache)
-        cache.crop(ids.shape[1])
+        cache.crop(-1)
 
     return {
         "prefill, 8×512 tokens": lambda: model(ids, logits_to_keep=1),

@@ -102,3 +102,15 @@ def test_adamw_steps_bfloat16_in_float32(b, donate):
         return [x.cpu() for x in (*params, *state["exp_avg_sq"])]
 
     torch.testing.assert_close(after_steps(b), after_steps(xb.get_backend("torch-cpu+reproducible")))
+
+
+@pytest.mark.parametrize("keys", [300, 5000])
+def test_a_decoding_step_ignores_what_its_mask_hides(b, keys):
+    q, k, v = (
+        b.normal((2, *shape, 64), seed=shape, dtype="bfloat16") for shape in ((8, 1), (2, keys), (2, keys))
+    )
+    right = xb.get_backend("torch-cuda").attention(q.double(), k[:, :, 9:].double(), v[:, :, 9:].double())
+    k[:, :, :9] = torch.nan
+    torch.testing.assert_close(
+        b.attention(q, k, v, b.arange(keys) >= 9).double(), right, rtol=0.01, atol=0.005
+    )

@@ -137,3 +137,34 @@ def test_mlx_steps_in_the_memory_that_is_donated():
     b.optimizer_step(opt, params, grads, state, donate=True)
     # New parameters and moments beside the old ones would take 384 tensors' memory.
     assert mx.get_peak_memory() - held < 128 * 4 * size
+
+
+MISTAKES = {
+    "a length of 0": (ValueError, lambda b, x: b.reshape(x, (0, 6))),
+    "a length that is a float": (TypeError, lambda b, x: b.reshape(x, (2.0, 12))),
+    "two free lengths": (ValueError, lambda b, x: b.reshape(x, (-1, -1))),
+    "a negative length": (ValueError, lambda b, x: b.reshape(x, (-4, -6))),
+    "another size": (ValueError, lambda b, x: b.reshape(x, (5, 5))),
+    "a NumPy array": (TypeError, lambda b, x: b.reshape(b.to_numpy(x), (24,))),
+    "too few axes": (ValueError, lambda b, x: b.permute_dims(x, (0,))),
+    "an axis twice": (ValueError, lambda b, x: b.permute_dims(x, (0, 0))),
+    "a weight that is a vector": (ValueError, lambda b, x: b.linear(x, x[0])),
+    "a weight of another width": (ValueError, lambda b, x: b.linear(x, x[:, :5])),
+    "a bias that would broadcast": (ValueError, lambda b, x: b.linear(x, x, b.ones(1))),
+    "a gain that would broadcast": (ValueError, lambda b, x: b.rms_norm(x, b.ones(1))),
+    "a negative eps": (ValueError, lambda b, x: b.rms_norm(x, None, -1.0)),
+}
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_a_shortcut_refuses_what_the_contract_does(b, mistake):
+    kind, call = MISTAKES[mistake]
+    with pytest.raises(kind, match=r"^(reshape|permute_dims|linear|rms_norm)\("):
+        call(b, b.ones((4, 6)))
+
+
+def test_the_norm_of_a_large_matrix_with_extreme_rows(b):
+    x = np.random.default_rng(0).standard_normal((3, 100, 100)) * np.array([1e-30, 1, 1e30])[:, None, None]
+    x[:, 0] = 0
+    found = b.to_numpy(b.matrix_norm(b.asarray(x.astype(np.float32))))
+    np.testing.assert_allclose(found, np.linalg.norm(x, axis=(1, 2)), rtol=1e-5)

@@ -131,3 +131,46 @@ def test_conjugated_views_inside_torchs_functions_keep_their_sign():
     with torch.inference_mode(), xb.set_batch_invariant_mode(True):
         found = torch.linalg.pinv(z), torch.fft.hfft2(z)
     torch.testing.assert_close(found, (torch.linalg.pinv(z), torch.fft.hfft2(z)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_a_call_has_the_same_bits_whichever_mode_takes_it(dtype):
+    torch.manual_seed(0)
+    layer, x = torch.nn.Linear(300, 70, dtype=dtype), torch.randn(2, 5, 300, dtype=dtype)
+    z = torch.randn(99, dtype=torch.complex64)
+
+    def results():
+        plain = torch.nn.functional.linear(x, layer.weight)
+        return layer(x), plain, x.mean(-1, keepdim=True), z * z.flip(0), torch.add(x, x, alpha=0.3)
+
+    with xb.set_batch_invariant_mode(True):
+        recorded = results()
+        with torch.no_grad():
+            direct = results()
+            with FlopCounterMode(display=False):  # over which no call is served directly
+                by_kernels = results()
+        direct[0].add_(layer.bias).sum().backward()  # a view that was made without gradients would refuse
+    assert all(map(torch.equal, recorded, by_kernels)) and all(map(torch.equal, direct[1:], by_kernels[1:]))
+    assert torch.equal(direct[0], by_kernels[0] + layer.bias)
+
+
+def test_nothing_is_compiled_in_a_block():
+    graphs = []
+
+    @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+    def layer(x):
+        normed = torch.nn.functional.layer_norm(torch.nn.functional.linear(x, x), (8,))
+        return torch.nn.functional.silu(normed * 2).mean(-1, keepdim=True)
+
+    with xb.set_batch_invariant_mode(True):
+        layer(torch.eye(8))
+    assert graphs == []
+
+
+def test_a_failed_call_leaves_the_block_as_it_was():
+    x = torch.ones(2, 2, dtype=torch.int32)
+    with xb.set_batch_invariant_mode(True):
+        with pytest.raises(RuntimeError):
+            x.view(3)
+        with pytest.raises(ValueError, match="Unsupported dtype"):
+            x @ x

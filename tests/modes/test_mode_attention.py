@@ -72,9 +72,8 @@ def test_reproducible_gradients_of_many_blocks_have_the_same_bits_on_every_frame
     assert len({tuple(bits(b, x) for x in with_gradients(b, arrays, True)) for b in backends}) == 1
 
 
-@pytest.mark.parametrize(
-    ("mode", "gradient"), [("invariant", False), ("invariant", True), ("reproducible", False)]
-)
+@pytest.mark.parametrize("gradient", [False, True])
+@pytest.mark.parametrize("mode", ["invariant", "reproducible"])
 def test_memory_is_linear_in_the_context(mode, gradient):
     b = xb.get_backend(f"mlx-cpu+{mode}")  # its allocator counts
 

@@ -24,6 +24,7 @@ _HIGH, _LOW = 2.0**-13, 2.0**-28
 _EXPONENT_BITS = 0x7F800000
 # With every scale in this range, the result can be scaled back by rows and then by columns.
 _MODERATE = 2.0**60
+_FEW_ROWS, _CACHED_ELEMENTS = 32, 2**18
 
 
 class Lines(NamedTuple):
@@ -36,12 +37,12 @@ class Lines(NamedTuple):
 
     @classmethod
     def of(cls, b: Backend, x: Tensor, axis: int) -> Lines:
-        sizes = b.abs(x)
+        sizes, is_across_rows = b.abs(x), axis == -2 and not b._is_transposed(x)
 
         def reduced(join: Kernel, finish: Kernel) -> Real:
             rest = sizes
             # Paddle reduces across rows ten times slower than it joins their halves.
-            while axis == -2 and rest.ndim == 2 and rest.shape[0] % 2 == 0 and rest.shape[0] > 64:
+            while is_across_rows and rest.ndim == 2 and rest.shape[0] % 2 == 0 and rest.shape[0] > 64:
                 half = rest.shape[0] // 2
                 rest = join(b._slice(rest, 0, 0, half), b._slice(rest, 0, half, None))
             return Real(b, finish(rest, axis=axis, keepdims=True))
@@ -53,7 +54,8 @@ def sliced_product(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     """left @ right in float32, for matrices or equally long stacks. `b` is the ordinary backend."""
     rows, columns = Lines.of(b, left, -1), Lines.of(b, right, -2)
     row_units, column_units = _units(rows.peaks), _units(columns.peaks)
-    is_ordinary = _are_ordinary(rows, columns)
+    # A stack may be attention's weights, of which all blocks together are T×T.
+    is_ordinary = not (left.ndim > 2 and b._holds_what_it_reads()) and _are_ordinary(rows, columns)
     total = _unit_product(rows.values, row_units, columns.values, column_units, is_ordinary)
     if is_ordinary:
         return (total * _spread(row_units, total) * _spread(column_units, total)).tensor
@@ -128,25 +130,40 @@ def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real, 
     exact_sums = _sums_in_float64 if has_float64(left.b) else _sums_in_int64
     right_units = right_units * _LOW if is_moderate else right_units
 
-    def chunk(x: Real, units: Real, axis: int, start: int) -> Real:
-        if x.tensor.shape[axis] > CHUNK:
-            x = x.call("_slice", x, axis, start, start + CHUNK)
-            units = (
-                units
-                if units.tensor.shape[axis] == 1
-                else x.call("_slice", units, axis, start, start + CHUNK)
+    def scaled(x: Real, units: Real, terms: tuple[int, int], columns: tuple[int, int] | None = None) -> Real:
+        """A chunk of the left operand, or some `columns` of a chunk of the right, over its units."""
+        cuts = [(-1, terms)] if columns is None else [(-2, terms), (-1, columns)]
+        for axis, span in cuts:
+            x, units = (
+                each if each.tensor.shape[axis] == 1 else each.call("_slice", each, axis, *span)
+                for each in (x, units)
             )
         return x.call("divide", x, _spread(units, x))  # exact, so any kernel will do
 
-    def product(start: int) -> Real:
-        slices = _split_into_slices(chunk(left, left_units, -1, start), (_HIGH, _LOW))
-        quanta = chunk(right, right_units, -2, start)
-        quanta = quanta.call("round", quanta if is_moderate else quanta * (1 / _LOW))
-        high, low = exact_sums(slices, quanta)
-        return high + low
+    def product(terms: tuple[int, int]) -> Real:
+        slices, parts = list(_split_into_slices(scaled(left, left_units, terms), (_HIGH, _LOW))), []
+        for columns in _spans(right.tensor.shape[-1], _columns_at_once(left, right)):
+            quanta = scaled(right, right_units, terms, columns)
+            high, low = exact_sums(
+                slices, quanta.call("round", quanta if is_moderate else quanta * (1 / _LOW))
+            )
+            parts.append((high + low).tensor)
+        return Real(left.b, parts[0] if len(parts) == 1 else left.b.concat(parts, axis=-1))
 
     # Kernels disagree on the sign of a sum of zeros.
-    return reduce(Real.__add__, map(product, range(0, right.tensor.shape[-2], CHUNK))) * _LOW + 0.0
+    return reduce(Real.__add__, map(product, _spans(right.tensor.shape[-2], CHUNK))) * _LOW + 0.0
+
+
+def _spans(length: int, step: int) -> list[tuple[int, int]]:
+    return [(start, start + step) for start in range(0, length, step)]
+
+
+def _columns_at_once(left: Real, right: Real) -> int:
+    """For few rows a CPU's time goes into the passes over the right operand, so those stay in its cache."""
+    *stack, terms, columns = right.tensor.shape
+    if left.b.device != "cpu" or stack or left.tensor.shape[-2] > _FEW_ROWS:
+        return columns
+    return _CACHED_ELEMENTS // min(terms, CHUNK)
 
 
 def has_float64(b: Backend) -> bool:
@@ -163,7 +180,7 @@ def _split_into_slices(x: Real, quanta: Sequence[float]) -> Iterator[Real]:
     yield x.rounded(quanta[-1])
 
 
-def _sums_in_float64(slices: Iterator[Real], right: Real) -> list[Real]:
+def _sums_in_float64(slices: list[Real], right: Real) -> list[Real]:
     """The slices are more rows of one product, which then reads the right operand once."""
     b, parts = right.b, [part.tensor for part in slices]
     rows = parts[0].shape[-2]
@@ -172,7 +189,7 @@ def _sums_in_float64(slices: Iterator[Real], right: Real) -> list[Real]:
     return [Real(b, b._slice(sums, -2, start, start + rows)) for start in (0, rows)]
 
 
-def _sums_in_int64(slices: Iterator[Real], right: Real) -> list[Real]:
+def _sums_in_int64(slices: list[Real], right: Real) -> list[Real]:
     """Integers up to 2⁷ multiply and, 1024 at a time, add exactly in float32, and even in TF32."""
     columns = _digits(right, 1, 4)
 

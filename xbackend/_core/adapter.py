@@ -78,6 +78,10 @@ class Tensors:
         """The values of `x`, or None under compilation."""
         return self.to_host(x)
 
+    def _holds_what_it_reads(self) -> bool:
+        """Whether a `_peek` now would keep all that the value was computed from until a transform ends."""
+        return False
+
     def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:
         """The framework's own `x` on this backend's device, differentiably."""
         return self.from_host(self.to_host(x)) if copy else x

@@ -13,7 +13,7 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from .dtypes import Domain
@@ -124,7 +124,7 @@ class Op:
         """`method`, which has this op's public signature, as a kernel on `backend`."""
         split, keywords, variadic = self.positional, self.parameters[self.positional :], self.variadic
         if not (keywords or variadic):
-            return MethodType(method, backend)
+            return partial(method, backend)
 
         def call(*args: Any) -> Any:
             head = (*args[: split - 1], *args[split - 1]) if variadic else args[:split]

@@ -31,7 +31,7 @@ class BatchInvariance(Handler):
 def _linear(b: Backend, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     # The product is rounded before the bias joins it. torch's `linear` does that for some layouts anyway,
     # and whether a view is contiguous can depend on the batch.
-    product = b.matmul(x, b.matrix_transpose(weight))
+    product = b.linear(x, weight)
     return product if bias is None else b.add(product, bias)
 
 

@@ -48,7 +48,8 @@ class Work(NamedTuple):
 def _call(b: xb.Backend, work: Work, side: str) -> Step:
     """The work as a call, with the model's weights of its own."""
     stage, config, dtype = work
-    weights = {name: b.astype(b.asarray(weight), dtype) for name, weight in initial_weights(config).items()}
+    drawn = initial_weights(replace(config, batch=0, length=0))  # so that all lengths share the draws
+    weights = {name: b.astype(b.asarray(weight), dtype) for name, weight in drawn.items()}
     b.synchronize(weights)
     model: Llama
     if side in _BARE_SIDES:

@@ -111,6 +111,8 @@ class MlxBackend(Backend):
                 raise
             return None
 
+    _holds_what_it_reads = staticmethod(is_tracing)
+
     def _wait(self, tensors: list[Tensor]) -> None:
         # One `mx.eval` joins its arrays on the stream of any of them, and the GPU's refuses float64.
         doubles = [x for x in tensors if x.dtype == mx.float64]

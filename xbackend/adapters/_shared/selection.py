@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ..._core.layer import Site
 from ..._core.op import Tensor
 
@@ -22,8 +24,8 @@ def top_k_of_candidates(
 ) -> tuple[Tensor, Tensor]:
     """`largest(x, count, axis)` gives the int64 positions of that many largest values, in any order."""
     b, constant = site.b, site.b.stop_gradient(x)
-    has_nan = b._peek(b.any(b.isnan(constant)))
-    if has_nan is None or has_nan:
+    peak = b._peek(b.max(constant))
+    if peak is None or np.isnan(peak):
         return site.inner(x, k, axis)
     candidates = b.sort(largest(constant, _candidates_for(k), axis), axis=axis)
     values = b._gather(constant, candidates, axis)

@@ -101,7 +101,7 @@ class TorchBackend(Backend):
 
     pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
-    _fused_step = staticmethod(optimizers.fused_step)
+    _fused_step = optimizers.fused_step
 
     def _may_fuse_steps(self) -> bool:
         # A GPU computes every element alike.

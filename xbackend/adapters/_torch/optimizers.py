@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ..._algorithms.optimizers import Adam, Optimizer
 from ..._core.dtypes import FLOATS
 from ..._core.errors import Unsupported
-from ..._core.op import Tensor
+from ..._core.op import Kernel, Tensor
 from .._shared.donation import is_lent
 from .dtypes import NAMES
+
+if TYPE_CHECKING:
+    from .backend import TorchBackend
 
 
 def native_step(
@@ -35,7 +38,7 @@ def native_step(
 
 
 def fused_step(
-    opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
+    b: TorchBackend, opt: Optimizer, step: Any, rows: list[list[Tensor]], donate: bool, kept: list[Tensor]
 ) -> list[Any] | None:
     if not (isinstance(opt, Adam) and rows) or torch.compiler.is_compiling():
         return None
@@ -58,14 +61,25 @@ def fused_step(
                 tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
                 for column in (params, means, squares)
             )
-        count = torch.full((), float(step), dtype=torch.float32, device=device)
-        (_adam if dtype is working else _adam_in_float32)(opt, count, params, grads, means, squares)
+        kernel = _adam if dtype is working else _triton_adam(b, rows) or _adam_in_float32
+        kernel(opt, step, params, grads, means, squares)
     return list(zip(params, means, squares, strict=True))
 
 
-def _adam(opt: Adam, step: Tensor, params: Sequence[Tensor], *columns: Sequence[Tensor]) -> None:
+def _triton_adam(b: TorchBackend, rows: list[list[Tensor]]) -> Kernel | None:
+    if not b._has_triton():
+        return None
+    from .triton import availability, pointwise
+
+    tensors = [x for row in rows for x in row]
+    is_readable = availability.has_memory(*tensors) and not any(x.is_neg() for x in tensors)
+    is_unwatched = not torch._C._len_torch_dispatch_stack()
+    return pointwise.adam if is_readable and is_unwatched and availability.can_launch(b) else None
+
+
+def _adam(opt: Adam, step: int, params: Sequence[Tensor], *columns: Sequence[Tensor]) -> None:
     decay = opt.weight_decay
-    if decay and opt._decoupled and step.is_cuda:
+    if decay and opt._decoupled and params[0].is_cuda:
         # The kernel there subtracts a share of the parameter, which turns inf into NaN.
         torch._foreach_mul_(params, 1 - opt.lr * decay)
         decay = 0.0
@@ -73,7 +87,7 @@ def _adam(opt: Adam, step: Tensor, params: Sequence[Tensor], *columns: Sequence[
         params,
         *columns,
         [],
-        [step] * len(params),
+        [params[0].new_full((), step, dtype=torch.float32)] * len(params),
         lr=opt.lr,
         beta1=opt.betas[0],
         beta2=opt.betas[1],
@@ -84,9 +98,9 @@ def _adam(opt: Adam, step: Tensor, params: Sequence[Tensor], *columns: Sequence[
     )
 
 
-def _adam_in_float32(opt: Adam, step: Tensor, *columns: Sequence[Tensor]) -> None:
+def _adam_in_float32(opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
     """One 16-bit parameter at a time. The memory is taken first, so that a step can't fail half way."""
-    scratch = [step.new_empty(max(x.numel() for x in columns[0])) for _ in range(2)]
+    scratch = [columns[2][0].new_empty(max(x.numel() for x in columns[0])) for _ in range(2)]
     for param, grad, mean, square in zip(*columns, strict=True):
         wide, wide_grad = (
             room[: x.numel()].view(x.shape).copy_(x) for room, x in zip(scratch, (param, grad), strict=True)

@@ -50,7 +50,19 @@ def _without_the_kernel(site: Site, *args: Any) -> Tensor:
 
 def _may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
     is_readable = site.b.device == "cpu" and 0 not in x.shape and x.ndim <= 6
-    return not (is_readable and np.isfinite(x.numpy()).all())
+    return not (is_readable and np.isfinite(site.b.to_host(x)).all())
+
+
+def _may_search_beyond_numbers(site: Site, x1: Tensor, x2: Tensor, *_: Any) -> bool:
+    return x2.ndim == 0 or _may_not_be_finite(site, x1) or _may_not_be_finite(site, x2)
+
+
+def _may_be_beyond_unique(site: Site, x: Tensor) -> bool:
+    return (
+        site.dtype not in ("float32", "float64", "int32", "int64")
+        or x.ndim == 0
+        or _may_not_be_finite(site, x)
+    )
 
 
 _HAS_OVER_6_AXES = argument("x", "has over 6 axes", lambda x: x.ndim > 6)
@@ -132,12 +144,14 @@ ARRAYS = [
         "searchsorted",
         composed,
         FLOATS,
+        when=_may_search_beyond_numbers,
         fault="−inf is placed at the end",
         case="searchsorted/correctness/float32/infinite",
     ),
     Repair(
         ("unique_values", "unique_counts"),
         composed,
+        when=_may_be_beyond_unique,
         fault="NaN is miscounted, and empty and complex tensors are refused",
         case="unique_counts/correctness/float32/nan",
     ),

@@ -42,6 +42,10 @@ def _down_to_zero(site: Site, x: Tensor) -> Tensor:
     return b.multiply(site.inner(x), b._cast(above_floor, site.dtype))
 
 
+def _may_underflow(site: Site, x: Tensor) -> bool:
+    return site.b.device != "cpu" or 0 in x.shape or x.ndim > 6 or not site.b.to_host(x).min() > -80
+
+
 def _fails_to_underflow(site: Site) -> bool:
     return misses(site, 0.0, np.geomspace(1e-30, 1e-9, 200), "float16", False)
 
@@ -76,6 +80,7 @@ ELEMENTWISE = [
         _down_to_zero,
         ("float32", "float64"),
         devices=("cpu",),
+        when=_may_underflow,
         fault="never falls below 3e-39, even at −inf",
         case="exp/correctness/float32/minus-inf-is-zero",
         gpu_probe=_stays_above_zero,

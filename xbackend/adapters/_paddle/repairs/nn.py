@@ -22,7 +22,7 @@ from ...._transforms.gradient_rule import gradient_rule
 def _may_be_clipped(site: Site, x: Tensor, *_: Any) -> bool:
     if site.b.device != "cpu" or 0 in x.shape:
         return True
-    values = x.numpy()
+    values = site.b.to_host(x)
     return not float(values.max()) - float(values.min()) < 56  # 64, less the logarithm of a long row's length
 
 
@@ -72,18 +72,18 @@ def _input_is_tracked(site: Site, x: Tensor, *_: Any) -> bool:
 
 
 def _may_overflow(site: Site, x: Tensor, approximate: bool) -> bool:
-    return site.b.device != "cpu" or not (0 in x.shape or x.numpy().max() < site.b.finfo(x).max / 2)
+    return site.b.device != "cpu" or not (0 in x.shape or site.b.to_host(x).max() < site.b.finfo(x).max / 2)
 
 
 def _may_be_large(site: Site, x: Tensor) -> bool:
     is_readable = site.b.device == "cpu" and 0 not in x.shape and site.b._is_tracked(x)
-    return not (is_readable and np.abs(x.numpy()).max() < 40)
+    return not (is_readable and np.abs(site.b.to_host(x)).max() < 40)
 
 
 def _is_beyond_relu(site: Site, x: Tensor) -> bool:
     """Its gradient is a product too, which makes NaN of an infinite cotangent."""
     is_readable = site.b.device == "cpu" and site.dtype in WIDE and 0 not in x.shape
-    return not is_readable or site.b._is_tracked(x) or bool(np.isnan(x.numpy().max()))
+    return not is_readable or site.b._is_tracked(x) or bool(np.isnan(site.b.to_host(x).max()))
 
 
 NN = [

@@ -11,9 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...._backend import Backend
-from ...._intercept.calls import Handler, OpCall, Translation, Translator, offer
-from ..eager import is_eager
+from ...._intercept.calls import Handler
+from ..eager import PLAIN, is_eager
 from .dispatch import backend_on, is_ordinary
 
 Lane: TypeAlias = Callable[[Handler, Any, Any, dict[str, Any]], Any]
@@ -24,6 +23,7 @@ _MOVES = (
     *("__getitem__", "__setitem__", "cat", "stack", "chunk", "split", "unbind", "where", "masked_fill"),
 )
 _FUNCTIONS = ("pow", "__pow__", "rsqrt", "sqrt", "exp", "sin", "cos", "tanh", "sigmoid", "silu", "gelu")
+_any_autocast, _any_requires_grad = torch._C._is_any_autocast_enabled, torch._C._any_requires_grad
 _below_autograd = torch._C._AutoDispatchBelowADInplaceOrView
 
 
@@ -60,37 +60,39 @@ def _function(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) ->
     return func(*args, **kwargs) if is_left else NotImplemented
 
 
-def _without_gradient(translator: Translator) -> Lane:
-    """For a call on floats that torch would hand to its kernels as it is: nothing records it, or casts it."""
-
-    def lane(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        if not (args and is_eager() and is_ordinary(*args)) or torch._C._is_any_autocast_enabled():
-            return NotImplemented
-        x, records = args[0], torch.is_grad_enabled()
-        for operand in args:
-            if isinstance(operand, Tensor) and (
-                operand.dtype is not x.dtype or (records and operand.requires_grad)
-            ):
-                return NotImplemented
-        if not x.is_floating_point():
-            return NotImplemented
-        b = backend_on(x.device, handler.mode)
-        with _below_autograd():  # or the result might count as a view
-            return offer(handler, b, translator(b, *args, **kwargs), Tensor.contiguous)
-
-    return lane
+def _is_plain_inference(x: Any, *others: Any) -> bool:
+    """Whether these are floats of one dtype that torch would hand to its kernels with no record or cast."""
+    if not (type(x) in PLAIN and is_eager() and is_ordinary(x, *others)) or _any_autocast():
+        return False
+    dtype = x.dtype
+    for other in others:
+        if other.dtype is not dtype:
+            return False
+    return dtype.is_floating_point and not (torch.is_grad_enabled() and _any_requires_grad(x, *others))
 
 
-def _linear(b: Backend, x: Tensor, weight: Any = None, bias: Any = None, /, **named: Any) -> Translation:
-    if named or x.ndim < 2 or weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):
-        return None
-    return OpCall("matmul", (x, weight.t())) if bias is None else OpCall("linear", (x, weight, bias))
+def _linear(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if kwargs:
+        return NotImplemented
+    x, weight, bias = args if len(args) == 3 else (*args, None)
+    if not (_is_plain_inference(x, weight) if bias is None else _is_plain_inference(*args)):
+        return NotImplemented
+    if x.ndim < 2 or weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):
+        return NotImplemented
+    b = backend_on(x.device, handler.mode)
+    with _below_autograd():  # or the result might count as a view
+        return handler.handle(b, "linear", (x, weight, bias))
 
 
-def _mean(b: Backend, x: Tensor, dim: Any = None, keepdim: bool = False, **others: Any) -> Translation:
-    """Of the last axis, as in a norm."""
-    is_of_rows = type(dim) is int and dim == -1 and x.ndim > 0 and x.shape[-1] > 1 and not others
-    return OpCall("mean", (x, -1, keepdim)) if is_of_rows else None
+def _mean(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """As a norm spells it."""
+    if len(args) != 2 or type(args[1]) is not int or args[1] != -1 or kwargs != {"keepdim": True}:
+        return NotImplemented
+    x = args[0]
+    if not _is_plain_inference(x) or x.ndim == 0 or x.shape[-1] < 2:
+        return NotImplemented
+    with _below_autograd():
+        return handler.handle(backend_on(x.device, handler.mode), "mean", (x, (-1,), True))
 
 
 def _under_each_name(lane: Lane, *names: str) -> dict[Any, Lane]:
@@ -102,6 +104,6 @@ LANES: dict[Any, Lane] = {
     **_under_each_name(_sum, "add", "sub"),
     **_under_each_name(_product, "mul", "div"),
     **_under_each_name(_function, *_FUNCTIONS),
-    **_under_each_name(_without_gradient(_linear), "linear"),
-    **_under_each_name(_without_gradient(_mean), "mean"),
+    **_under_each_name(_linear, "linear"),
+    **_under_each_name(_mean, "mean"),
 }

@@ -22,7 +22,8 @@ from .lanes import LANES, is_left_to_the_gpu
 from .layers import LAYERS, autocast_dtype
 
 _BACKWARD = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
-_NESTING = {*_BACKWARD, F.multi_head_attention_forward}
+_ENCLOSING = {*_BACKWARD, F.multi_head_attention_forward}
+_set_compiler = torch._C._dynamo.eval_frame.set_eval_frame
 _depth, _mode_at = torch._C._len_torch_dispatch_stack, torch._C._get_dispatch_stack_at
 _pop, _push = torch._C._pop_torch_dispatch_stack, torch._C._push_on_torch_dispatch_stack
 _redispatch = getattr(torch.overrides, "redispatch_function", None)  # older releases lack it
@@ -80,21 +81,23 @@ class _LayerMode(TorchFunctionMode):
         self.kernels = kernels
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, handler = kwargs or {}, self.kernels.handler
-        if (lane := _LANES.get(func)) is None or not handler:
-            return func(*args, **kwargs) if func not in _NESTING else self._enclose(func, types, args, kwargs)
-        depth = _depth()
-        if depth and _mode_at(depth - 1) is self.kernels:
-            _pop(None)  # as `serving(None)` does, in a tenth of the time
-            try:
-                result = lane(handler, func, args, kwargs)
-            finally:
-                _push(self.kernels)
-        elif func in LAYERS:
-            with self.kernels.serving(None):
-                result = lane(handler, func, args, kwargs)
-        else:
-            result = NotImplemented  # a mode of the user's must see torch's kernels
+        kwargs, kernels = kwargs or {}, self.kernels
+        if (lane := _LANES.get(func)) is None or not (handler := kernels.handler):
+            return self._enclose(func, types, args, kwargs) if func in _ENCLOSING else func(*args, **kwargs)
+        # Inside a compiled function, only a dispatch mode on the stack keeps the compiler from our frames.
+        compiler, result = _set_compiler(None), NotImplemented
+        try:
+            if (depth := _depth()) and _mode_at(depth - 1) is kernels:
+                _pop(None)  # as `serving(None)` does, in a tenth of the time
+                try:
+                    result = lane(handler, func, args, kwargs)
+                finally:
+                    _push(kernels)
+            elif func in LAYERS:
+                with kernels.serving(None):
+                    result = lane(handler, func, args, kwargs)
+        finally:
+            _set_compiler(compiler)
         return func(*args, **kwargs) if result is NotImplemented else result
 
     def _enclose(self, func: Any, types: Any, args: Any, kwargs: dict[str, Any]) -> Any:

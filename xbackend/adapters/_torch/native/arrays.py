@@ -6,6 +6,7 @@ import torch
 
 from ...._core.arguments import as_tuple
 from ...._core.op import Axes, Shape, Tensor, kernel_table
+from ..eager import is_eager
 
 
 def _roll(x: Tensor, shift: Shape, axis: Axes) -> Tensor:
@@ -19,11 +20,15 @@ def _from_end(indices: Tensor, length: int) -> Tensor:
     return torch.where(indices < 0, indices + length, indices).long()
 
 
+def _may_overlap(x: Tensor, y: Tensor) -> bool:
+    return not is_eager() or torch._C._overlaps(x, y)
+
+
 def _slice_update(x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
     tracked = x.requires_grad or update.requires_grad
     if not donate or tracked or not x.is_contiguous():
         return torch.slice_scatter(x, update, axis, start, start + update.shape[axis])
-    x.narrow(axis, start, update.shape[axis]).copy_(update.clone())
+    x.narrow(axis, start, update.shape[axis]).copy_(update.clone() if _may_overlap(x, update) else update)
     return x
 
 

@@ -28,6 +28,13 @@ def _quotient_may_overflow(site: Site, x1: Any, x2: Any) -> bool:
     return not site.b._peek(x1.detach().abs().amax() / x2.detach().abs().amin() < 2.0**100)
 
 
+def _may_near_overflow(site: Site, x: Any) -> bool:
+    if site.b.device != "cpu" or not x.numel():
+        return True
+    least, most = x.detach().aminmax()
+    return not site.b._peek((least > -80) & (most < 80))
+
+
 def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
     both = site.b.is_tensor(low) and site.b.is_tensor(high)
     return both and not x.shape == low.shape == high.shape and any(map(site.b._is_tracked, (x, low, high)))
@@ -70,6 +77,7 @@ ELEMENTWISE = [
         WIDE,
         devices=("cpu",),
         before="2.16",
+        when=_may_near_overflow,
         fault="infinite just short of overflow",
         case="sinh/correctness/float32/large",
         gpu_probe=overflows_early,
@@ -81,6 +89,7 @@ ELEMENTWISE = [
         ("float64",),
         devices=("cpu",),
         since="2.16",
+        when=_may_near_overflow,
         fault="infinite just short of overflow",
         case="sinh/correctness/float64/large",
         varies_by_machine=True,
@@ -96,8 +105,8 @@ ELEMENTWISE = [
     Layer(("atan", "atanh"), gradient_rule, COMPLEXES, devices=("cuda",)),
     # The stand-ins above are written for their values alone.
     Layer("remainder", gradient_rule, WIDE),
-    Layer(("sinh", "cosh"), gradient_rule, WIDE, before={"cpu": "2.16"}),
-    Layer(("sinh", "cosh"), gradient_rule, ("float64",), ("cpu",), since="2.16"),
+    Layer(("sinh", "cosh"), gradient_rule, WIDE, before={"cpu": "2.16"}, when=_may_near_overflow),
+    Layer(("sinh", "cosh"), gradient_rule, ("float64",), ("cpu",), since="2.16", when=_may_near_overflow),
     Layer("remainder", upcast, HALVES),
     Repair(
         ("atan2", "asinh", "acosh"),

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Any
 
 import torch
 
-from ...._core.dtypes import FLOATS, HALVES, SINGLE
+from ...._core.dtypes import FLOATS, HALVES, SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import upcast
+from ..._shared.long_sums import LONG
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.rope_tables import has_tables, rope_tables
 from ..._shared.selection import keeps_few, top_k_of_candidates
 from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
+from ..eager import is_eager
 
 _CPU = ("cpu",)
 
@@ -39,10 +42,31 @@ def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
     return x.index_copy(axis, ids, rows)
 
 
+def _own_sign(site: Site, x: Tensor) -> Tensor:
+    return x.sign()
+
+
+def _has_no_nan(site: Site, x: Tensor) -> bool:
+    total = site.b._peek(x.detach().sum())
+    return total is not None and not math.isnan(total)
+
+
+def _norm_of_row_norms(site: Site, x: Tensor, keepdims: bool, order: Any) -> Tensor:
+    rows = site.b.vector_norm(x, axis=-1, keepdims=True)
+    return site.b.vector_norm(rows, axis=(-2, -1), keepdims=keepdims)
+
+
+def _is_a_large_constant(site: Site, x: Tensor, keepdims: bool, order: Any) -> bool:
+    """A row of zeros would spoil a second derivative."""
+    return order == "fro" and x.shape[-2] * x.shape[-1] > LONG and is_eager() and not site.b._is_tracked(x)
+
+
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, when=_turns_halves_alike),
     Layer("rope", upcast, HALVES, _CPU),
     Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, when=keeps_few),
     Layer("sign", sign_by_overflow, FLOATS, _CPU),
+    Layer("sign", _own_sign, FLOATS, _CPU, when=_has_no_nan),
+    Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
 ]

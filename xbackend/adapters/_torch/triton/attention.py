@@ -44,7 +44,7 @@ def _gradient_tiles(q: Tensor, width: int) -> tuple[Tile, Tile]:
 
 def _loadable(x: Tensor) -> Tensor:
     """With a width that is a power of two, by zeros that change nothing, and with aligned, dense rows."""
-    x, width = x.resolve_neg(), x.shape[3]
+    x, width = x.resolve_neg() if x.is_neg() else x, x.shape[3]
     if (wider := max(1 << (width - 1).bit_length(), 16)) > width:
         return torch.nn.functional.pad(x, (0, wider - width)).contiguous()
     *steps, step = x.stride()
@@ -82,11 +82,12 @@ class Attention:
         )  # fmt: skip
 
     @staticmethod
-    def _start(kernel: Any, tile: Tile, programs: int, arguments: tuple[Any, ...]) -> None:
-        q, k, v = arguments[:3]
-        constants = q.shape[3], v.shape[3], tile.rows, tile.keys
-        pairs = k.shape[0] * k.shape[1]
-        start(kernel, pairs * programs, arguments, *constants, num_warps=tile.warps, num_stages=tile.stages)
+    def _start(
+        kernel: Any, tile: Tile, programs: int, tensors: tuple[Any, ...], numbers: tuple[Any, ...]
+    ) -> None:
+        (batch, groups, _, width), value_width = tensors[1].shape, tensors[2].shape[3]
+        constants = width, value_width, tile.rows, tile.keys
+        start(kernel, batch * groups * programs, tensors, numbers, constants, tile.warps, tile.stages)
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         width, (q, k, v) = v.shape[3], map(_loadable, (q, k, v))
@@ -96,8 +97,8 @@ class Attention:
         if self._tracked:
             self._statistics = q.new_empty((*q.shape[:3], 3), dtype=torch.float32)
         tile = _forward_tile(q, max(q.shape[3], v.shape[3]), rows)
-        arguments = q, k, v, self._mask, out, self._statistics, *self._numbers(q, k, v)
-        self._start(kernels.forward, tile, -(-rows // tile.rows), arguments)
+        tensors = q, k, v, self._mask, out, self._statistics
+        self._start(kernels.forward, tile, -(-rows // tile.rows), tensors, self._numbers(q, k, v))
         return _narrowed(out, width)
 
     def backward(self, q: Tensor, k: Tensor, v: Tensor, out: Tensor, cotangent: Tensor) -> list[Tensor]:
@@ -108,8 +109,8 @@ class Attention:
         operands, numbers = (q, k, v, self._mask), (*self._numbers(q, k, v), *cotangent.stride()[:3])
         first, second = _gradient_tiles(q, max(q.shape[3], v.shape[3]))
         tiles = -(-(q.shape[1] // k.shape[1] * q.shape[2]) // first.rows)
-        arguments = *operands, out, cotangent, self._statistics, of_q, *numbers
-        self._start(kernels.query_gradient, first, tiles, arguments)
-        arguments = *operands, cotangent, self._statistics, of_k, of_v, *numbers
-        self._start(kernels.key_gradients, second, -(-k.shape[2] // second.keys), arguments)
+        tensors = *operands, out, cotangent, self._statistics, of_q
+        self._start(kernels.query_gradient, first, tiles, tensors, numbers)
+        tensors = *operands, cotangent, self._statistics, of_k, of_v
+        self._start(kernels.key_gradients, second, -(-k.shape[2] // second.keys), tensors, numbers)
         return list(map(_narrowed, gradients, widths))

@@ -1,4 +1,4 @@
-"""When a kernel may be launched, and how torch's autograd learns its gradient."""
+"""How torch's autograd learns a kernel's gradient."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,18 +8,7 @@ from torch import Tensor
 
 from ...._backend import Backend
 from ...._core.op import Kernel
-from ..eager import PLAIN, is_eager
-
-
-def has_memory(*args: Any) -> bool:
-    """Whether these tensors have elements on one GPU, with no compiler, transform or subclass in between."""
-    if not is_eager():
-        return False
-    device = args[0].get_device()
-    for x in args:
-        if isinstance(x, Tensor) and not (type(x) in PLAIN and x.get_device() == device and x.numel()):
-            return False
-    return bool(args[0].is_cuda)
+from .availability import has_memory
 
 
 class _Launch(torch.autograd.Function):
@@ -34,8 +23,8 @@ class _Launch(torch.autograd.Function):
         return None, None, None, *ctx.gradients(ctx.saved_tensors, cotangent)
 
 
-def is_recorded(*operands: Tensor) -> bool:
-    return torch.is_grad_enabled() and any(x.requires_grad for x in operands)
+def is_recorded(*operands: Tensor | None) -> bool:
+    return torch._C._any_requires_grad(*operands) and torch.is_grad_enabled()
 
 
 def _kernel_may_take(cotangent: Tensor) -> bool:

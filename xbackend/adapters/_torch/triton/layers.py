@@ -1,6 +1,6 @@
 """The fused kernels as layers. Where one can't serve a call, the op below it does.
 
-Which of the two serves never depends on a batch's size or a sequence's length.
+Under `+invariant`, which of the two serves never depends on a batch's size or a sequence's length.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,17 +10,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...._backend import Backend
 from ...._core.dtypes import HALVES, SINGLE
 from ...._core.layer import Layer, Site, takes_route
 from ...._core.op import Kernel
-from ...._core.probe import Probe
 from ...._ops.nn import reduced_losses
 from ...._ops.random import dropout_rule
 from ...._ops.statistics import count_of, reduced_shape
 from . import pointwise, rows
 from .attention import WIDEST_HEAD, Attention
-from .gradients import has_memory, is_recorded, linear_map, with_gradient
+from .availability import can_launch, has_memory
+from .gradients import is_recorded, linear_map, with_gradient
+
+_SHORT_CONTEXT = 4096
 
 
 def _fused(can_serve: Callable[..., bool] = has_memory) -> Callable[[Kernel], Kernel]:
@@ -51,7 +52,7 @@ def _total(site: Site, x: Tensor, axes: tuple[int, ...], *options: Any) -> Tenso
 def _norm(site: Site, x: Tensor, weight: Tensor | None, *rest: Any) -> Tensor:
     centred, eps = site.op.name == "layer_norm", float(rest[-1])
     scales = weight, rest[0] if centred else None
-    if not torch.is_grad_enabled():
+    if not is_recorded(x, *scales):
         return rows.norm(x, *scales, eps, centred)
     given = [at for at, scale in enumerate(scales) if scale is not None]
 
@@ -103,8 +104,7 @@ def _cross_entropy(site: Site, logits: Tensor, targets: Tensor, ignore_index: in
 
 
 def _can_attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *_: Any) -> bool:
-    learns_its_mask = mask is not None and is_recorded(mask)
-    return max(q.shape[3], v.shape[3]) <= WIDEST_HEAD and not learns_its_mask and has_memory(q, k, v, mask)
+    return max(q.shape[3], v.shape[3]) <= WIDEST_HEAD and not is_recorded(mask) and has_memory(q, k, v, mask)
 
 
 @_fused(_can_attend)
@@ -118,6 +118,8 @@ def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: b
 
 @_fused()
 def _rope(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> Tensor:
+    if not is_recorded(x):
+        return pointwise.rope(base, offset, interleaved, 1.0, x)
     if isinstance(offset, Tensor):
         offset = offset.clone()  # a loop may advance it in place before the backward pass
     turn = partial(pointwise.rope, base, offset, interleaved)
@@ -132,23 +134,20 @@ def _dropout(site: Site, x: Tensor, p: float, seed: Any) -> Tensor:
     return linear_map(site.b, drop, drop, lambda x: site.inner(x, p, seed), x)
 
 
-@Probe
-def _can_launch(b: Backend) -> bool:
-    """Triton needs a C compiler and a recent GPU, which the ordinary adapter must do without."""
-    try:
-        pointwise.dropout((0, 0), 0, 1.0, b.ones(16, dtype="bfloat16"))
-    except Exception:
-        return False
-    return torch.cuda.get_device_capability(b.device)[0] >= 8 and not torch.version.hip
-
-
 def _triton_works(site: Site) -> bool:
-    return bool(_can_launch(site.b))
+    return bool(can_launch(site.b))
 
 
 def _no_dispatch_mode_is_on(*_: Any) -> bool:
     """It may be recording torch's kernels, and would miss ours."""
     return torch.compiler.is_compiling() or not torch._C._len_torch_dispatch_stack()
+
+
+def _decodes_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, *_: Any) -> bool:
+    """There the kernel takes less time than the wait for the check that torch's own needs."""
+    if torch.compiler.is_compiling() or q.shape[2] > 1 or k.shape[2] > _SHORT_CONTEXT:
+        return False
+    return _no_dispatch_mode_is_on() and not (is_recorded(q, k, v) or torch.is_autocast_enabled("cuda"))
 
 
 _DTYPES = HALVES + SINGLE
@@ -161,13 +160,14 @@ INVARIANT = [
     Layer("rope", _rope, _DTYPES),
     Layer("dropout", _dropout, _DTYPES),
 ]
-# The ops that would otherwise be composed, or widened.
+# The ops that would otherwise be composed, widened or checked.
 ORDINARY = [
-    Layer(op, kernel, dtypes, probe=_triton_works, when=_no_dispatch_mode_is_on)
-    for op, kernel, dtypes in (
-        ("rms_norm", _norm, _DTYPES),
-        ("cross_entropy", _cross_entropy, HALVES),
-        ("rope", _rope, _DTYPES),
-        ("dropout", _dropout, _DTYPES),
+    Layer(op, kernel, dtypes, probe=_triton_works, when=condition)
+    for op, kernel, dtypes, condition in (
+        ("rms_norm", _norm, _DTYPES, _no_dispatch_mode_is_on),
+        ("cross_entropy", _cross_entropy, HALVES, _no_dispatch_mode_is_on),
+        ("rope", _rope, _DTYPES, _no_dispatch_mode_is_on),
+        ("dropout", _dropout, _DTYPES, _no_dispatch_mode_is_on),
+        ("attention", _attention, HALVES, _decodes_a_short_context),
     )
 ]

@@ -148,11 +148,12 @@ class _Matmul(torch.autograd.Function):
     def backward(ctx: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         a, b = ctx.saved_tensors
         cotangent = cotangent.to(a.dtype)
-        return (
-            _summed_product(cotangent, b.mT, a.shape) if ctx.needs_input_grad[0] else None,
-            _summed_product(a.mT, cotangent, b.shape) if ctx.needs_input_grad[1] else None,
-            None,
-        )
+        of_a = _summed_product(cotangent, b.mT, a.shape) if ctx.needs_input_grad[0] else None
+        if not ctx.needs_input_grad[1]:
+            return of_a, None, None
+        if b.stride(-2) == 1:  # a linear layer's weight, whose gradient should lie in memory as it does
+            return of_a, _summed_product(cotangent.mT, a, b.mT.shape).mT, None
+        return of_a, _summed_product(a.mT, cotangent, b.shape), None
 
 
 # To torch.compile and to tensor subclasses, the kernel is one opaque operator.

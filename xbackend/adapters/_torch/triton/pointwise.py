@@ -1,4 +1,4 @@
-"""Launching the kernels of `rope` and `dropout`. Every tensor here has elements."""
+"""Launching the kernels of `rope`, `dropout` and Adam. Every tensor here has elements."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -6,6 +6,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from ...._algorithms.optimizers import Adam
 from ...._ops.attention import frequencies
 from ...._ops.random import HASH_FACTORS
 from . import pointwise_kernels as kernels
@@ -33,15 +34,28 @@ def rope(base: float, offset: int | Tensor, interleaved: bool, direction: float,
         offsets, offset = offset.float().expand(batch).contiguous(), 0
     half = width // 2
     tensors = x, out, _frequencies(base, half, x.get_device()), offsets
-    arguments = *tensors, float(offset), direction, heads, length, half, *x.stride()[:3]
+    numbers = float(offset), direction, heads, length, half, *x.stride()[:3]
     start(
-        kernels.rope, batch * length * -(-half // _PAIRS), arguments, interleaved, _HEADS, _PAIRS, num_warps=2
+        kernels.rope, batch * length * -(-half // _PAIRS), tensors, numbers, (interleaved, _HEADS, _PAIRS), 2
     )
     return out
 
 
 def dropout(keys: Sequence[int], least: int, gain: float, x: Tensor) -> Tensor:
     out, count = torch.empty_like(x := x.resolve_neg().contiguous()), x.numel()
-    arguments = x, out, count, gain, *[2**32 + number for number in (*keys, least)]
-    start(kernels.dropout, -(-count // _BLOCK), arguments, *HASH_FACTORS, _BLOCK, num_warps=4)
+    numbers = count, gain, *[2**32 + number for number in (*keys, least)]
+    start(kernels.dropout, -(-count // _BLOCK), (x, out), numbers, (*HASH_FACTORS, _BLOCK))
     return out
+
+
+def adam(opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
+    """One step in place, for contiguous parameters, gradients, means and squares."""
+    first, second = opt.betas
+    correction = (1 - second**step) ** 0.5
+    decay = 1 - opt.lr * opt.weight_decay if opt._decoupled else opt.weight_decay
+    rate = -opt.lr * correction / (1 - first**step)
+    numbers = tuple(map(float, (decay, first, 1 - first, second, 1 - second, opt.eps * correction, rate)))
+    for row in zip(*columns, strict=True):
+        count = row[0].numel()
+        start(kernels.adam, -(-count // _BLOCK), row, (count, *numbers), (opt._decoupled, _BLOCK))
+    torch.autograd.graph.increment_version([*columns[0], *columns[2], *columns[3]])

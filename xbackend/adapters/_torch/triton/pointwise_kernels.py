@@ -1,4 +1,4 @@
-"""`rope` and `dropout`, each in one pass. They take the steps of the ops' bodies, in float32."""
+"""`rope`, `dropout` and Adam's step, each in one pass. They take the steps of the ops' bodies, in float32."""
 
 # Triton reads annotations as types of the kernel's arguments, so only constants carry one.
 # mypy: allow-untyped-defs
@@ -53,3 +53,27 @@ def dropout(
     bits = _mixed(_mixed(places.to(tl.uint32), first_key, FIRST_FACTOR), second_key, SECOND_FACTOR)
     scaled = tl.load(x + places, places < count).to(tl.float32) * gain
     tl.store(out + places, tl.where(bits.to(tl.int64) >= least - 2**32, scaled, 0.0), places < count)
+
+
+@triton.jit
+def adam(
+    weights, grads, means, squares, count, decay, first, first_rest, second, second_rest, eps, rate,
+    DECOUPLED: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """`decay` multiplies the parameter if DECOUPLED, and else is its share in the gradient."""
+    places = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    present = places < count
+    param, grad = (
+        tl.load(weights + places, present).to(tl.float32),
+        tl.load(grads + places, present).to(tl.float32),
+    )
+    if DECOUPLED:
+        param *= decay
+    else:
+        grad = tl.where(decay == 0, grad, grad + param * decay)
+    mean = tl.load(means + places, present) * first + grad * first_rest
+    square = tl.load(squares + places, present) * second + grad * grad * second_rest
+    moved = param + tl.div_rn(mean, tl.sqrt_rn(square) + eps) * rate
+    tl.store(weights + places, tl.where(rate == 0, param, moved), present)
+    tl.store(means + places, mean, present)
+    tl.store(squares + places, square, present)

@@ -32,11 +32,11 @@ def _over_rows(kernel: Any, tensors: tuple[Tensor | None, ...], *scalars: float,
     width = x.shape[-1]
     count, lanes = x.numel() // width, _lanes(width)
     rows = _MOST_LANES // lanes
-    start(kernel, -(-count // rows), (*tensors, count, width, *scalars), kind, rows, lanes, num_warps=4)
+    start(kernel, -(-count // rows), tensors, (count, width, *scalars), (kind, rows, lanes))
 
 
 def _dense(x: Tensor | None) -> Any:
-    return x if x is None else x.resolve_neg().contiguous()
+    return x if x is None or (x.is_contiguous() and not x.is_neg()) else x.resolve_neg().contiguous()
 
 
 def sum_of_runs(
@@ -48,8 +48,8 @@ def sum_of_runs(
     out = x.new_empty(shape, dtype=dtype) if is_last else x.new_empty(count, dtype=torch.float32)
     # Neighbouring sums of an inner axis are neighbours in memory, so a program takes many.
     rows, warps = (_MOST_LANES // lanes, 4) if inner == 1 else (8 * _MOST_LANES // lanes, 8)
-    arguments = _dense(x), out, count, segments, length, inner, divisor if is_last else 1.0
-    start(kernels.segment_sums, -(-count // rows), arguments, _SEGMENT, rows, lanes, num_warps=warps)
+    numbers = count, segments, length, inner, divisor if is_last else 1.0
+    start(kernels.segment_sums, -(-count // rows), (_dense(x), out), numbers, (_SEGMENT, rows, lanes), warps)
     return out if is_last else sum_of_runs(out, segments, inner, shape, dtype, divisor)
 
 
