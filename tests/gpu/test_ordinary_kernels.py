@@ -39,7 +39,7 @@ def test_rope_of_views_of_any_rank(b, dtype, interleaved, shape):
     right = with_gradient(xb.get_backend("torch-cpu"), turn, x.cpu().double())
     for ours, theirs in zip(with_gradient(b, turn, x), right, strict=True):
         torch.testing.assert_close(ours.double(), theirs, rtol=torch.finfo(x.dtype).eps, atol=1e-4)
-    assert b.route("rope", dtype) in ("custom", "composed") and "fused kernel" in b.explain("rope", dtype)
+    assert b.route("rope", dtype) == "custom"
 
 
 @both_dtypes

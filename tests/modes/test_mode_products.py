@@ -113,6 +113,12 @@ def test_reproducible_products_have_the_same_bits_with_and_without_float64(monke
     assert results() == expected
 
 
+def test_few_rows_take_a_large_weight_in_pieces_and_keep_their_bits():
+    b = xb.get_backend("torch-cpu+reproducible")
+    left, right = normal(40, 1025), normal(1025, 513, seed=1)
+    assert bits(b, product(b, left[:2], right)) == bits(b, product(b, left, right)[:2])
+
+
 def test_slices_handle_extreme_scales_zero_rows_nan_and_inf(b):
     left, right = hard_operands()
     with np.errstate(all="ignore"):

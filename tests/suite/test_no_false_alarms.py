@@ -1,11 +1,14 @@
 """Right answers pass, whatever the seed and whichever sound formula, signs or subgradient gave them."""
 
+import numpy as np
 import pytest
 import torch
 
 import xbackend as xb
 from xbackend_suites import cases
 from xbackend_suites._checks.judge import evaluate
+from xbackend_suites._model.call import Call
+from xbackend_suites._model.inputs import Input
 
 good = xb.get_backend("torch-cpu")
 SEEDS = range(1, 11)
@@ -77,6 +80,16 @@ def test_a_textbook_kernel_passes_under_ten_seeds(op):
     assert {case.name for case in chosen} == set(names)
     for seed in SEEDS:
         assert alarms(backend, chosen, seed) == {}
+
+
+@pytest.mark.parametrize("scale", [0.5, -0.5])
+def test_what_is_left_of_attentions_cancelling_gradient_passes_at_either_sign_of_the_scale(scale):
+    values = np.array([[[[29.0, -29, 37, 45, -81, 33, 80, -35]]]])
+    call = Call(
+        "attention", [Input((1, 5, 1, 8)), Input((1, 1, 1, 8)), values], {"scale": scale}, check="gradient"
+    )
+    for seed in SEEDS:
+        assert alarms(good, [call], seed) == {}
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -359,7 +359,7 @@ CAUSES = [
     Cause(
         "torch-rms-norm-inf",
         "One infinite element makes rms_norm's whole row NaN",
-        "Builds it from other ops.",
+        "Runs a Triton kernel of its own, or builds it from other ops.",
         Kind("rms_norm", ("not-finite", "overflowed")),
         devices=("cuda",),
     ),

@@ -58,7 +58,7 @@ def _rounded_scores(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -
 def _attention_slope_terms(q: Array, k: Array, v: Array, scale: Any = None, **_: Any) -> tuple[float, float]:
     """The scores' gradient is a difference of two sums over a value's width."""
     sums = max(rms(v.sum(-1)), rms(v) * v.shape[-1] ** 0.5) * (
-        q.shape[-1] ** -0.5 if scale is None else scale
+        q.shape[-1] ** -0.5 if scale is None else abs(scale)
     )
     return sums * rms(k.mean(-2)), sums * rms(q) / k.shape[-2]
 

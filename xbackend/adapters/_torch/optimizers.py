@@ -73,8 +73,9 @@ def _triton_adam(b: TorchBackend, rows: list[list[Tensor]]) -> Kernel | None:
 
     tensors = [x for row in rows for x in row]
     is_readable = availability.has_memory(*tensors) and not any(x.is_neg() for x in tensors)
-    is_unwatched = not torch._C._len_torch_dispatch_stack()
-    return pointwise.adam if is_readable and is_unwatched and availability.can_launch(b) else None
+    return (
+        pointwise.adam if is_readable and availability.is_unwatched() and availability.can_launch(b) else None
+    )
 
 
 def _adam(opt: Adam, step: int, params: Sequence[Tensor], *columns: Sequence[Tensor]) -> None:

@@ -35,9 +35,8 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
         return _eager_only(_in_one_dtype(native, checked, leaky), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
     if unnested := frozenset(DTYPES[dtype] for dtype, over in layers.items() if _serve_only_nesting(over)):
-        return _eager_only(
-            _unless_nested(in_dtypes(op, native, dtypes | unnested, checked), checked), checked
-        )
+        call = in_dtypes(op, native, dtypes | unnested, checked)
+        return _eager_only(_unless_nested(call, checked), checked)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
 

@@ -74,7 +74,7 @@ def _is_plain_inference(x: Any, *others: Any) -> bool:
 def _linear(handler: Handler, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if kwargs:
         return NotImplemented
-    x, weight, bias = args if len(args) == 3 else (*args, None)
+    x, weight, bias = args[0], args[1], args[2] if len(args) == 3 else None
     if not (_is_plain_inference(x, weight) if bias is None else _is_plain_inference(*args)):
         return NotImplemented
     if x.ndim < 2 or weight.ndim != 2 or (bias is not None and bias.shape != weight.shape[:1]):

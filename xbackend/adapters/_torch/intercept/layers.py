@@ -12,8 +12,8 @@ from ...._intercept import translators as shared
 from ...._intercept.calls import OpCall, Translation, Translator
 
 
-def _need_no_broadcast(query: torch.Size, key: torch.Size, value: torch.Size, grouped: bool) -> bool:
-    return query[0] == key[0] == value[0] and (grouped or query[1] == key[1] == value[1])
+def _need_no_broadcast(q: torch.Size, k: torch.Size, v: torch.Size, grouped: bool) -> bool:
+    return len(q) == len(k) == len(v) == 4 and q[0] == k[0] == v[0] and (grouped or q[1] == k[1] == v[1])
 
 
 def _attention(
@@ -30,14 +30,9 @@ def _attention(
     if dropout_p:  # the op has no dropout
         return None
     operands, mask = (query, key, value), attn_mask
-    if query.ndim == key.ndim == value.ndim == 4 and _need_no_broadcast(
-        query.shape, key.shape, value.shape, enable_gqa
-    ):
-        return OpCall(
-            "attention",
-            shared.top_left_attention_args(b, *operands, mask, is_causal, scale),
-            lambda out: out.to(query.dtype),
-        )
+    if _need_no_broadcast(query.shape, key.shape, value.shape, enable_gqa):
+        args = shared.top_left_attention_args(b, *operands, mask, is_causal, scale)
+        return OpCall("attention", args, lambda out: out.to(query.dtype))
     rank = max(x.ndim for x in operands)
     q, k, v = (x[(None,) * (max(rank, 4) - x.ndim)] for x in operands)
     batch = torch.broadcast_shapes(*(x.shape[:-3] for x in (q, k, v)))

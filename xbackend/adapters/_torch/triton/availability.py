@@ -23,6 +23,11 @@ def can_launch(b: Backend) -> bool:
     return True
 
 
+def is_unwatched(*_: Any) -> bool:
+    """Whether no dispatch mode is on, which might be recording torch's kernels and would miss ours."""
+    return not torch.compiler.is_compiling() and not torch._C._len_torch_dispatch_stack()
+
+
 def has_memory(*args: Any) -> bool:
     """Whether these tensors have elements on one GPU, with no compiler, transform or subclass in between."""
     if not is_eager():

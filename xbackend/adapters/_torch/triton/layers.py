@@ -18,7 +18,7 @@ from ...._ops.random import dropout_rule
 from ...._ops.statistics import count_of, reduced_shape
 from . import pointwise, rows
 from .attention import WIDEST_HEAD, Attention
-from .availability import can_launch, has_memory
+from .availability import can_launch, has_memory, is_unwatched
 from .gradients import is_recorded, linear_map, with_gradient
 
 _SHORT_CONTEXT = 4096
@@ -138,16 +138,11 @@ def _triton_works(site: Site) -> bool:
     return bool(can_launch(site.b))
 
 
-def _no_dispatch_mode_is_on(*_: Any) -> bool:
-    """It may be recording torch's kernels, and would miss ours."""
-    return torch.compiler.is_compiling() or not torch._C._len_torch_dispatch_stack()
-
-
 def _decodes_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, *_: Any) -> bool:
     """There the kernel takes less time than the wait for the check that torch's own needs."""
-    if torch.compiler.is_compiling() or q.shape[2] > 1 or k.shape[2] > _SHORT_CONTEXT:
+    if not is_unwatched() or q.shape[2] > 1 or k.shape[2] > _SHORT_CONTEXT:
         return False
-    return _no_dispatch_mode_is_on() and not (is_recorded(q, k, v) or torch.is_autocast_enabled("cuda"))
+    return not (is_recorded(q, k, v) or torch.is_autocast_enabled("cuda"))
 
 
 _DTYPES = HALVES + SINGLE
@@ -162,12 +157,9 @@ INVARIANT = [
 ]
 # The ops that would otherwise be composed, widened or checked.
 ORDINARY = [
-    Layer(op, kernel, dtypes, probe=_triton_works, when=condition)
-    for op, kernel, dtypes, condition in (
-        ("rms_norm", _norm, _DTYPES, _no_dispatch_mode_is_on),
-        ("cross_entropy", _cross_entropy, HALVES, _no_dispatch_mode_is_on),
-        ("rope", _rope, _DTYPES, _no_dispatch_mode_is_on),
-        ("dropout", _dropout, _DTYPES, _no_dispatch_mode_is_on),
-        ("attention", _attention, HALVES, _decodes_a_short_context),
-    )
+    Layer("rms_norm", _fused(is_unwatched)(_norm), _DTYPES, probe=_triton_works),
+    Layer("cross_entropy", _fused(is_unwatched)(_cross_entropy), HALVES, probe=_triton_works),
+    Layer("rope", _fused(is_unwatched)(_rope), _DTYPES, probe=_triton_works),
+    Layer("dropout", _fused(is_unwatched)(_dropout), _DTYPES, probe=_triton_works),
+    Layer("attention", _attention, HALVES, probe=_triton_works, when=_decodes_a_short_context),
 ]
