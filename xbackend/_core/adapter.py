@@ -78,6 +78,10 @@ class Tensors:
         """The values of `x`, or None under compilation."""
         return self.to_host(x)
 
+    def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
+        """As `_peek`, but of the values only the least and the greatest need be there."""
+        return self._peek(x)
+
     def _holds_what_it_reads(self) -> bool:
         """Whether a `_peek` now would keep all that the value was computed from until a transform ends."""
         return False

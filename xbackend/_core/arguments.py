@@ -132,7 +132,7 @@ def ids_in_range(
         return ids, None
     wrap = wrap and b.dtype(given) != "uint64"  # its upper half has turned negative
     low, valid = -length if wrap else 0, None
-    values = b._peek(ids)
+    values = b._peek_extremes(ids)
     if values is not None:
         least, most = int(values.min()), int(values.max())
         if least < low or most >= length:

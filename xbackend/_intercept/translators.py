@@ -77,6 +77,8 @@ def cumulative_sum(x: Tensor, axis: int) -> OpCall | None:
 
 def norm(op: str, b: Backend, x: Tensor, axes: int, *scales: Tensor | None, eps: float) -> OpCall:
     """`layer_norm` or `rms_norm` over the last `axes` axes, keeping the dtype of `x`."""
+    if axes == 1:
+        return OpCall(op, (x, *scales, eps), lambda out: b._cast(out, b.dtype(x)))
     shape = tuple(x.shape)
     lead = shape[: len(shape) - axes]
     rows = (*lead, math.prod(shape[len(lead) :]))
@@ -84,7 +86,7 @@ def norm(op: str, b: Backend, x: Tensor, axes: int, *scales: Tensor | None, eps:
     return OpCall(
         op,
         (b.reshape(x, rows), *flat, eps),
-        lambda out: b.astype(b.reshape(out, shape), b.dtype(x)),
+        lambda out: b._cast(b.reshape(out, shape), b.dtype(x)),
         lambda out: b.reshape(out, rows),
     )
 

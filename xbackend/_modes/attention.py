@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # The same on every device: the gradients of k and v are summed block by block.
 _QUERIES = 128
+# The result's bits don't depend on the blocks, and a GPU's time goes into launching their kernels.
+_FORWARD_QUERIES = {"cuda": 512}
 
 
 @takes_route("composed")
@@ -46,7 +48,8 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
         return [composed(site, *run, False, scale) for run in _from_first_keys(b, lowest, q, k, v, seen)]
 
     def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
-        parts = [part for _, *block in _blocks(b, q, k, v, mask, causal) for part in attend(*block)]
+        size = _FORWARD_QUERIES.get(b.device.partition(":")[0], _QUERIES)
+        parts = [part for _, *block in _blocks(b, q, k, v, mask, causal, size) for part in attend(*block)]
         return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:
@@ -64,12 +67,12 @@ def _rows(b: Backend, x: Tensor, start: int, stop: int) -> Tensor:
 
 
 def _blocks(
-    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool
+    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, size: int
 ) -> Iterator[tuple[Any, ...]]:
     """Each block's start, its q, the k and v that it may see, and one mask for all that it may not."""
     queries, keys = q.shape[2], k.shape[2]
-    for start in range(0, queries, _QUERIES):
-        stop = min(start + _QUERIES, queries)
+    for start in range(0, queries, size):
+        stop = min(start + size, queries)
         end = max(keys - queries + stop, 1) if causal else keys
         part = None if mask is None else b._slice(_rows(b, mask, start, stop), 3, 0, end)
         if causal:
@@ -139,7 +142,7 @@ def _gradients(
     def for_each_key(weights: Tensor, rows: Tensor) -> Tensor:
         return b._pad(b.matmul(b.matrix_transpose(by_group(weights)), rows), 2, 0, keys - weights.shape[3])
 
-    for start, q_part, k_part, v_part, mask_part in _blocks(b, q, k, v, mask, causal):
+    for start, q_part, k_part, v_part, mask_part in _blocks(b, q, k, v, mask, causal, _QUERIES):
         scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(_rows(b, g, start, start + _QUERIES))
         weights, allowed = _weights(b, by_head(b.matmul(scaled, b.matrix_transpose(k_part))), mask_part)
         of_weights = by_head(b.matmul(g_part, b.matrix_transpose(v_part)))

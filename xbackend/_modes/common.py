@@ -35,12 +35,12 @@ def arithmetic() -> Iterator[Layer]:
     yield Layer("divide", composed, COMPLEXES)
     yield Layer("divide", gradient_rule, COMPLEXES)
     yield Layer("square", gradient_rule, INEXACTS)
-    yield Layer(("add", "subtract", "multiply", "where"), gradient_rule, INEXACTS, when=_sums_a_gradient)
+    yield Layer(("add", "subtract", "multiply", "where"), gradient_rule, INEXACTS, when=sums_a_gradient)
     yield Layer(
         ("divide", "remainder", "copysign", "maximum", "minimum"),
         gradient_rule,
         FLOATS,
-        when=_sums_a_gradient,
+        when=sums_a_gradient,
     )
 
     yield Layer("sum", sums.ordered_sum, WIDE)
@@ -65,7 +65,7 @@ def functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     yield Layer((*elementary, "abs", "sign"), composed, complexes)
     yield Layer(analytic, composed, dtypes)
     yield Layer("sigmoid", pointwise.sigmoid, [dtype for dtype in dtypes if dtype in WIDE])
-    yield Layer("rope", rope.with_kept_waves, SINGLE, ("cpu",), when=rope.has_known_positions)
+    yield Layer("rope", rope.with_kept_waves, SINGLE, ("cpu",), when=rope.turns_halves_at_known_positions)
     yield Layer("rope", upcast, HALVES, ("cpu",))
     yield Layer("attention", attention.in_blocks, dtypes)
     yield Layer(ops_where(lambda op: op.gradient, elementary + analytic), gradient_rule, dtypes)
@@ -91,7 +91,7 @@ def by_method(method: products.Method, dtype: str, **conditions: Any) -> Iterato
     yield Layer("linear", partial(products.linear, method), (dtype,), **conditions)
 
 
-def _sums_a_gradient(site: Site, *args: Any) -> bool:
+def sums_a_gradient(site: Site, *args: Any) -> bool:
     """Whether an operand that may need a gradient is broadcast."""
     if not is_tracked(site, *args):
         return False

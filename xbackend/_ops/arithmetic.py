@@ -111,8 +111,9 @@ def _pow_gradient(b: Backend, g: Tensor, y: Tensor, base: Tensor, exponent: Tens
 
 
 def _share_at_ties(b: Backend, g: Tensor, wins: Tensor, loses: Tensor) -> tuple[Tensor, Tensor]:
-    half = b.multiply(g, 0.5)
-    return b.where(wins, g, b.where(loses, 0, half)), b.where(loses, g, b.where(wins, 0, half))
+    # A selection costs a CPU more than these three steps.
+    share = b.multiply(g, b.multiply(b.add(b._cast(b.logical_or(wins, loses), b.dtype(g)), 1.0), 0.5))
+    return b.where(loses, 0, share), b.where(wins, 0, share)
 
 
 def _hypot_gradient(b: Backend, g: Tensor, y: Tensor, x1: Tensor, x2: Tensor) -> tuple[Tensor, Tensor]:

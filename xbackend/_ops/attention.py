@@ -81,7 +81,7 @@ def angles(b: Backend, dtype: str, shape: Sequence[int], base: float, offset: An
     return b.multiply(positions, b.asarray(frequencies(base, half), dtype))
 
 
-def turned(b: Backend, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
+def _turned(b: Backend, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
     half = x.shape[-1] // 2
     if interleaved:
         first, second = b._slice(x, -1, 0, None, 2), b._slice(x, -1, 1, None, 2)
@@ -107,7 +107,7 @@ class Attention:
         row. The angles are computed in float32 or better.
         """
         turns = angles(self, self.dtype(x), x.shape, base, offset)
-        return turned(self, x, self.cos(turns), self.sin(turns), interleaved)
+        return _turned(self, x, self.cos(turns), self.sin(turns), interleaved)
 
     @product(
         ANALYTIC,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Any, Literal
 
-from .._core.arguments import ids_in_range, index_tensor, integer, nan_unless_valid, one_axis, require
+from .._core.arguments import ids_in_range, index_tensor, nan_unless_valid, one_axis, require
 from .._core.declare import (
     ANALYTIC,
     EXACT,
@@ -62,7 +62,10 @@ def _cross_entropy(
     targets = index_tensor(b, targets, "targets")
     fits = logits.ndim > 0 and logits.shape[-1] > 0 and tuple(targets.shape) == tuple(logits.shape[:-1])
     require(fits, f"needs logits (..., classes) for targets of shape {tuple(targets.shape)}")
-    ignored = b.equal(targets, integer(ignore_index, "ignore_index"))
+    known = None if 0 in targets.shape else b._peek(targets)
+    if known is not None and ((known == ignore_index) | ((known >= 0) & (known < logits.shape[-1]))).all():
+        return run(logits, targets, ignore_index, reduction)
+    ignored = b.equal(targets, ignore_index)
     ids, valid = ids_in_range(b, b.where(ignored, 0, targets), logits.shape[-1], "targets")
     if valid is None:
         return run(logits, targets, ignore_index, reduction)

@@ -142,7 +142,7 @@ class Statistics:
             x = self._pad(x, at, 0, int(x.shape[at] == 0), 1)
             while (length := x.shape[at]) > 1:
                 pairs = self.multiply(self._slice(x, at, 0, length - 1, 2), self._slice(x, at, 1, None, 2))
-                x = self.concat([pairs, self._slice(x, at, length - length % 2, None)], axis=at)
+                x = self.concat([pairs, self._slice(x, at, -1, None)], axis=at) if length % 2 else pairs
         return self.reshape(x, shape)
 
     @reduction(ALGEBRAIC, INEXACT, contract=_reduction)

@@ -198,10 +198,12 @@ class Bench:
     def _warm_up(self, cell: _Cell) -> None:
         cell.host = self._ask(cell, UNTIMED_SECONDS, in_worker.prepare, cell.job.prepare)
         cell.first = self._ask(cell, self.time_limit, in_worker.first_call)
-        cell.spent += cell.first
         self._ask(cell, UNTIMED_SECONDS, in_worker.check)
         if self.weigh and cell.bytes is None:
+            start = time.perf_counter()
             cell.bytes = self._ask(cell, self.time_limit, in_worker.weigh)
+            cell.first = min(cell.first, time.perf_counter() - start)  # the first may have compiled kernels
+        cell.spent += cell.first
         # A first call may compile or allocate, so a second shows how many calls make a sample.
         seconds = self._sample(cell) if cell.first < min(1.0, self.time_limit / 10) else math.inf
         while seconds * cell.calls < SAMPLE_SECONDS:

@@ -162,9 +162,10 @@ def _may_repeat_widely(site: Site, *args: Any) -> bool:
     return math.prod(max(size, 1) for size in sizes) > LONG and any(map(site.b._is_tracked, tensors))
 
 
-def _crowds_one_id(site: Site, x: Tensor, ids: Tensor, *_: Any) -> bool:
+def _crowds_one_id(site: Site, x: Tensor, ids: Tensor, *options: Any) -> bool:
     is_summed = site.op.name == "index_add" or site.b._is_tracked(x)
-    values = site.b._peek(ids) if is_summed and math.prod(ids.shape) > LONG else None
+    count = ids.shape[options[0]] if site.op.name == "take_along_axis" else math.prod(ids.shape)
+    values = site.b._peek(ids) if is_summed and count > LONG else None
     return values is not None and bool(np.bincount(values.ravel()).max() > LONG)
 
 

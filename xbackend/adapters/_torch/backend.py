@@ -18,9 +18,12 @@ from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
 from . import autodiff, draws, optimizers, shortcuts
 from .dtypes import DTYPES, NAMES
+from .eager import is_eager
 from .native import natives
 from .repairs import REPAIRS, mps, mps_host
 
+# Copying this many ids to the host takes as long as launching a reduction of them.
+_WORTH_REDUCING = 2**14
 _NO_KERNEL = re.compile(
     "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support"
     "|does not have support"
@@ -151,6 +154,10 @@ class TorchBackend(Backend):
             if not torch._C._functorch.is_functorch_wrapped_tensor(x):
                 raise
             return None
+
+    def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
+        is_long = is_eager() and not x.is_mps and x.numel() > _WORTH_REDUCING
+        return self._peek(torch.stack(x.aminmax()) if is_long else x)
 
     def _constant(self, fn: Kernel) -> Kernel:
         return torch.compiler.assume_constant_result(fn)

@@ -7,8 +7,9 @@ import torch
 from ..._core.dtypes import COMPLEXES, HALVES, WIDE_UNSIGNED
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Tensor, by_op, op_names
+from ..._modes.common import sums_a_gradient
 from .._shared.long_sums import LONG, LONG_PRODUCTS, is_thin_and_long
-from .._shared.nesting import NESTING, differentiated_again
+from .._shared.nesting import differentiated_again
 from .._shared.shortcuts import REFUSALS, in_dtypes, takes_only_operands
 from . import layer_shortcuts
 from .dtypes import DTYPES
@@ -18,12 +19,24 @@ from .repairs.amx import ROWS_THAT_LEAK, TILE_DEPTH
 _PROMOTING = by_op({"add": torch.Tensor.add, "multiply": torch.Tensor.mul, "subtract": torch.Tensor.sub})
 _CHECKED = COMPLEXES + WIDE_UNSIGNED
 _PRODUCTS = op_names("matmul", "bmm")
+# A layer with one of these conditions does nothing for operands that need no gradient.
+_FOR_GRADIENTS = (differentiated_again, sums_a_gradient)
 
 
 def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
     if not takes_only_operands(op):
         form = layer_shortcuts.shortcut(op, layers, checked)
         return form and _eager_only(form, checked)
+    for_constants = {
+        dtype: [layer for layer in over if layer.when not in _FOR_GRADIENTS] for dtype, over in layers.items()
+    }
+    if all(for_constants[dtype] for dtype in layers if layers[dtype]):
+        return _of_operands(op, native, layers, checked)
+    form = _of_operands(op, native, for_constants, checked)
+    return form and _eager_only(_unless_tracked(form, checked), checked)
+
+
+def _of_operands(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Kernel) -> Kernel | None:
     if op.name in _PROMOTING and not any(layers[dtype] for dtype in layers if dtype not in _CHECKED):
         return _eager_only(_call_first(_PROMOTING[op.name], checked), checked)
     if op.name in _PRODUCTS and all(
@@ -34,18 +47,16 @@ def shortcut(op: Op, native: Kernel, layers: dict[str, list[Layer]], checked: Ke
         leaky = torch.bfloat16 if ROWS_THAT_LEAK in layers["bfloat16"] else None
         return _eager_only(_in_one_dtype(native, checked, leaky), checked)
     dtypes = frozenset(DTYPES[dtype] for dtype, over in layers.items() if not over)
-    if unnested := frozenset(DTYPES[dtype] for dtype, over in layers.items() if _serve_only_nesting(over)):
-        call = in_dtypes(op, native, dtypes | unnested, checked)
-        return _eager_only(_unless_nested(call, checked), checked)
     return in_dtypes(op, native, dtypes, checked) if dtypes else None
 
 
-def _serve_only_nesting(layers: list[Layer]) -> bool:
-    return bool(layers) and all(layer.when is differentiated_again for layer in layers)
+def _unless_tracked(form: Kernel, checked: Kernel) -> Kernel:
+    requires_grad = torch._C._any_requires_grad
 
+    def call(*operands: Tensor, **named: Tensor) -> Tensor:
+        return checked(*operands, **named) if named or requires_grad(*operands) else form(*operands)
 
-def _unless_nested(call: Kernel, checked: Kernel) -> Kernel:
-    return lambda *args, **keywords: (checked if keywords or NESTING.again else call)(*args, **keywords)
+    return call
 
 
 def _eager_only(call: Kernel, checked: Kernel) -> Kernel:

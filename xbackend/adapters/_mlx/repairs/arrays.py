@@ -77,8 +77,10 @@ ARRAYS = [
         fault="the sum is kept in 16 bits",
         case="cumulative_sum/correctness/bfloat16/long-n",
     ),
+    # As below, but the rule would spell out each element's position.
+    Layer("take_along_axis", upcast, HALVES, when=in_a_transform),
     Repair(
-        ("take", "take_along_axis", "embedding"),
+        ("take", "embedding"),
         gradient_rule,
         HALVES,
         fault="the gradient is summed in 16 bits",

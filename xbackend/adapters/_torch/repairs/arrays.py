@@ -65,9 +65,10 @@ ARRAYS = [
     ),
     Repair(
         "take_along_axis",
-        gradient_rule,
+        upcast,
         HALVES,
         devices=("cuda", "mps"),
+        when=is_tracked,
         fault="the gradient is summed in 16 bits",
         case="take_along_axis/gradient/bfloat16/long-k",
     ),

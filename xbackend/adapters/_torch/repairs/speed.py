@@ -1,4 +1,4 @@
-"""Faster forms, on the CPU, of ops whose repair or body is dear at a model's sizes."""
+"""Faster forms of ops whose repair or body is dear at a model's sizes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..._shared.selection import keeps_few, top_k_of_candidates
 from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
 from ..eager import is_eager
 
-_CPU = ("cpu",)
+_CPU, _CUDA = ("cpu",), ("cuda",)
 
 
 def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleaved: bool) -> Tensor:
@@ -61,12 +61,35 @@ def _is_a_large_constant(site: Site, x: Tensor, keepdims: bool, order: Any) -> b
     return order == "fro" and x.shape[-2] * x.shape[-1] > LONG and is_eager() and not site.b._is_tracked(x)
 
 
+def _sign_or_nan(site: Site, x: Tensor) -> Tensor:
+    return torch.where(x.isnan(), x.detach(), x.sign())
+
+
+def _length_in_float64(site: Site, x: Tensor, *options: Any) -> Tensor:
+    """There no square overflows or underflows."""
+    axes = options[0] if site.op.name == "vector_norm" else (-2, -1)
+    return torch.linalg.vector_norm(x, 2, axes, options[-2], dtype=torch.float64).to(x.dtype)
+
+
+def _is_a_constants_length(site: Site, x: Tensor, *options: Any) -> bool:
+    is_length = options[-1] == (2 if site.op.name == "vector_norm" else "fro")
+    return is_length and is_eager() and not site.b._is_tracked(x)
+
+
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, when=_turns_halves_alike),
     Layer("rope", upcast, HALVES, _CPU),
     Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, when=keeps_few),
     Layer("sign", sign_by_overflow, FLOATS, _CPU),
     Layer("sign", _own_sign, FLOATS, _CPU, when=_has_no_nan),
+    Layer("sign", _sign_or_nan, FLOATS, _CUDA),
+    Layer(
+        ("vector_norm", "matrix_norm"),
+        _length_in_float64,
+        HALVES + SINGLE,
+        _CUDA,
+        when=_is_a_constants_length,
+    ),
     Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
 ]

@@ -26,6 +26,11 @@ def _is_hopper(device: int) -> bool:
     return torch.cuda.get_device_properties(device).major == 9 and not torch.version.hip
 
 
+def is_tuned_for(q: Tensor) -> bool:
+    """Whether these 16-bit queries get the fastest tiles, with no padding."""
+    return q.shape[3] in (64, 128) and q.is_cuda and _is_hopper(q.get_device())
+
+
 def _forward_tile(q: Tensor, width: int, rows: int) -> Tile:
     if q.dtype is torch.float32:
         return Tile(16, 32, 4, 2)

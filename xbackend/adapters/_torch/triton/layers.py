@@ -17,11 +17,12 @@ from ...._ops.nn import reduced_losses
 from ...._ops.random import dropout_rule
 from ...._ops.statistics import count_of, reduced_shape
 from . import pointwise, rows
-from .attention import WIDEST_HEAD, Attention
+from .attention import WIDEST_HEAD, Attention, is_tuned_for
 from .availability import can_launch, has_memory, is_unwatched
 from .gradients import is_recorded, linear_map, with_gradient
 
-_SHORT_CONTEXT = 4096
+# In keys, and in multiplications for the scores.
+_SHORT_CONTEXT, _SHORT_WORK = 4096, 2**34
 
 
 def _fused(can_serve: Callable[..., bool] = has_memory) -> Callable[[Kernel], Kernel]:
@@ -138,11 +139,12 @@ def _triton_works(site: Site) -> bool:
     return bool(can_launch(site.b))
 
 
-def _decodes_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, *_: Any) -> bool:
-    """There the kernel takes less time than the wait for the check that torch's own needs."""
-    if not is_unwatched() or q.shape[2] > 1 or k.shape[2] > _SHORT_CONTEXT:
+def _infers_over_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, *_: Any) -> bool:
+    """There the kernel takes less time than torch's own, with the wait for the check that that needs."""
+    if not is_unwatched() or k.shape[2] > _SHORT_CONTEXT or is_recorded(q, k, v):
         return False
-    return not (is_recorded(q, k, v) or torch.is_autocast_enabled("cuda"))
+    is_fast = q.shape[2] == 1 or (mask is None and q.numel() * k.shape[2] <= _SHORT_WORK and is_tuned_for(q))
+    return is_fast and not torch.is_autocast_enabled("cuda")
 
 
 _DTYPES = HALVES + SINGLE
@@ -161,5 +163,5 @@ ORDINARY = [
     Layer("cross_entropy", _fused(is_unwatched)(_cross_entropy), HALVES, probe=_triton_works),
     Layer("rope", _fused(is_unwatched)(_rope), _DTYPES, probe=_triton_works),
     Layer("dropout", _fused(is_unwatched)(_dropout), _DTYPES, probe=_triton_works),
-    Layer("attention", _attention, HALVES, probe=_triton_works, when=_decodes_a_short_context),
+    Layer("attention", _attention, HALVES, probe=_triton_works, when=_infers_over_a_short_context),
 ]
