@@ -73,8 +73,8 @@ def test_reproducible_gradients_of_many_blocks_have_the_same_bits_on_every_frame
 
 
 @pytest.mark.parametrize("gradient", [False, True])
-@pytest.mark.parametrize("mode", ["invariant", "reproducible"])
-def test_memory_is_linear_in_the_context(mode, gradient):
+@pytest.mark.parametrize(("mode", "length"), [("invariant", 1024), ("reproducible", 512)])
+def test_memory_is_linear_in_the_context(mode, length, gradient):
     b = xb.get_backend(f"mlx-cpu+{mode}")  # its allocator counts
 
     def attend(x):
@@ -84,7 +84,8 @@ def test_memory_is_linear_in_the_context(mode, gradient):
         x = b.normal((1, 1, length, 4), seed=0)
         return peak_bytes(b, lambda: b.vjp(attend, (x,), x) if gradient else attend(x))
 
-    assert peak(1024) < 2.5 * peak(512)
+    # 4 is linear, and 16 quadratic. How many blocks MLX has under way at once varies.
+    assert peak(4 * length) < 7 * peak(length)
 
 
 def test_generate_gives_a_padded_prompt_the_same_bits_in_the_block():

@@ -131,7 +131,7 @@ def _gradients(
 ) -> list[Tensor]:
     """Each block's weights are computed again, since keeping them would take T×T."""
     (batch, heads, *_), (_, groups, keys, _) = q.shape, k.shape
-    of_q, of_k, of_v, of_mask = [], b.zeros_like(k), b.zeros_like(v), []
+    of_q, of_k, of_v, of_mask = b._slice(q, 2, 0, 0), b.zeros_like(k), b.zeros_like(v), []
 
     def by_group(x: Tensor) -> Tensor:
         return b.reshape(x, (batch, groups, -1, x.shape[3]))
@@ -149,10 +149,11 @@ def _gradients(
         mean = b.sum(b.multiply(of_weights, weights), axis=-1, keepdims=True)
         of_scores = b.multiply(weights, b.subtract(of_weights, mean))
         of_scores = of_scores if allowed is None else b.where(allowed, of_scores, 0)
-        of_q.append(b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale))
+        # Joined at once, so that a lazy framework doesn't keep every block's scores until the end.
+        of_q = b.concat([of_q, b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale)], axis=2)
         of_k, of_v = b.add(of_k, for_each_key(of_scores, scaled)), b.add(of_v, for_each_key(weights, g_part))
         if learnt:
             whole = b._pad(of_scores, 3, 0, keys - of_scores.shape[3])
             of_mask.append(sum_to_shape(b, whole, _rows(b, mask, start, start + _QUERIES).shape))
-    found = [b.concat(of_q, axis=2), of_k, of_v]
+    found = [of_q, of_k, of_v]
     return [*found, sum_to_shape(b, b.concat(of_mask, axis=2), mask.shape)] if learnt else found
