@@ -79,7 +79,8 @@ def test_foreign_files_are_refused(b, path):
     torch.save({"w": torch.ones(2)}, path)
     with pytest.raises(ValueError, match="not a safetensors file"):
         b.load(path)
-    for missing in (path.with_name("absent"), path.parent):
+    path.unlink()
+    for missing in (path, path.parent):
         with pytest.raises(FileNotFoundError, match="there is no file"):
             b.load(missing)
 

@@ -14,7 +14,8 @@ import math
 import os
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -28,6 +29,7 @@ from .._core.declare import (
 from .._core.errors import DTypeError, Unsupported
 from .._core.nests import Nest
 from .._core.op import Tensor
+from . import shards
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -118,6 +120,47 @@ def _plain_tensor(file: Any, name: str) -> np.ndarray:
     return file.get_tensor(name)
 
 
+@contextmanager
+def _blaming_the_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        safetensors.SafetensorError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        RecursionError,
+    ) as error:
+        raise ValueError(f"load: {path} is cut short, damaged or not a safetensors file ({error})") from error
+
+
+def _read(b: Backend, path: Path, keys: list[Any] | None) -> Nest:
+    with _blaming_the_file(path):
+        # A mapped file would stay in memory beside its tensors.
+        opened = safetensors.safe_open(os.fspath(path), framework="np", backend="pread")
+    with opened as file:
+        with _blaming_the_file(path):
+            layout = (file.metadata() or {}).get("xbackend")
+            saved = _as_if_saved(file.keys()) if layout is None else json.loads(layout)
+            is_newer = saved["format"] > _FORMAT
+            nest = None if is_newer else saved["nest"]
+            entries = dict(nest["dict"]) if isinstance(nest, dict) and "dict" in nest else None
+        if is_newer:
+            raise ValueError(f"load: {path} has format {saved['format']}, which needs a newer xbackend")
+        if keys is not None:
+            if entries is None:
+                raise ValueError(f"load: {path} holds no dict to take keys from")
+            nest = {"dict": [(key, entries[key]) for key in shards.chosen(keys, entries, path)]}
+        with _blaming_the_file(path):
+            return _decode(b, nest, functools.partial(_plain_tensor, file))
+
+
+def _as_if_saved(names: Iterable[str]) -> dict[str, Any]:
+    """The layout of another program's file."""
+    return {"format": _FORMAT, "nest": {"dict": [(name, {"tensor": name}) for name in names]}}
+
+
 def _replace(target: Path, write: Callable[[BinaryIO], None]) -> None:
     """Write `target` whole or not at all, keeping its permissions. Clears up after a killed save of it."""
     prefix = f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}"
@@ -153,28 +196,17 @@ class Storage:
         _replace(target, functools.partial(_write, self, layout, tensors))
 
     @utility(example=None)
-    def load(self: Backend, path: str | os.PathLike[str]) -> Nest:
-        """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict."""
-        if not Path(path).is_file():
+    def load(self: Backend, path: str | os.PathLike[str], *, keys: Iterable[str | int] | None = None) -> Nest:
+        """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict.
+
+        `path` may be a sharded checkpoint's folder or index. With `keys`, only those of the dict are read.
+        """
+        if isinstance(keys, str):
+            raise TypeError(f"load: keys must be a list of names, such as [{keys!r}]")
+        entry, wanted = shards.entry_of(Path(path)), None if keys is None else list(keys)
+        if not entry.is_file():
             raise FileNotFoundError(f"load: there is no file {path}")
-        try:
-            # A mapped file would stay in memory beside its tensors.
-            with safetensors.safe_open(os.fspath(path), framework="np", backend="pread") as file:
-                layout = (file.metadata() or {}).get("xbackend")
-                if layout is None:
-                    return {name: _tensor(self, _plain_tensor(file, name)) for name in file.keys()}  # noqa: SIM118
-                saved = json.loads(layout)
-                if saved["format"] <= _FORMAT:
-                    return _decode(self, saved["nest"], file.get_tensor)
-        except (
-            safetensors.SafetensorError,
-            KeyError,
-            TypeError,
-            ValueError,
-            AttributeError,
-            RecursionError,
-        ) as error:
-            raise ValueError(
-                f"load: {path} is cut short, damaged or not a safetensors file ({error})"
-            ) from error
-        raise ValueError(f"load: {path} has format {saved['format']}, which needs a newer xbackend")
+        if not entry.name.endswith(".index.json"):
+            return _read(self, entry, wanted)
+        parts = [_read(self, *shard) for shard in shards.shards_of(entry, wanted).items()]
+        return {name: tensor for part in parts for name, tensor in part.items()}
