@@ -168,3 +168,12 @@ def test_the_norm_of_a_large_matrix_with_extreme_rows(b):
     x[:, 0] = 0
     found = b.to_numpy(b.matrix_norm(b.asarray(x.astype(np.float32))))
     np.testing.assert_allclose(found, np.linalg.norm(x, axis=(1, 2)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("bad", [-4, 3])
+def test_one_bad_id_among_very_many_is_named(b, bad):
+    ids, x = np.tile([0, -1, 2], 10_000), b.arange(3)
+    np.testing.assert_array_equal(b.to_numpy(b.take(x, b.asarray(ids))), ids % 3)
+    ids[20_000] = bad
+    with pytest.raises(IndexError, match=f"one is {bad}"):
+        b.take(x, b.asarray(ids))

@@ -21,7 +21,7 @@ from .._model.inputs import Input, given
 from .._model.op import Function, Op, Sample, sample
 from .shared.common import INF, ROWS
 from .shared.reasons import OUT_OF_RANGE
-from .shared.reductions import EXTREME, reduction
+from .shared.reductions import EXTREME, pairwise_sum, reduction
 
 
 def scan(
@@ -80,7 +80,7 @@ def _var(x: Array, axis: Any = None, correction: float = 0, keepdims: bool = Fal
     # The second mean takes out the first one's rounding, which shows in float64 where all terms are alike.
     squares = abs(centred - _mean(centred, axis, keepdims=True)) ** 2
     freedom = np.sum(np.ones(x.shape), axis, keepdims=keepdims) - correction
-    return np.where(freedom > 0, np.sum(squares, axis, keepdims=keepdims) / freedom, np.nan)
+    return np.where(freedom > 0, pairwise_sum(squares, axis, keepdims) / freedom, np.nan)
 
 
 def _no_freedom(x: Array, axis: Any = None, correction: float = 0, **_: Any) -> str | None:
@@ -89,7 +89,7 @@ def _no_freedom(x: Array, axis: Any = None, correction: float = 0, **_: Any) -> 
 
 
 def _mean(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
-    return np.sum(x * 1.0, axis, keepdims=keepdims) / np.sum(np.ones(x.shape), axis, keepdims=keepdims)
+    return pairwise_sum(x * 1.0, axis, keepdims) / np.sum(np.ones(x.shape), axis, keepdims=keepdims)
 
 
 def log_sum_exp(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
@@ -142,7 +142,7 @@ WITH_ZEROS = {
 OPS = [
     reduction(
         "sum",
-        _total(np.sum),
+        _total(pairwise_sum),
         more={
             **_accumulating_in(Input("bmn")),
             "all-options-as-float32": _widened(Input("bnm"), keepdims=True),

@@ -8,8 +8,8 @@ from ..._model.dtypes import HALVES, INEXACT, Array
 from ..._model.fills import Draw, among, as_fill, distinct, identity, signs
 from ..._model.inputs import Input, given
 from ..._model.op import sample
-from ..shared.common import INF, ROWS, last_length, movement, product
-from ..shared.reductions import beyond_squares, reduction
+from ..shared.common import INF, NAN, ROWS, last_length, movement, product
+from ..shared.reductions import beyond_squares, pairwise_sum, reduction
 
 
 def _vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float = 2) -> Array:
@@ -18,7 +18,7 @@ def _vector_norm(x: Array, axis: Any = None, keepdims: bool = False, ord: float 
         return (np.max if ord > 0 else np.min)(sizes, axis, keepdims=keepdims)
     if ord == 0:
         return np.sum(sizes != 0, axis, keepdims=keepdims) * 1.0
-    return np.sum(sizes**ord, axis, keepdims=keepdims) ** (1 / ord)
+    return pairwise_sum(sizes**ord, axis, keepdims) ** (1 / ord)
 
 
 @as_fill
@@ -46,6 +46,10 @@ OPS = [
             },
             **beyond_squares("mn"),
             "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
+            **{
+                f"ord={ord}-with-nan": sample(given([1.0, NAN, -2.0]), ord=ord).only(*INEXACT).value_only()
+                for ord in (INF, -INF)
+            },
             "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
             "ord=inf-all-axes": sample(Input("bmn", _distinct_sizes), ord=INF, keepdims=True),
             "ord=3-with-zeros": sample(given([0.0, 2.0, -1.0]), ord=3).only("float32"),

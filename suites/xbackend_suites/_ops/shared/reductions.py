@@ -3,11 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..._model.dtypes import BOOL, REALS
+import numpy as np
+
+from ..._model.dtypes import BOOL, REALS, Array
 from ..._model.fills import Fill, distinct, normal, scaled
 from ..._model.inputs import Input
 from ..._model.op import Function, Op, Sample, sample
 from .common import ROWS
+
+_DRIFTS_FROM = 4096
+
+
+def pairwise_sum(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
+    """NumPy adds in pairs only along memory. Across it, a float64 sum of like terms drifts."""
+    x = np.asarray(x)
+    if axis is None or x.size < _DRIFTS_FROM:
+        return np.sum(x, axis, keepdims=keepdims)
+    for at in np.atleast_1d(axis):
+        x = np.expand_dims(np.ascontiguousarray(np.moveaxis(x, at, -1)).sum(-1), at)
+    return x if keepdims else np.squeeze(x, axis)
 
 
 def reduction(

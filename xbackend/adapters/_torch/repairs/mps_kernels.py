@@ -15,7 +15,7 @@ from ...._algorithms.linalg.matrices import divide_by_real
 from ...._core.dtypes import FLOATS, HALVES, SINGLE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import composed, is_tracked, upcast
+from ...._core.replacements import argument, composed, is_tracked, upcast
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import misses, strays
 from ..._shared.metal_kernels import complex_functions
@@ -107,7 +107,20 @@ def _slope_cancels(site: Site) -> bool:
     return site.b.to_host(torch.autograd.grad(site.inner(x), x)[0]).item() != 1
 
 
+def _passes_over_nan(site: Site) -> bool:
+    return any(misses(site, math.nan, [1, math.nan], (0,), False, order) for order in (math.inf, -math.inf))
+
+
 KERNEL_FAULTS = [
+    Repair(
+        "vector_norm",
+        composed,
+        devices=MPS,
+        when=argument("ord", "is infinite", math.isinf),
+        probe=_passes_over_nan,
+        fault="the largest or least size passes over NaN",
+        case="vector_norm/correctness/float32/ord=inf-with-nan",
+    ),
     Repair(
         "layer_norm",
         _rms_of_centred,

@@ -52,7 +52,9 @@ def _with_positive_scale(
 
 
 def _has_no_nan_or_zero(site: Site, x: Tensor) -> bool:
-    least = site.b._peek(torch.linalg.vector_norm(x.detach(), -math.inf))
+    sizes = x.detach()
+    # Metal's kernel for this norm passes over NaN.
+    least = site.b._peek(sizes.abs().amin() if x.is_mps else torch.linalg.vector_norm(sizes, -math.inf))
     return least is not None and float(least) > 0
 
 
