@@ -16,6 +16,7 @@ from ._core.probe import Probe
 from ._core.stack import Stack
 from ._intercept.blocks import suspended
 from ._modes import MODES
+from ._ops.activations import Activations
 from ._ops.arithmetic import Arithmetic
 from ._ops.attention import Attention
 from ._ops.autodiff import Autodiff
@@ -31,8 +32,10 @@ from ._ops.nn import NeuralNetwork
 from ._ops.products import Products
 from ._ops.random import Random
 from ._ops.searching import Searching
+from ._ops.special import Special
 from ._ops.statistics import Statistics
 from ._ops.storage import Storage
+from ._ops.subscripts import Subscripts
 from ._ops.training import Training
 from ._ops.transcendental import Transcendental
 
@@ -43,14 +46,17 @@ class Backend(
     Datatypes,
     Arithmetic,
     Transcendental,
+    Special,
     Logic,
     Manipulation,
     Indexing,
+    Subscripts,
     Searching,
     Statistics,
     Products,
     Linalg,
     NeuralNetwork,
+    Activations,
     Attention,
     Convolution,
     Random,

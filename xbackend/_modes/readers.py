@@ -50,7 +50,9 @@ def _on_new_links(site: Site, *args: Any) -> Any:
         chains[id(x)] = x, link
         return b._view(link)  # where the op's own reads meet
 
-    linked_args = [tree_map(linked, arg) if at in site.op.operands else arg for at, arg in enumerate(args)]
+    linked_args = [
+        tree_map(linked, arg) if at in site.op.operands else linked(arg) for at, arg in enumerate(args)
+    ]
     return _with_chains(None, site.inner, *linked_args)
 
 

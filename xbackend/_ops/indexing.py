@@ -97,7 +97,7 @@ def _where(b: Backend, run: Kernel, condition: Tensor, x1: Tensor, x2: Tensor) -
     return run(b._cast(condition, "bool"), x1, x2)
 
 
-def _flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int) -> Tensor:
+def flat_positions(b: Backend, shape: Sequence[int], indices: Tensor, axis: int) -> Tensor:
     """Where `take_along_axis` reads in a flattened tensor of `shape`."""
     outer, inner = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
     starts = b.add(
@@ -119,7 +119,7 @@ def _slice_gradient(
 
 
 def _take_along_axis_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, ids: Tensor, axis: int) -> Tensor:
-    positions, flat = _flat_positions(b, x.shape, ids, axis), b.zeros((math.prod(x.shape),), dtype=b.dtype(x))
+    positions, flat = flat_positions(b, x.shape, ids, axis), b.zeros((math.prod(x.shape),), dtype=b.dtype(x))
     return b.reshape(b.index_add(flat, positions, b.reshape(g, tuple(positions.shape))), tuple(x.shape))
 
 
@@ -157,7 +157,7 @@ class Indexing:
     def take_along_axis(self: Backend, x: Tensor, indices: Tensor, *, axis: int = -1) -> Tensor:
         """From each line of `x` along `axis`, the elements that its line of `indices` names."""
         flat = self._take(
-            self.reshape(x, (math.prod(x.shape),)), _flat_positions(self, x.shape, indices, axis), 0
+            self.reshape(x, (math.prod(x.shape),)), flat_positions(self, x.shape, indices, axis), 0
         )
         return self.reshape(flat, tuple(indices.shape))
 

@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 from .._algorithms.complex_parts import is_complex
 from .._core import dtypes as _dtypes
+from .._core.arguments import broadcastable, require
 from .._core.declare import (
+    ALGEBRAIC,
     EXACT,
     PRIMITIVE,
     Method,
     elementwise,
 )
-from .._core.dtypes import ANY, FLOATING, INTEGER, INTEGRAL, LOGICAL, ORDERED, Domain
+from .._core.dtypes import ANY, FLOATING, INEXACT, INTEGER, INTEGRAL, LOGICAL, ORDERED, Domain
 from .._core.op import Kernel, Tensor
-from .elementwise import Operand, all_ones, binary, only_for
+from .elementwise import Operand, all_ones, binary, copy_of, only_for
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -50,6 +52,18 @@ def _shift(beyond: Callable[[Backend, Tensor], Any]) -> Callable[..., Tensor]:
 
 def _sign_fill(b: Backend, x: Tensor) -> Tensor:
     return b.where(b.less(x, 0), all_ones(b.dtype(x)), b.zeros_like(x))
+
+
+def _tolerances(b: Backend, x1: Tensor, x2: Tensor, rtol: float, atol: float, equal_nan: bool) -> None:
+    broadcastable(b, x1, x2)
+    require(rtol >= 0 and atol >= 0, "rtol and atol must not be negative")
+
+
+def _nan_to_num(b: Backend, run: Kernel, x: Tensor, nan: float, posinf: Any, neginf: Any) -> Tensor:
+    if b.dtype(x) not in _dtypes.FLOATS:
+        return copy_of(b, x)
+    largest = b.finfo(x).max
+    return run(x, nan, largest if posinf is None else posinf, -largest if neginf is None else neginf)
 
 
 class Logic:
@@ -147,3 +161,32 @@ class Logic:
     @_binary(INTEGER, body=PRIMITIVE, contract=_shift(_sign_fill))
     def bitwise_right_shift(self: Backend, x1: Operand, x2: Operand) -> Tensor:
         """x1 >> x2, keeping the sign; 0 or −1 once every bit is shifted out."""
+
+    @elementwise(ALGEBRAIC, INEXACT, scalars=True, check=_tolerances, differentiable=False)
+    def isclose(
+        self: Backend,
+        x1: Operand,
+        x2: Operand,
+        rtol: float = 1e-5,
+        atol: float = 1e-8,
+        equal_nan: bool = False,
+    ) -> Tensor:
+        """Whether x1 and x2 are equal, or finite with |x1 − x2| ≤ atol + rtol × |x2|."""
+        gap = self.abs(self.subtract(x1, x2))
+        near = self.less_equal(gap, self.add(self.multiply(self.abs(x2), rtol), atol))
+        close = self.logical_or(self.equal(x1, x2), self.logical_and(near, self.isfinite(gap)))
+        return (
+            self.logical_or(close, self.logical_and(self.isnan(x1), self.isnan(x2))) if equal_nan else close
+        )
+
+    @elementwise(
+        EXACT, ORDERED, contract=_nan_to_num, gradient=lambda b, g, y, x, *_: b.where(b.isfinite(x), g, 0)
+    )
+    def nan_to_num(
+        self: Backend, x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+    ) -> Tensor:
+        """`x` with those numbers for NaN, inf and −inf. The last two default to the dtype's extremes."""
+        stand_ins = self.where(
+            self.isnan(x), nan, self.where(self.greater(x, 0), self.full_like(x, posinf), neginf)
+        )
+        return self.where(self.isfinite(x), x, stand_ins)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from .._algorithms.linalg.matrices import squared_size
 from .._core import dtypes as _dtypes
@@ -118,6 +118,40 @@ def _logsumexp_gradient(
     return b.multiply(
         _over_the_axes(b, g, x, axis), b.divide(weights, b.sum(weights, axis=axis, keepdims=True))
     )
+
+
+def _logcumsumexp(b: Backend, run: Kernel, x: Tensor, axis: int) -> Tensor:
+    axis = one_axis(axis, x.ndim)
+    return x if 0 in x.shape else run(x, axis)
+
+
+# From a quantile's place among the sorted elements to the place that is read.
+_INTERPOLATIONS: dict[str, Callable[[float], float]] = {
+    "linear": float,
+    "lower": math.floor,
+    "higher": math.ceil,
+    "nearest": round,
+    "midpoint": lambda place: (math.floor(place) + math.ceil(place)) / 2,
+}
+
+
+def _quantile(
+    b: Backend, run: Kernel, x: Tensor, q: Any, axis: int | None, keepdims: bool, interpolation: str
+) -> Tensor:
+    require(interpolation in _INTERPOLATIONS, f"interpolation must be one of {', '.join(_INTERPOLATIONS)}")
+    given = b.to_numpy(q).tolist() if b.is_tensor(q) else q.tolist() if hasattr(q, "tolist") else q
+    shares = as_tuple(given)
+    is_valid = bool(shares) and all(isinstance(share, (int, float)) and 0 <= share <= 1 for share in shares)
+    require(is_valid, f"q must be a number from 0 to 1, or a list of them, not {given}")
+    axis = None if axis is None else one_axis(axis, x.ndim)
+    require(count_of(x, many_axes(axis, x.ndim)) > 0, "an empty axis has no quantile")
+    return run(x, shares if isinstance(given, (tuple, list)) else given, axis, keepdims, interpolation)
+
+
+def _between(b: Backend, low: Tensor, high: Tensor, share: float) -> Tensor:
+    """Weights, since the gap between the two may overflow. Equal ends stay as they are."""
+    mixed = b.add(b.multiply(low, 1 - share), b.multiply(high, share))
+    return b.where(b.equal(low, high), low, mixed)
 
 
 class Statistics:
@@ -250,3 +284,35 @@ class Statistics:
         for _ in range(n):
             x = difference(self._slice(x, axis, 1, None), self._slice(x, axis, 0, -1))
         return x
+
+    @reduction(ANALYTIC, FLOATING, contract=_logcumsumexp)
+    def logcumsumexp(self: Backend, x: Tensor, axis: int = -1) -> Tensor:
+        """The running `logsumexp` along `axis`."""
+        return _running(self, self.logaddexp, x, axis)
+
+    @reduction(ALGEBRAIC, FLOATING, contract=_quantile, example=Example(MATRIX, 0.4, 1))
+    def quantile(
+        self: Backend,
+        x: Tensor,
+        q: Any,
+        axis: int | None = None,
+        keepdims: bool = False,
+        interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
+    ) -> Tensor:
+        """The value below which the share `q` of the elements lie, along `axis` or of all; NaN if one is.
+
+        A list or a vector of shares gives a new first axis. They get no gradient.
+        """
+        shape = reduced_shape(x, many_axes(axis, x.ndim), keepdims)
+        x, axis = (self.reshape(x, (-1,)), 0) if axis is None else (x, axis)
+        ordered = self.sort(x, axis=axis)
+
+        def element(at: int) -> Tensor:
+            return self.reshape(self._slice(ordered, axis, at, at + 1), shape)
+
+        def at_share(share: float) -> Tensor:
+            at, past = divmod(_INTERPOLATIONS[interpolation](share * (x.shape[axis] - 1)), 1)
+            return _between(self, element(int(at)), element(int(at) + 1), past) if past else element(int(at))
+
+        found = self.stack(list(map(at_share, q))) if isinstance(q, tuple) else at_share(q)
+        return self.where(self.isnan(element(x.shape[axis] - 1)), math.nan, found)

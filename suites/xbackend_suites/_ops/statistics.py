@@ -11,6 +11,7 @@ from .._model.fills import (
     Fill,
     among,
     constant,
+    distinct,
     fill_maker,
     near_one,
     normal,
@@ -20,7 +21,7 @@ from .._model.fills import (
 from .._model.inputs import Input, given
 from .._model.op import Function, Op, Sample, sample
 from .shared.common import INF, ROWS
-from .shared.reasons import OUT_OF_RANGE
+from .shared.reasons import ANY_ZERO, OUT_OF_RANGE
 from .shared.reductions import EXTREME, pairwise_sum, reduction
 
 
@@ -97,6 +98,30 @@ def log_sum_exp(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
     peak = np.where(np.isfinite(peak), peak, 0)
     result = np.log(np.sum(np.exp(x - peak), axis, keepdims=True)) + peak
     return result if keepdims else np.squeeze(result, axis)
+
+
+def _quantile(
+    x: Array, q: Any, axis: Any = None, keepdims: bool = False, interpolation: str = "linear"
+) -> Array:
+    return np.quantile(x, q, axis, method=interpolation, keepdims=keepdims)  # type: ignore[call-overload]
+
+
+def _at_the_quantile(function: Function) -> Function:
+    """`function` of the two elements that it lies between."""
+
+    def of_neighbours(x: Array, interpolation: str = "linear", **options: Any) -> Array:
+        return function(*[_quantile(x, **options, interpolation=side) for side in ("lower", "higher")])
+
+    return of_neighbours
+
+
+def _places(x: Array, axis: Any = None, **_: Any) -> int:
+    """The weights are what is left of the quantile's place, which is rounded at the size of the axis."""
+    return x.size if axis is None else x.shape[axis]
+
+
+def _quantile_of(shape: str, q: Any = 0.3, **options: Any) -> Sample:
+    return sample(Input(shape, distinct), q=q, **options)
 
 
 def _diff(x: Array, axis: int = -1, n: int = 1, **ends: Array) -> Array:
@@ -218,5 +243,49 @@ OPS = [
         },
         dtypes=NUMBERS,
         independent=ROWS,
+    ),
+    Op(
+        "logcumsumexp",
+        lambda x, axis=-1: np.logaddexp.accumulate(x, axis),
+        {
+            "last-axis": sample("bmn", axis=-1),
+            "inner-axis": sample("bnm", axis=-2),
+            "vector": sample("n"),
+            "far-apart": sample(given([-300.0, -200, 0, 90, 10, 400])).only(*FLOATS),
+            "masked": sample(given([[0.5, -INF, 2.0], [-INF, -INF, 1.0]])).only(*FLOATS).value_only(),
+        },
+        ("inner-axis",),
+        dtypes=FLOATS,
+        terms=lambda x, axis=-1: x.shape[axis],
+        cancellation=lambda x, **_: 1,
+        independent=ROWS,
+        without=ANY_ZERO,
+    ),
+    Op(
+        "quantile",
+        _quantile,
+        {
+            "last-axis": _quantile_of("bmn", axis=-1),
+            "all-axes": _quantile_of("mn", 0.9),
+            "median": _quantile_of("nm", 0.5, axis=0),
+            "several": _quantile_of("mn", (0.0, 0.6, 1.0), axis=1),
+            "keepdims": _quantile_of("mn", 0.75, keepdims=True),
+            **{
+                way: _quantile_of("mn", 0.4, axis=1, interpolation=way).at_this_size()
+                for way in ("lower", "higher", "nearest", "midpoint")
+            },
+            "all-options": _quantile_of(
+                "bnm", 0.25, axis=-2, keepdims=True, interpolation="midpoint"
+            ).crossed(),
+        },
+        dtypes=FLOATS,
+        terms=lambda x, **_: 2,
+        cancellation=_at_the_quantile(lambda low, high: abs(low) + abs(high)),
+        unspecified=_at_the_quantile(lambda low, high: np.isinf(low) | np.isinf(high)),
+        slope_cancellation=_places,
+        kinked=True,
+        independent=ROWS,
+        nonempty="mn",
+        without=ANY_ZERO,
     ),
 ]

@@ -171,6 +171,11 @@ def atanh(x: Real) -> Real:
     return (log1p(size * 2 / (1 - size)) * 0.5).with_sign_of(x)
 
 
+def erf_near_zero(x: Real) -> Real:
+    """For sizes up to 1."""
+    return x * polynomial(x * x, _ERF_SERIES)
+
+
 def erf(x: Real) -> Real:
     size = abs(x).within(0, 4)
     square = size * size

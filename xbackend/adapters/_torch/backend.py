@@ -156,7 +156,7 @@ class TorchBackend(Backend):
             return None
 
     def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
-        is_long = is_eager() and not x.is_mps and x.numel() > _WORTH_REDUCING
+        is_long = is_eager() and self.device != "mps" and x.numel() > _WORTH_REDUCING
         return self._peek(torch.stack(x.aminmax()) if is_long else x)
 
     def _constant(self, fn: Kernel) -> Kernel:

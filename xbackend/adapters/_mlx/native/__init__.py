@@ -13,9 +13,11 @@ from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .reductions import REDUCTIONS
+from .subscripts import SUBSCRIPTS
 
 if TYPE_CHECKING:
     from ..backend import MlxBackend
@@ -38,5 +40,15 @@ _ABSENT += [name for name in op_names("det", "slogdet") if not hasattr(mx.linalg
 
 def natives(b: MlxBackend) -> dict[str, Kernel]:
     utilities = kernel_table({"jvp": forward_mode, "optimizer_step": per_parameter(native_step)})
-    table = {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utilities}
+    table = {
+        **creation(b),
+        **ELEMENTWISE,
+        **ARRAYS,
+        **REDUCTIONS,
+        **LINALG,
+        **NN,
+        **FUNCTIONS,
+        **SUBSCRIPTS,
+        **utilities,
+    }
     return {name: kernel for name, kernel in table.items() if name not in _ABSENT}

@@ -1,11 +1,24 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.always_composed import ALWAYS_COMPOSED
 from ..._shared.long_sums import CROWDED_IDS, LONG_SUMS
 from .arrays import ARRAYS
 from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
 from .speed import SPEED
 
-REPAIRS = [*OLDER, *ELEMENTWISE, *ARRAYS, *NN, *LINALG, *SPEED, *LONG_SUMS, *CROWDED_IDS]
+REPAIRS = [
+    *OLDER,
+    *ELEMENTWISE,
+    *ARRAYS,
+    *NN,
+    *FUNCTIONS,
+    *ALWAYS_COMPOSED,
+    *LINALG,
+    *SPEED,
+    *LONG_SUMS,
+    *CROWDED_IDS,
+]

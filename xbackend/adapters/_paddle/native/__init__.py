@@ -10,9 +10,11 @@ from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .reductions import REDUCTIONS
+from .subscripts import SUBSCRIPTS
 
 if TYPE_CHECKING:
     from ..backend import PaddleBackend
@@ -21,4 +23,14 @@ if TYPE_CHECKING:
 def natives(b: PaddleBackend) -> dict[str, Kernel]:
     # Paddle has no forward mode: its own jvp is two vjps, as ours is.
     utilities = kernel_table({"optimizer_step": per_parameter(native_step)})
-    return {**creation(b), **ELEMENTWISE, **ARRAYS, **REDUCTIONS, **LINALG, **NN, **utilities}
+    return {
+        **creation(b),
+        **ELEMENTWISE,
+        **ARRAYS,
+        **REDUCTIONS,
+        **LINALG,
+        **NN,
+        **FUNCTIONS,
+        **SUBSCRIPTS,
+        **utilities,
+    }

@@ -1,11 +1,13 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.always_composed import ALWAYS_COMPOSED
 from ..._shared.donation import LENDING
 from ..._shared.long_sums import CROWDED_IDS, LONG_SUMS
 from .arrays import ARRAYS
 from .derivatives import HIGHER_DERIVATIVES
 from .dtypes import DTYPES
 from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
@@ -16,6 +18,8 @@ REPAIRS = [
     *ELEMENTWISE,
     *ARRAYS,
     *NN,
+    *FUNCTIONS,
+    *ALWAYS_COMPOSED,
     *LINALG,
     *SPEED,
     LENDING,

@@ -1,5 +1,6 @@
 """The repairs, from the innermost out."""
 
+from ..._shared.always_composed import ALWAYS_COMPOSED
 from ..._shared.long_sums import CROWDED_IDS
 from .amx import ROWS_THAT_LEAK
 from .arrays import ARRAYS
@@ -7,6 +8,7 @@ from .compiler import COMPILER
 from .contexts import CONTEXTS
 from .cuda import CUDA
 from .elementwise import ELEMENTWISE
+from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .speed import SPEED
@@ -19,6 +21,8 @@ REPAIRS = [
     *ELEMENTWISE,
     *ARRAYS,
     *NN,
+    *FUNCTIONS,
+    *ALWAYS_COMPOSED,
     *LINALG,
     *SPEED,
     *UNSIGNED,

@@ -52,9 +52,9 @@ def _with_positive_scale(
 
 
 def _has_no_nan_or_zero(site: Site, x: Tensor) -> bool:
-    sizes = x.detach()
+    x, is_metal = x.detach(), site.b.device == "mps"
     # Metal's kernel for this norm passes over NaN.
-    least = site.b._peek(sizes.abs().amin() if x.is_mps else torch.linalg.vector_norm(sizes, -math.inf))
+    least = site.b._peek(x.abs().amin() if is_metal else torch.linalg.vector_norm(x, -math.inf))
     return least is not None and float(least) > 0
 
 

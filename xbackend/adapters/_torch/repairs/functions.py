@@ -1,0 +1,53 @@
+"""torch's faults in special functions, activations and further statistics."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...._core.dtypes import FLOATS, HALVES
+from ...._core.layer import Repair, Site
+from ...._core.op import Tensor
+from ...._core.replacements import composed, is_tracked, upcast
+from ...._transforms.gradient_rule import gradient_rule
+from ..._shared.nesting import differentiated_again
+
+
+def _learns_a_weight(
+    site: Site, logits: Tensor, targets: Tensor, weight: Any, _: str, pos_weight: Any
+) -> bool:
+    return any(x is not None and site.b._is_tracked(x) for x in (weight, pos_weight))
+
+
+FUNCTIONS = [
+    Repair(
+        "erf",
+        upcast,
+        HALVES,
+        ("cpu",),
+        fault="the 16-bit kernel's error is absolute, so small results are lost",
+        case="erf/correctness/bfloat16/tiny",
+        varies_by_machine=True,
+    ),
+    Repair(
+        "log_sigmoid",
+        gradient_rule,
+        FLOATS,
+        when=differentiated_again,
+        fault="the second derivative cancels in the right tail",
+        case="log_sigmoid/gradient/float32/tail-vjp-of-vjp",
+    ),
+    Repair(
+        "binary_cross_entropy_with_logits",
+        composed,
+        when=_learns_a_weight,
+        fault="the weights have no gradient",
+        case="binary_cross_entropy_with_logits/gradient/float32/learnt-weights",
+    ),
+    Repair(
+        "logcumsumexp",
+        composed,
+        when=is_tracked,
+        fault="the gradient is found from rounded logarithms, and is lost for large inputs",
+        case="logcumsumexp/gradient/float32/large",
+    ),
+]
