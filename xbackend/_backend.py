@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 from ._core.adapter import Adapter
@@ -20,17 +21,22 @@ from ._ops.activations import Activations
 from ._ops.arithmetic import Arithmetic
 from ._ops.attention import Attention
 from ._ops.autodiff import Autodiff
+from ._ops.channel_norms import ChannelNorms
 from ._ops.conversion import Conversion
 from ._ops.convolution import Convolution
 from ._ops.creation import Creation
 from ._ops.datatypes import Datatypes
+from ._ops.fft import FftNamespace, Fourier
 from ._ops.indexing import Indexing
 from ._ops.linalg import Linalg, LinalgNamespace
 from ._ops.logic import Logic
 from ._ops.manipulation import Manipulation
 from ._ops.nn import NeuralNetwork
+from ._ops.pooling import Pooling
 from ._ops.products import Products
+from ._ops.quantization import Quantization
 from ._ops.random import Random
+from ._ops.resizing import Resizing
 from ._ops.searching import Searching
 from ._ops.special import Special
 from ._ops.statistics import Statistics
@@ -38,6 +44,7 @@ from ._ops.storage import Storage
 from ._ops.subscripts import Subscripts
 from ._ops.training import Training
 from ._ops.transcendental import Transcendental
+from ._ops.transforms import Transforms
 
 
 class Backend(
@@ -55,12 +62,18 @@ class Backend(
     Statistics,
     Products,
     Linalg,
+    Fourier,
     NeuralNetwork,
     Activations,
     Attention,
     Convolution,
+    Pooling,
+    Resizing,
+    ChannelNorms,
+    Quantization,
     Random,
     Autodiff,
+    Transforms,
     Training,
     Storage,
     Adapter,
@@ -70,6 +83,7 @@ class Backend(
     name: str
     device: str
     mode: str | None
+    fft: FftNamespace
     _kernels: dict[str, dict[str, Kernel]]
     _stacks: dict[str, dict[str, Stack]]
     _probes: dict[Probe, Kernel]
@@ -100,6 +114,13 @@ class Backend(
         """This framework and device under `+raw`, with no op replaced."""
         return self._in_mode("raw")
 
+    @cached_property
+    def array_api(self) -> Any:
+        """The namespace of the array API standard 2024.12, whose operators and indexing go through this backend."""
+        from ._array_api import namespace
+
+        return namespace(self)
+
     def route(self, op: str, dtype: str) -> Route:
         """How `op` runs in `dtype`: native, composed, upcast, host, custom or missing."""
         return route_of(self, known_op(op, public=True), dtype)
@@ -125,13 +146,17 @@ class Backend(
     def _bind(self) -> None:
         self._twins: dict[str | None, Backend] = {} if self._custom_ops else {self.mode: self}
         self._probes = {}
+        vars(self).pop("array_api", None)
         bind_ops(self, MODES[self.mode](self) if self.mode in MODES else ())
-        self.linalg = LinalgNamespace(self)
+        self._bind_namespaces()
         bottoms = {stack.bottom_route for stacks in self._stacks.values() for stack in stacks.values()}
         # A plug-in may leave out a primitive or differentiation, and with it whatever is composed of that.
         self._is_complete = type(self).pullback is not Adapter.pullback and (
             self.mode == "raw" or "missing" not in bottoms
         )
+
+    def _bind_namespaces(self) -> None:
+        self.linalg, self.fft = LinalgNamespace(self), FftNamespace(self)
 
     def _isolation(self) -> AbstractContextManager[Any]:
         return suspended()

@@ -29,7 +29,7 @@ def scratch_ops():
     DECLARED.update(before)
 
 
-def softplus(self, x: Tensor) -> Tensor:
+def soft_relu(self, x: Tensor) -> Tensor:
     """log(1 + exp(x))."""
     return self.logaddexp(x, 0)
 
@@ -81,13 +81,13 @@ def test_what_is_said_to_have_no_gradient_has_none():
 @pytest.mark.parametrize(
     ("decorator", "method", "message"),
     [
-        (declare.elementwise(ANALYTIC, operands=("y",)), softplus, "softplus has no tensor 'y'"),
+        (declare.elementwise(ANALYTIC, operands=("y",)), soft_relu, "soft_relu has no tensor 'y'"),
         (declare.elementwise(ALGEBRAIC), scaled_by, "scaled_by must say which of its tensors"),
         (declare.product(EXACT), gram, "gram adds many terms"),
-        (declare.elementwise(ANALYTIC, body=PRIMITIVE), softplus, "softplus needs a body"),
-        (declare.elementwise(ELEMENTARY), softplus, "softplus must have a formula"),
-        (declare.elementwise(ANALYTIC, gradient=lambda b, g, x: g), softplus, "gradient rule for softplus"),
-        (declare.elementwise(ANALYTIC, check=lambda b: None), softplus, "check for softplus"),
+        (declare.elementwise(ANALYTIC, body=PRIMITIVE), soft_relu, "soft_relu needs a body"),
+        (declare.elementwise(ELEMENTARY), soft_relu, "soft_relu must have a formula"),
+        (declare.elementwise(ANALYTIC, gradient=lambda b, g, x: g), soft_relu, "gradient rule for soft_relu"),
+        (declare.elementwise(ANALYTIC, check=lambda b: None), soft_relu, "check for soft_relu"),
         (declare.elementwise(EXACT), shifted, "shifted needs an example"),
         (declare.elementwise(EXACT, example=Example(MATRIX, bye=1)), shifted, "shifted needs an example"),
         (declare.elementwise(EXACT), xb.Backend.negative, "negative is declared twice"),
@@ -154,19 +154,19 @@ def test_a_new_op_needs_no_line_in_a_mode(b, scratch_ops, monkeypatch, mode):
     def extend(decorator, method):
         monkeypatch.setattr(xb.Backend, method.__name__, decorator(method), raising=False)
 
-    extend(declare.elementwise(ANALYTIC, FLOATING), softplus)
+    extend(declare.elementwise(ANALYTIC, FLOATING), soft_relu)
     extend(declare.product(ALGEBRAIC, NUMERIC, widens=False), gram)
     extend(declare.reduction(SUMMING, operands=("x", "weight")), scaled_by)
 
     class WithKernels(type(b)):
         def _natives(self):
-            return {**super()._natives(), **dict.fromkeys(("softplus", "gram", "scaled_by"), pytest.fail)}
+            return {**super()._natives(), **dict.fromkeys(("soft_relu", "gram", "scaled_by"), pytest.fail)}
 
     new = WithKernels("cpu", mode)
-    assert [new.route(op, "float32") for op in ("softplus", "gram", "scaled_by")] == [
+    assert [new.route(op, "float32") for op in ("soft_relu", "gram", "scaled_by")] == [
         "composed",
         "composed",
         "missing",
     ]
-    assert_near(new.softplus(new.zeros(1)), np.log([2]))
+    assert_near(new.soft_relu(new.zeros(1)), np.log([2]))
     assert_near(new.gram(new.ones((1, 3))), np.array([[3]]))

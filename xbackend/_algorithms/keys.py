@@ -59,7 +59,8 @@ def parse(b: Backend, x: Tensor, key: Any) -> Key:
     gaps = sum(part is Ellipsis for part in parts)
     if used > x.ndim or gaps > 1:
         raise IndexError(f"the key is for {used} axes" if gaps < 2 else "a key may hold only one ...")
-    rest, shape, spans, picked, ids, valid = list(x.shape), [], [], [], {}, None
+    shape: list[int] = []
+    rest, spans, picked, ids, valid = list(x.shape), [], [], {}, None
 
     def add_axis(length: int, span: range | None = None, *, is_picked: bool = False) -> None:
         picked.extend([len(shape)] * is_picked)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 
 from .._core.dtypes import COMPLEXES
+from .._core.nests import Leaf
 from .._core.op import Tensor
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ Hyperparameter: TypeAlias = float | Tensor
 
 
 @dataclass(frozen=True)
-class Optimizer:
+class Optimizer(Leaf):
     """What `Backend.optimizer_step` takes. Each hyperparameter is a number or a 0-d tensor."""
 
     lr: Hyperparameter

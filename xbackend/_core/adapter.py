@@ -53,6 +53,7 @@ class Tensors:
 
     tensor_type: ClassVar[type]
     dtypes: tuple[str, ...] = _dtypes.DTYPES
+    _most_axes = 16  # as on MPS
 
     def is_tensor(self, x: Any) -> bool:
         """Whether `x` is a tensor of this framework."""
@@ -73,6 +74,10 @@ class Tensors:
     def to_host(self, x: Tensor) -> np.ndarray:
         """A new NumPy array with the bits of `x`."""
         return np.array(x)
+
+    def _for_dlpack(self, x: Tensor) -> Any:
+        """An object with the values of `x` and a `__dlpack__`: `x` itself, if its memory can be handed out."""
+        return self.to_host(x)
 
     def _peek(self, x: Tensor) -> np.ndarray | None:
         """The values of `x`, or None under compilation."""
@@ -133,6 +138,10 @@ class Differentiation(Identity):
     def _is_tracked(self, x: Tensor) -> bool:
         """Whether a gradient may be asked of `x`."""
         return True
+
+    def _may_be_saved(self) -> bool:
+        """Whether a gradient that is being taken may hold on to any tensor, which a write must then leave alone."""
+        return False
 
 
 class Tables:

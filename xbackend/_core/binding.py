@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .contract import translate_refusals, with_contract, without_contract
 from .errors import Unsupported
+from .later_options import takes_later_options, with_later_options
 from .layer import Layer, Site
 from .op import DECLARED, Kernel, Op
 from .probe import Probe
@@ -34,21 +35,30 @@ def bind_ops(b: Backend, mode: Iterable[Layer]) -> None:
 
     b._kernels, b._stacks = {}, {}
     for name, op in DECLARED.items():
-        defined = getattr(type(b), name)
+        defined = _definition(b, op)
         native = natives.get(name) if defined is op.method else op.kernel(defined, b)
         if name in b._custom_ops:
             method, stack = b._custom_ops[name], _CUSTOM
             b._kernels[name] = dict.fromkeys(op.domain.dtypes, op.kernel(_without_self(method), b))
         elif op.kind == "utility":
             method, stack = _bind_utility(b, op, defined, natives.get(name), layers[name])
-        elif b.mode == "raw" and op.is_public:
+        elif b.mode == "raw" and DECLARED[op.title].is_public:
             method = without_contract(b, op, native or _refusal(b, name))
             stack = _native(b) if native else _MISSING
         else:
             method, stack = _bind_with_layers(b, op, native, layers[name]), None
         if stack is not None:
             b._stacks[name] = dict.fromkeys(op.domain.dtypes, stack)
-        setattr(b, name, method if name in b._custom_ops else _with_signature(method, op))
+        if op.later and not (name in b._custom_ops and takes_later_options(method, op)):
+            method = with_later_options(b, op, method)
+        setattr(b, name, method if method is b._custom_ops.get(name) else _with_signature(method, op))
+
+
+def _definition(b: Backend, op: Op) -> Kernel:
+    """The class's method for `op`. One that a plug-in wrote with an op's later options serves those too."""
+    public, defined = DECLARED[op.title], getattr(type(b), op.title)
+    serves = public is op or (defined is not public.method and takes_later_options(defined, public))
+    return defined if serves else op.method
 
 
 def _checked_repairs(b: Backend) -> list[Layer]:
@@ -147,8 +157,10 @@ def _bind_utility(
 
 
 def _refusal(b: Backend, name: str) -> Kernel:
+    options = "" if DECLARED[name].title == name else " with these options"
+
     def refuse(*args: Any) -> Any:
-        raise Unsupported(f"{b.framework} {b.version} has no {name} of its own")
+        raise Unsupported(f"{b.framework} {b.version} has no {DECLARED[name].title} of its own{options}")
 
     return refuse
 

@@ -100,7 +100,7 @@ def translate_refusals(b: Backend, op: Op, fn: Callable[..., Any]) -> Callable[.
             kind = _framework_class(b, error)
             if kind is None:
                 raise
-            raise kind(f"{op.name}: {error}") from error
+            raise kind(f"{op.title}: {error}") from error
 
     return call
 
@@ -196,7 +196,7 @@ def _name_the_op(b: Backend, op: Op, operands: list[Any], error: Exception) -> E
         raise error
     cause = getattr(error, "_cause", str(error))
     shown = ", ".join(_describe_operand(b, x) for x in operands if x is not None)
-    explained = kind(f"{op.name}({shown}): {cause}")
+    explained = kind(f"{op.title}({shown}): {cause}")
     explained._cause = cause  # type: ignore[attr-defined]
     return explained
 

@@ -58,6 +58,7 @@ class _Declarer:
         formula: Kernel | None = None,
         example: Example | None = None,
         in_linalg: bool = False,
+        later: tuple[str, ...] = (),
     ) -> Callable[[Method], Method]:
         """Declare an op. The method's docstring is its contract, and the body its composed default.
 
@@ -78,10 +79,13 @@ class _Declarer:
         formula: for an ELEMENTARY op, its value from the operators of `_algorithms.float32`.
         example: a valid call. Needed unless a matrix for each required parameter is one.
         in_linalg: `b.linalg` has it too, as it has the whole family of that name.
+        later: keywords that came after the op was released. They are no part of its canonical arguments: a
+            call that sets one goes to the op `_NAME_with_options`.
         """
 
         def declare(method: Method) -> Method:
-            _, *parameters = inspect.signature(method).parameters.values()
+            _, *everything = inspect.signature(method).parameters.values()
+            parameters = [parameter for parameter in everything if parameter.name not in later]
             family = method.__module__.removeprefix("xbackend._ops.").partition(".")[0]
             places = _operand_places(method.__name__, parameters, operands)
             op = Op(
@@ -89,7 +93,7 @@ class _Declarer:
                 family=family,
                 kind=self.kind,
                 method=method,
-                signature=inspect.signature(method).replace(parameters=parameters),
+                signature=inspect.signature(method).replace(parameters=everything),
                 parameters=tuple(parameter.name for parameter in parameters),
                 defaults=tuple(parameter.default for parameter in parameters),
                 positional=sum(parameter.kind != parameter.KEYWORD_ONLY for parameter in parameters),
@@ -109,6 +113,7 @@ class _Declarer:
                 returns=returns,
                 example=example or (None if self.kind == "utility" else _plain_example(parameters, places)),
                 in_linalg=in_linalg or (family == "linalg" and not method.__name__.startswith("_")),
+                later=later,
             )
             _check(op)
             DECLARED[op.name] = op

@@ -38,6 +38,7 @@ class Fixed(NamedTuple):
     """Stands for a tensor that is no operand, such as ids or a mask."""
 
     values: Any
+    dtype: str | None = None
 
 
 class OpOf(NamedTuple):
@@ -63,7 +64,7 @@ class Example:
                 number = next(numbers)
                 return operand(part, number) if operand else b.from_host(part.values(dtype, number))
             if isinstance(part, Fixed):
-                return b.asarray(part.values) if operand else b.from_host(np.array(part.values))
+                return b.asarray(*part) if operand else b.from_host(np.array(*part))
             if isinstance(part, OpOf):
                 return getattr(b, part.name)
             if isinstance(part, dict):

@@ -29,6 +29,7 @@ Kind: TypeAlias = Literal["elementwise", "reduction", "movement", "product", "ma
 Entry = TypeVar("Entry")
 
 _REQUIRED = inspect.Parameter.empty
+_WITH_OPTIONS = "_with_options"
 
 
 class Rounding(enum.Enum):
@@ -73,6 +74,17 @@ class Op:
     returns: Kernel | None
     example: Example | None
     in_linalg: bool
+    later: tuple[str, ...]
+
+    @property
+    def extension(self) -> Op:
+        """The op that serves a call with any of the `later` options."""
+        return DECLARED[f"_{self.name}{_WITH_OPTIONS}"]
+
+    @property
+    def title(self) -> str:
+        """The name by which a caller knows the op."""
+        return self.name[1:].removesuffix(_WITH_OPTIONS) if self.name.endswith(_WITH_OPTIONS) else self.name
 
     @property
     def is_public(self) -> bool:
@@ -88,7 +100,7 @@ class Op:
         if self.variadic:
             bound = [*args[: self.positional - 1], args[self.positional - 1 :]]
         elif len(args) > self.positional:
-            raise TypeError(f"{self.name}() takes {self.positional} positional arguments, not {len(args)}")
+            raise TypeError(f"{self.title}() takes {self.positional} positional arguments, not {len(args)}")
         else:
             bound = list(args)
         given, used = len(bound), 0
@@ -98,12 +110,12 @@ class Op:
                 bound.append(kwargs[name])
                 used += 1
             elif self.defaults[position] is _REQUIRED:
-                raise TypeError(f"{self.name}() is missing the argument {name!r}")
+                raise TypeError(f"{self.title}() is missing the argument {name!r}")
             else:
                 bound.append(self.defaults[position])
         if used != len(kwargs):
             stray = [name for name in kwargs if name not in self.parameters[given:]]
-            raise TypeError(f"{self.name}() got an unexpected or repeated argument {stray[0]!r}")
+            raise TypeError(f"{self.title}() got an unexpected or repeated argument {stray[0]!r}")
         return bound
 
     def spelled(self, canonical: tuple[Any, ...]) -> tuple[tuple[Any, ...], dict[str, Any]]:

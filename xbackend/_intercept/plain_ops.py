@@ -37,6 +37,18 @@ def to_floats(b: Backend, x: Tensor, dtype: str) -> OpCall | None:
     return OpCall("astype", (x, dtype)) if "float" in dtype and "complex" not in b.dtype(x) else None
 
 
+def nan_to_num(
+    b: Backend, x: Tensor, nan: float = 0.0, posinf: Any = None, neginf: Any = None
+) -> OpCall | None:
+    """The defaults are spelled out, since a reference in float64 can't tell them."""
+    if not b.dtype(x).startswith(("float", "bfloat")):
+        return None
+    largest = b.finfo(x).max
+    return OpCall(
+        "nan_to_num", (x, nan, largest if posinf is None else posinf, -largest if neginf is None else neginf)
+    )
+
+
 def position(op: str, x: Tensor, axis: int | None, keepdims: bool) -> OpCall:
     return OpCall(op, (x, axis if x.ndim else None, keepdims))
 

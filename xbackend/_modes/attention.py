@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._algorithms.query_blocks import query_blocks, rows_of
 from .._core.dtypes import HALVES
 from .._core.layer import Site, takes_route
 from .._core.op import Tensor
@@ -35,10 +36,8 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
     if site.dtype in HALVES:
         wide = partial(in_blocks, replace(site, dtype="float32"))
         return run_in_dtype(b, site.op, wide, site.dtype, "float32", args)
-    is_added = mask is not None and b.dtype(mask) != "bool"
-    # Models mark padding with the lowest number as often as with −inf.
-    lowest = b.finfo(mask).min if is_added else None
-    learnt = [b._cast(mask, site.dtype)] if is_added and b._is_tracked(mask) else []
+    lowest = _lowest(b, mask)
+    learnt = [b._cast(mask, site.dtype)] if lowest is not None and b._is_tracked(mask) else []
 
     all_see_the_first_key = mask is None and q.shape[2] <= k.shape[2]
 
@@ -49,7 +48,9 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
 
     def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
         size = _FORWARD_QUERIES.get(b.device.partition(":")[0], _QUERIES)
-        parts = [part for _, *block in _blocks(b, q, k, v, mask, causal, size) for part in attend(*block)]
+        parts = [
+            part for _, *block in query_blocks(b, q, k, v, mask, causal, size) for part in attend(*block)
+        ]
         return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:
@@ -61,25 +62,15 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
     return b._custom_vjp(forward, gradients)(q, k, v, *learnt)
 
 
-def _rows(b: Backend, x: Tensor, start: int, stop: int) -> Tensor:
-    """Those queries' part of `x`, which may be a mask that all queries share."""
-    return x if x.shape[2] == 1 else b._slice(x, 2, start, stop)
+@takes_route("composed")
+def capped(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, scale: float, softcap: float) -> Tensor:
+    runs = _from_first_keys(site.b, _lowest(site.b, mask), q, k, v, mask)
+    return site.b.concat([composed(site, *run, scale, softcap) for run in runs], axis=2)
 
 
-def _blocks(
-    b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, size: int
-) -> Iterator[tuple[Any, ...]]:
-    """Each block's start, its q, the k and v that it may see, and one mask for all that it may not."""
-    queries, keys = q.shape[2], k.shape[2]
-    for start in range(0, queries, size):
-        stop = min(start + size, queries)
-        end = max(keys - queries + stop, 1) if causal else keys
-        part = None if mask is None else b._slice(_rows(b, mask, start, stop), 3, 0, end)
-        if causal:
-            seen = b.tril(b.ones((1, 1, stop - start, end), dtype="bool"), k=keys - queries + start)
-            hidden = False if part is None or b.dtype(part) == "bool" else -math.inf
-            part = seen if part is None else b.where(seen, part, hidden)
-        yield start, b._slice(q, 2, start, stop), b._slice(k, 2, 0, end), b._slice(v, 2, 0, end), part
+def _lowest(b: Backend, mask: Any) -> float | None:
+    """Models mark padding with the lowest number as often as with −inf."""
+    return None if mask is None or b.dtype(mask) == "bool" else b.finfo(mask).min
 
 
 def _from_first_keys(
@@ -103,7 +94,7 @@ def _from_first_keys(
         yield (
             b._slice(q, 2, start, stop),
             *[b.take_along_axis(x, b.matrix_transpose(order), axis=2) for x in (k, v)],
-            b.take_along_axis(_rows(b, mask, start, stop), order, axis=3),
+            b.take_along_axis(rows_of(b, mask, start, stop), order, axis=3),
         )
 
 
@@ -142,8 +133,8 @@ def _gradients(
     def for_each_key(weights: Tensor, rows: Tensor) -> Tensor:
         return b._pad(b.matmul(b.matrix_transpose(by_group(weights)), rows), 2, 0, keys - weights.shape[3])
 
-    for start, q_part, k_part, v_part, mask_part in _blocks(b, q, k, v, mask, causal, _QUERIES):
-        scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(_rows(b, g, start, start + _QUERIES))
+    for start, q_part, k_part, v_part, mask_part in query_blocks(b, q, k, v, mask, causal, _QUERIES):
+        scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(rows_of(b, g, start, start + _QUERIES))
         weights, allowed = _weights(b, by_head(b.matmul(scaled, b.matrix_transpose(k_part))), mask_part)
         of_weights = by_head(b.matmul(g_part, b.matrix_transpose(v_part)))
         mean = b.sum(b.multiply(of_weights, weights), axis=-1, keepdims=True)
@@ -154,6 +145,6 @@ def _gradients(
         of_k, of_v = b.add(of_k, for_each_key(of_scores, scaled)), b.add(of_v, for_each_key(weights, g_part))
         if learnt:
             whole = b._pad(of_scores, 3, 0, keys - of_scores.shape[3])
-            of_mask.append(sum_to_shape(b, whole, _rows(b, mask, start, start + _QUERIES).shape))
+            of_mask.append(sum_to_shape(b, whole, rows_of(b, mask, start, start + _QUERIES).shape))
     found = [of_q, of_k, of_v]
     return [*found, sum_to_shape(b, b.concat(of_mask, axis=2), mask.shape)] if learnt else found

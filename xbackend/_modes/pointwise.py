@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._algorithms.float32 import exponentials
 from .._algorithms.float32.real import Real
 from .._core.dtypes import HALVES, NUMPY
 from .._core.layer import Site, takes_route
@@ -46,6 +47,12 @@ def sigmoid(site: Site, x: Tensor) -> Tensor:
     decay = b.exp(plain.negative(plain.abs(x)))
     numerator = plain.maximum(decay, plain._cast(plain.greater(x, 0), site.dtype))
     return plain._ieee_divide(numerator, plain.add(decay, 1.0))
+
+
+@takes_route("composed")
+def erf(site: Site, x: Tensor) -> Tensor:
+    """By its formula: `erfinv` would magnify the error of a kernel that only has to serve `gelu`."""
+    return exponentials.erf(Real(site.b._in_mode(None), x)).tensor
 
 
 def ieee_divide(site: Site, x1: Tensor, x2: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._core.dtypes import FLOATS, HALVES, INEXACTS
 from .._core.layer import Layer, Site
-from .._core.nests import tree_map
+from .._core.nests import map_slots
 from .._core.op import Rounding, Tensor, ops_that_round, ops_where
 from .._core.replacements import composed, missing
 from .._transforms.gradient_rule import gradient_rule
@@ -56,7 +56,7 @@ def _gradients_without_negative_zero(site: Site, *args: Any) -> Any:
     """One framework copies a gradient where another adds it to zeros, or multiplies it by a mask."""
     b = site.b._in_mode(None)
     out, grads = site.inner(*args)
-    return out, tree_map(lambda x: b.add(x, 0.0) if b.is_tensor(x) else x, grads)
+    return out, map_slots(lambda x: b.add(x, 0.0) if b.is_tensor(x) else x, grads)
 
 
 def _one_gradient_each(site: Site, *args: Any) -> Any:

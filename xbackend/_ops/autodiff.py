@@ -15,7 +15,7 @@ from .._core.declare import (
     utility,
 )
 from .._core.example import MATRIX, Example, OpOf
-from .._core.nests import Nest, flatten, flatten_like, paths, tree_map, unflatten
+from .._core.nests import Nest, flatten, flatten_like, map_slots, opened, outline, paths, unflatten
 from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Autodiff:
             result = fn(given)
             if has_aux and not (isinstance(result, (tuple, list)) and len(result) == 2):
                 raise ValueError("backward: with has_aux=True, fn must return (loss, aux)")
-            loss = result[0] if has_aux else result
+            loss = opened(result[0] if has_aux else result)
             self._require_tensor(loss, "backward: the loss")
             if loss.ndim or self.dtype(loss) not in _dtypes.FLOATS:
                 raise ValueError(
@@ -186,7 +186,7 @@ class Autodiff:
         def gradients(cotangent: Nest) -> tuple[Nest, ...]:
             return self.vjp(of_moving, [leaves[at] for at in moving], cotangent)[1]
 
-        origin = tree_map(lambda x: self.zeros_like(x) if _differentiable(self, x) else None, out)
+        origin = map_slots(lambda x: self.zeros_like(x) if _differentiable(self, x) else None, out)
         return out, self.vjp(gradients, (origin,), tuple(directions[at] for at in moving))[1][0]
 
     @utility(Example(OpOf("square"), lambda primals, out, cotangent: cotangent))
@@ -199,7 +199,7 @@ class Autodiff:
         """
 
         def as_constant(*primals: Nest) -> Nest:
-            return tree_map(lambda x: self.stop_gradient(x) if self.is_tensor(x) else x, fn(*primals))
+            return map_slots(lambda x: self.stop_gradient(x) if self.is_tensor(x) else x, fn(*primals))
 
         return self._custom_vjp(as_constant, rule)
 
@@ -207,8 +207,7 @@ class Autodiff:
         def call(*primals: Nest) -> Nest:
             leaves = flatten(primals)
             places = [at for at, leaf in enumerate(leaves) if self.is_tensor(leaf)]
-            # Only the layouts are kept: holding the tensors would tie each to its own graph.
-            constants, layout = _put_at(leaves, places, [0] * len(places)), tree_map(lambda _: 0, primals)
+            constants, layout = _put_at(leaves, places, [0] * len(places)), outline(primals)
             results: list[Nest] = []
 
             def rebuild(tensors: Sequence[Tensor]) -> Nest:
@@ -216,7 +215,7 @@ class Autodiff:
 
             def forward(*tensors: Tensor) -> tuple[Tensor, ...]:
                 out = fn(*rebuild(tensors))
-                results.append(unflatten(out, [0] * len(flatten(out))))
+                results.append(outline(out))
                 for leaf in flatten(out):
                     self._require_tensor(leaf, "custom_vjp: each result")
                 return tuple(flatten(out))

@@ -17,7 +17,7 @@ from .._core.declare import (
 )
 from .._core.errors import DTypeError
 from .._core.example import CALL_DTYPE, MATRIX, Example
-from .._core.nests import Nest, tree_leaves
+from .._core.nests import Nest, flatten, opened
 from .._core.op import Kernel, Tensor
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Conversion:
         stays differentiable, and is returned as it is where nothing has to change. Anything else is
         copied, since one side may later write to the memory that the other takes as constant.
         """
-        if self.is_tensor(x):
+        if self.is_tensor(x := opened(x)):
             source = self.dtype(x)
             if dtype is None:
                 _require_known(source)
@@ -135,7 +135,7 @@ class Conversion:
     @utility(Example(MATRIX))
     def to_numpy(self: Backend, x: Tensor) -> np.ndarray:
         """A new NumPy array with the bits of `x`; bfloat16 comes as ml_dtypes'."""
-        self._require_tensor(x, "to_numpy: x")
+        self._require_tensor(x := opened(x), "to_numpy: x")
         return self.to_host(x)
 
     @elementwise(
@@ -152,4 +152,4 @@ class Conversion:
     @utility(Example(MATRIX))
     def synchronize(self: Backend, *nests: Nest) -> None:
         """Return once every tensor in `nests` is computed."""
-        self._wait([leaf for leaf in tree_leaves(nests) if self.is_tensor(leaf)])
+        self._wait([leaf for leaf in flatten(nests) if self.is_tensor(leaf)])

@@ -186,6 +186,7 @@ class Logic:
         self: Backend, x: Tensor, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
     ) -> Tensor:
         """`x` with those numbers for NaN, inf and −inf. The last two default to the dtype's extremes."""
+        assert posinf is not None
         stand_ins = self.where(
             self.isnan(x), nan, self.where(self.greater(x, 0), self.full_like(x, posinf), neginf)
         )

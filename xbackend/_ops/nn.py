@@ -54,8 +54,10 @@ def _embedding(b: Backend, run: Kernel, weight: Tensor, ids: Tensor) -> Tensor:
 
 
 def _cross_entropy(
-    b: Backend, run: Kernel, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str
+    b: Backend, run: Kernel, logits: Tensor, targets: Tensor, ignore_index: int, *options: Any
 ) -> Tensor:
+    reduction, *smoothing = options
+    require(all(0 <= share <= 1 for share in smoothing), "label_smoothing must be between 0 and 1")
     require(
         reduction in ("mean", "sum", "none"), f"reduction must be 'mean', 'sum' or 'none', not {reduction!r}"
     )
@@ -64,12 +66,12 @@ def _cross_entropy(
     require(fits, f"needs logits (..., classes) for targets of shape {tuple(targets.shape)}")
     known = None if 0 in targets.shape else b._peek(targets)
     if known is not None and ((known == ignore_index) | ((known >= 0) & (known < logits.shape[-1]))).all():
-        return run(logits, targets, ignore_index, reduction)
+        return run(logits, targets, ignore_index, *options)
     ignored = b.equal(targets, ignore_index)
     ids, valid = ids_in_range(b, b.where(ignored, 0, targets), logits.shape[-1], "targets")
     if valid is None:
-        return run(logits, targets, ignore_index, reduction)
-    loss = run(logits, b.where(ignored, targets, ids), ignore_index, reduction)
+        return run(logits, targets, ignore_index, *options)
+    loss = run(logits, b.where(ignored, targets, ids), ignore_index, *options)
     return nan_unless_valid(b, loss, valid if reduction == "none" else b.all(valid))
 
 
@@ -102,6 +104,17 @@ def reduced_losses(b: Backend, losses: Tensor, kept: Tensor, reduction: str) -> 
     if reduction == "none":
         return losses
     return b.divide(b.sum(losses), b.maximum(b.sum(kept), 1)) if reduction == "mean" else b.sum(losses)
+
+
+def _losses(
+    b: Backend, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str, smoothing: float = 0
+) -> Tensor:
+    kept, logarithms = b.not_equal(targets, ignore_index), b.log_softmax(logits)
+    picked = b.squeeze(b._gather(logarithms, b.expand_dims(b.where(kept, targets, 0), -1), -1), -1)
+    if smoothing:
+        spread = b.multiply(b.mean(logarithms, axis=-1), smoothing)
+        picked = spread if smoothing == 1 else b.add(b.multiply(picked, 1 - smoothing), spread)
+    return reduced_losses(b, b.negative(picked), kept, reduction)
 
 
 def _silu_slope(b: Backend, x: Tensor, y: Tensor) -> Tensor:
@@ -234,6 +247,7 @@ class NeuralNetwork:
         operands=("logits",),
         contract=_cross_entropy,
         example=Example(MATRIX, IDS, ignore_index=0),
+        later=("label_smoothing",),
     )
     def cross_entropy(
         self: Backend,
@@ -241,13 +255,32 @@ class NeuralNetwork:
         targets: Tensor,
         ignore_index: int = -100,
         reduction: Literal["mean", "sum", "none"] = "mean",
+        *,
+        label_smoothing: float = 0.0,
     ) -> Tensor:
         """−log_softmax(logits) at `targets`, with classes last.
 
         A row whose target is `ignore_index` counts for nothing; the mean is over the others, and 0 where
-        there are none. Any other target outside [0, classes) is an IndexError.
+        there are none. Any other target outside [0, classes) is an IndexError. `label_smoothing` is the
+        share of each target that is spread evenly over the classes.
         """
-        kept = self.not_equal(targets, ignore_index)
-        ids = self.expand_dims(self.where(kept, targets, 0), -1)
-        picked = self.squeeze(self._gather(self.log_softmax(logits), ids, -1), -1)
-        return reduced_losses(self, self.negative(picked), kept, reduction)
+        return _losses(self, logits, targets, ignore_index, reduction)
+
+    @reduction(
+        ANALYTIC,
+        FLOATING,
+        operands=("logits",),
+        contract=_cross_entropy,
+        example=Example(MATRIX, IDS, label_smoothing=0.1),
+    )
+    def _cross_entropy_with_options(
+        self: Backend,
+        logits: Tensor,
+        targets: Tensor,
+        ignore_index: int = -100,
+        reduction: Literal["mean", "sum", "none"] = "mean",
+        *,
+        label_smoothing: float = 0.0,
+    ) -> Tensor:
+        """`cross_entropy` with smoothed labels."""
+        return _losses(self, logits, targets, ignore_index, reduction, label_smoothing)

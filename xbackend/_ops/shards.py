@@ -29,13 +29,17 @@ def entry_of(path: Path) -> Path:
     return found[0]
 
 
-def shards_of(index: Path, keys: Collection[Any] | None) -> dict[Path, list[str]]:
-    """Each file that holds some of `keys`, with those."""
+def homes_of(index: Path) -> dict[str, Path]:
+    """The file of each tensor."""
     try:
         homes = json.loads(index.read_bytes())["weight_map"]
-        files = {name: index.parent / file for name, file in homes.items()}
+        return {name: index.parent / file for name, file in homes.items()}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"load: {index} is damaged, or no index with a weight_map ({error!r})") from error
+
+
+def shards_of(index: Path, files: dict[str, Path], keys: Collection[Any] | None) -> dict[Path, list[str]]:
+    """Each of the `files` that holds some of `keys`, with those."""
     shards: dict[Path, list[str]] = {}
     for name in chosen(keys, files, index):
         shards.setdefault(files[name], []).append(name)

@@ -149,9 +149,11 @@ def _quantile(
 
 
 def _between(b: Backend, low: Tensor, high: Tensor, share: float) -> Tensor:
-    """Weights, since the gap between the two may overflow. Equal ends stay as they are."""
-    mixed = b.add(b.multiply(low, 1 - share), b.multiply(high, share))
-    return b.where(b.equal(low, high), low, mixed)
+    """From the gap, which leaves equal ends as they are; by weights where the gap overflows."""
+    gap = b.subtract(high, low)
+    weighted = b.add(b.multiply(low, 1 - share), b.multiply(high, share))
+    near, step = (low, share) if share < 0.5 else (high, share - 1)
+    return b.where(b.isfinite(gap), b.add(near, b.multiply(gap, step)), weighted)
 
 
 class Statistics:

@@ -14,7 +14,7 @@ import math
 import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -27,7 +27,7 @@ from .._core.declare import (
     utility,
 )
 from .._core.errors import DTypeError, Unsupported
-from .._core.nests import Nest
+from .._core.nests import Nest, fields_of, opened
 from .._core.op import Tensor
 from . import shards
 
@@ -49,6 +49,7 @@ def _encode(b: Backend, node: Nest, name: str, tensors: dict[str, Tensor]) -> An
     def child(key: Any, value: Nest) -> Any:
         return _encode(b, value, f"{name}.{key}" if name else str(key), tensors)
 
+    node = fields_of(node) or opened(node)
     if isinstance(node, dict):
         for key in node:
             if not isinstance(key, (str, int)):
@@ -111,13 +112,23 @@ def _decode(b: Backend, node: Any, read: Callable[[str], np.ndarray]) -> Nest:
     return {"list": list, "tuple": tuple}[kind](_decode(b, value, read) for value in content)
 
 
-def _plain_tensor(file: Any, name: str) -> np.ndarray:
+def _is_packed(name: str, names: Collection[str]) -> bool:
+    """Whether it has a quantized weight's scales and biases beside it, by name or as the rest of a tuple."""
+    stem = name[: name.rfind(".") + 1]
+    return any(
+        stem + scales in names and stem + biases in names for scales, biases in (("scales", "biases"), "12")
+    )
+
+
+def _plain_tensor(b: Backend, file: Any, names: Collection[str], name: str) -> np.ndarray:
     stored = file.get_slice(name).get_dtype()
     if stored not in _STORED.values():
         raise Unsupported(
             f"load: the file holds {name!r} as {stored}, which no backend has; convert it first"
         )
-    return file.get_tensor(name)
+    array = file.get_tensor(name)
+    is_signed = stored == "U32" and "uint32" not in b.dtypes and _is_packed(name, names)
+    return array.view(np.int32) if is_signed else array
 
 
 @contextmanager
@@ -135,7 +146,7 @@ def _blaming_the_file(path: Path) -> Iterator[None]:
         raise ValueError(f"load: {path} is cut short, damaged or not a safetensors file ({error})") from error
 
 
-def _read(b: Backend, path: Path, keys: list[Any] | None) -> Nest:
+def _read(b: Backend, path: Path, keys: list[Any] | None, elsewhere: Iterable[str] = ()) -> Nest:
     with _blaming_the_file(path):
         # A mapped file would stay in memory beside its tensors.
         opened = safetensors.safe_open(os.fspath(path), framework="np", backend="pread")
@@ -153,7 +164,7 @@ def _read(b: Backend, path: Path, keys: list[Any] | None) -> Nest:
                 raise ValueError(f"load: {path} holds no dict to take keys from")
             nest = {"dict": [(key, entries[key]) for key in shards.chosen(keys, entries, path)]}
         with _blaming_the_file(path):
-            return _decode(b, nest, functools.partial(_plain_tensor, file))
+            return _decode(b, nest, functools.partial(_plain_tensor, b, file, {*file.keys(), *elsewhere}))
 
 
 def _as_if_saved(names: Iterable[str]) -> dict[str, Any]:
@@ -197,8 +208,9 @@ class Storage:
 
     @utility(example=None)
     def load(self: Backend, path: str | os.PathLike[str], *, keys: Iterable[str | int] | None = None) -> Nest:
-        """The nest that `save` wrote, named tuples as tuples. Any other safetensors file gives a dict.
+        """The nest that `save` wrote, named tuples as tuples and dataclasses as dicts.
 
+        Any other safetensors file gives a dict. A quantized weight's words are int32 where there is no uint32.
         `path` may be a sharded checkpoint's folder or index. With `keys`, only those of the dict are read.
         """
         if isinstance(keys, str):
@@ -208,5 +220,8 @@ class Storage:
             raise FileNotFoundError(f"load: there is no file {path}")
         if not entry.name.endswith(".index.json"):
             return _read(self, entry, wanted)
-        parts = [_read(self, *shard) for shard in shards.shards_of(entry, wanted).items()]
+        homes = shards.homes_of(entry)
+        parts = [
+            _read(self, file, names, homes) for file, names in shards.shards_of(entry, homes, wanted).items()
+        ]
         return {name: tensor for part in parts for name, tensor in part.items()}

@@ -137,11 +137,12 @@ class Subscripts:
         constant_values: Scalar = 0,
     ) -> Tensor:
         """`x` with margins, as in NumPy. `pad_width` is a number, (before, after), or pairs by axis."""
-        for axis, pair in enumerate(pad_width):
+        for axis, (before, after) in enumerate(pad_width):
             if mode == "constant":
-                x = self._pad(x, axis, *pair, constant_values)
-            elif any(pair):
-                x = self._take(x, self.asarray(np.pad(np.arange(x.shape[axis]), pair, mode)), axis)
+                x = self._pad(x, axis, before, after, constant_values)
+            elif before or after:
+                sources = np.pad(np.arange(x.shape[axis]), (before, after), mode)
+                x = self._take(x, self.asarray(sources), axis)
         return x
 
     @movement(SPREADING, contract=_split, example=Example(MATRIX, 2))

@@ -15,7 +15,7 @@ from .._core.declare import (
 )
 from .._core.errors import DTypeError
 from .._core.example import MATRIX, Example
-from .._core.nests import Nest, flatten, paths, tree_map, unflatten
+from .._core.nests import Nest, flatten, map_slots, paths, unflatten
 from .._core.op import Tensor
 from .autodiff import checked_leaves, matching_leaves
 
@@ -163,6 +163,6 @@ class Training:
         squares = [self.sum(self.square(self.divide(size, scale))) for size in sizes]
         norm = self.multiply(self.sqrt(self.sum(self.stack(squares))), scale)
         factor = self.minimum(self.divide(limit, self.add(norm, 1e-6)), 1)
-        return tree_map(
+        return map_slots(
             lambda x: self._cast(self.multiply(x, factor), self.dtype(x)) if self.is_tensor(x) else x, grads
         ), norm

@@ -2,7 +2,15 @@
 
 from .._model.dtypes import COMPLEX, FLOATS, HALVES, INTEGERS
 from .cause import ANY_DEVICE, Cause, Kind
-from .shared import CONVOLUTIONS, DRIFTING_SUM, INFINITY_TIMES_ZERO, NAN_BEHIND_A_MASK, PAST_INT32, ZERO_SIGN
+from .shared import (
+    CONVOLUTIONS,
+    DRIFTING_SUM,
+    INFINITY_TIMES_ZERO,
+    LOST_RUNNING_GRADIENT,
+    NAN_BEHIND_A_MASK,
+    PAST_INT32,
+    ZERO_SIGN,
+)
 
 _OWN_GRADIENT = "Uses its own gradient rule."
 _CHECKS_MATRIX = "Checks the matrix, and raises LinAlgError."
@@ -155,11 +163,52 @@ CAUSES = [
         documented="Conversion to NumPy and Other Frameworks: float64 becomes float32 by default.",
     ),
     Cause(
+        "mlx-elu-gradient-nan",
+        "The gradient of elu is NaN wherever exp(x) overflows: from 12 in float16, and from 89 in float32",
+        "Uses its own gradient rule.",
+        Kind("elu", ("gradient", "overflowed")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-elu-cancels",
+        "elu takes exp(x) − 1, which is 0 for small negative arguments",
+        "Builds it on expm1.",
+        Kind("elu", ("value", "wrong")),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-leaky-relu-steep",
+        "With a slope above 1, leaky_relu scales the positive elements and not the negative ones",
+        "Builds it from other ops.",
+        Kind("leaky_relu", ("wrong",), when=lambda fault: fault.call.kwargs.get("negative_slope", 0) > 1),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-erf-near-zero",
+        "The error of erf is absolute, so a small result has few digits right",
+        "Uses a series for arguments under 1.",
+        Kind("erf", ("value", "wrong"), dtypes=("float32", *HALVES)),
+    ),
+    Cause(
+        "mlx-binary-loss-16-bit-mean",
+        "The mean of binary_cross_entropy overflows in float16",
+        "Computes it in float32.",
+        Kind("binary_cross_entropy_with_logits", ("long", "overflowed"), dtypes=HALVES),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "mlx-logcumsumexp-gradient",
+        "The gradient of logcumsumexp loses digits as the inputs grow, down to 0",
+        "Builds it from other ops.",
+        LOST_RUNNING_GRADIENT,
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "mlx-float64-in-float32",
         "Some kernels, among them norm layers, convolutions and Adam, compute float64 in float32",
         "Builds them from other ops in float64.",
         Kind("", ("slight",), dtypes=("float64",)),
-        Kind(f"rms_norm layer_norm {CONVOLUTIONS}", ("wrong",), dtypes=("float64",)),
+        Kind(f"rms_norm layer_norm {CONVOLUTIONS} erfinv", ("wrong",), dtypes=("float64",)),
     ),
     Cause(
         "mlx-no-broadcasting",

@@ -14,6 +14,9 @@ DRIFTING_SUM = Kind(
 )
 INFINITY_TIMES_ZERO = Kind("", ("gradient", "not-finite"), says=" is nan, expected -?0[ ;]")
 NAN_BEHIND_A_MASK = Kind("attention", ("value", "not-finite", "wrong"))
+# It is found from the results, whose rounding is in the exponent.
+LOST_RUNNING_GRADIENT = Kind("logcumsumexp", ("gradient", "wrong"), unless=("long",))
+ROUNDED_PLACE = Kind("quantile", ("gradient", "slight"), dtypes=("float32",))
 PAST_INT32 = Kind("", ("extreme", "raised"), says="incompatible function arguments|exceeds int32 range")
 ZERO_SIGN = r" is -?0([-+]0j)?, expected -?0([-+]0j)? "
 

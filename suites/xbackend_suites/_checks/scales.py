@@ -85,7 +85,9 @@ def scales(concrete: ConcreteCall, results: Sequence[Array]) -> list[Array]:
     if kind != "relative":
         sizes = [size + moved for size, moved in zip(sizes, sensitivity(concrete, results), strict=True)]
     if spec.cancellation is not None:
-        sizes = [size + finite(abs(concrete.apply(spec.cancellation))) for size in sizes]
+        given = concrete.apply(spec.cancellation)
+        each = given if isinstance(given, tuple) else (given,) * len(sizes)
+        sizes = [size + finite(abs(part)) for size, part in zip(sizes, each, strict=True)]
     if kind == "normwise":
         batch = max(concrete.wide[0].ndim - 2, 0)
         sizes = [size.max(tuple(range(batch, size.ndim)), keepdims=True, initial=0) for size in sizes]

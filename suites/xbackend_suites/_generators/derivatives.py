@@ -79,6 +79,8 @@ def _some_infinite(draw: fills.Draw) -> Array:
 def partial(base: BaseSample) -> Iterator[Call]:
     """Rules index their operands and results, and go wrong when some are left out."""
     for index, source in enumerate(base.operands if len(base.operands) > 1 else ()):
+        if source.frozen:
+            continue
         arguments = base.having([other for other in base.operands if other is not source], frozen=True)
         yield from base.gradients(f"only-input-{index}", ("float32",), arguments, ("float32",))
         yield from base.gradients(f"only-input-{index}-jvp", arguments=arguments, derivative="jvp")

@@ -81,7 +81,8 @@ class Op:
     result: Callable[[str], str | tuple[str, ...]] | None = None
 
     scale: Scale = "conditioned"
-    # From the op's arguments: the size of terms that cancel inside any usual formula for it.
+    # From the op's arguments: the size of terms that cancel inside any usual formula for it. A tuple has one
+    # for each result.
     cancellation: Function | None = None
     # From the op's arguments: by how much the result magnifies a factor that has underflowed.
     underflow_gain: Function | None = None

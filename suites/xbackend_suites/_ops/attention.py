@@ -7,42 +7,70 @@ import numpy as np
 from .._checks.differences import rms
 from .._checks.scales import finite
 from .._model.dtypes import FLOATS, Array
-from .._model.fills import Draw, as_fill, constant, normal, positive, scaled
-from .._model.inputs import Input, given, given_indices, mask
+from .._model.fills import Draw, as_fill, constant, ids, normal, positive, scaled
+from .._model.inputs import Input, given, given_indices, indices, mask
 from .._model.op import Op, Sample, sample
 from .nn import softmax
 from .shared.common import INF, MODEL_DTYPES
 
 
-def _angles(x: Array, base: float, offset: Any) -> Array:
+def _angles(x: Array, base: float, offset: Any, frequencies: Any, positions: Any) -> Array:
     *_, length, width = x.shape
     offset = np.reshape(offset, (-1, *[1] * (x.ndim - 1))) if np.ndim(offset) else offset
-    return (offset + np.arange(length)[:, None]) * base ** (-np.arange(0, width, 2) / width)
+    positions = np.arange(length) if positions is None else positions
+    column = np.expand_dims(positions, (*range(1, x.ndim - 2), -1) if positions.ndim > 1 else -1)
+    return (offset + column) * (
+        base ** (-np.arange(0, width, 2) / width) if frequencies is None else frequencies
+    )
 
 
-def rope(x: Array, base: float = 10000.0, offset: Any = 0, interleaved: bool = False) -> Array:
+def rope(
+    x: Array,
+    base: float = 10000.0,
+    offset: Any = 0,
+    interleaved: bool = False,
+    frequencies: Any = None,
+    positions: Any = None,
+) -> Array:
     half = x.shape[-1] // 2
     first, second = (
         (slice(0, None, 2), slice(1, None, 2)) if interleaved else (slice(half), slice(half, None))
     )
-    angles, result = _angles(x, base, offset), np.empty(x.shape)
+    angles, result = _angles(x, base, offset, frequencies, positions), np.empty(x.shape)
     result[..., first] = x[..., first] * np.cos(angles) - x[..., second] * np.sin(angles)
     result[..., second] = x[..., first] * np.sin(angles) + x[..., second] * np.cos(angles)
     return result
 
 
-def _rope_terms(x: Array, base: float = 10000.0, offset: Any = 0, interleaved: bool = False) -> float:
+def _rope_terms(
+    x: Array,
+    base: float = 10000.0,
+    offset: Any = 0,
+    interleaved: bool = False,
+    positions: Any = None,
+    **_: Any,
+) -> float:
     """An angle in float32 is off by eps times itself; `terms` counts in squares of that."""
-    return (x.shape[-2] + np.max(offset)) ** 2
+    return ((x.shape[-2] if positions is None else 1 + positions.max(initial=0)) + np.max(offset)) ** 2
 
 
 def attention(
-    q: Array, k: Array, v: Array, mask: Any = None, causal: bool = False, scale: Any = None
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Any = None,
+    causal: bool = False,
+    scale: Any = None,
+    window: Any = None,
+    softcap: Any = None,
 ) -> Array:
     k, v = (np.repeat(x, q.shape[1] // max(x.shape[1], 1), 1) for x in (k, v))
     scores = q @ np.swapaxes(k, -1, -2) * (q.shape[-1] ** -0.5 if scale is None else scale)
     queries, keys = scores.shape[-2:]
-    seen = np.tri(queries, keys, keys - queries if causal else keys, bool)
+    scores = scores if softcap is None else softcap * np.tanh(scores / softcap)
+    seen = np.tri(queries, keys, keys - queries if causal or window else keys, bool)
+    if window:
+        seen &= ~np.tri(queries, keys, keys - queries - window, bool)
     if mask is not None:
         scores, seen = (scores, seen & mask) if mask.dtype == bool else (scores + mask, seen & (mask != -INF))
     return np.where(seen.any(-1, keepdims=True), softmax(np.where(seen, scores, -INF)), 0) @ v
@@ -88,6 +116,7 @@ def _grouped(hidden: Input) -> Sample:
 
 QKV = ("bhtd", "bhsd", "bhsd")
 NO_KEYS = "a fully masked row"
+RATES = given([1.0, 0.3, 0.01, 0.0], "float32", auxiliary=True, frozen=True)
 
 OPS = [
     Op(
@@ -110,6 +139,21 @@ OPS = [
             "wide-heads": sample(Input((1, 2, 3, 128))).only(*MODEL_DTYPES),
             "odd-width": sample("bht5").raising("ValueError"),
             "all-options": sample("bhtd", base=50.0, offset=7, interleaved=True).crossed(),
+            "frequencies": sample("bht8", frequencies=RATES),
+            "positions": sample("bht8", positions=indices("t", ids(40))),
+            "positions-for-each": sample("bht8", positions=indices("bt", ids(40)), base=50.0).at_this_size(),
+            "frequencies-and-offsets": sample(
+                "bh18", offset=given_indices([3, 40]), interleaved=True, frequencies=RATES
+            ).at_this_size(),
+            "too-few-frequencies": sample("bht6", frequencies=RATES).raising("ValueError"),
+            "all-later-options": sample(
+                "bht8",
+                base=50.0,
+                offset=7,
+                interleaved=True,
+                frequencies=RATES,
+                positions=indices("bt", ids(40)),
+            ).crossed(),
         },
         ("interleaved",),
         dtypes=FLOATS,
@@ -171,6 +215,15 @@ OPS = [
             "mask-over-300-keys": _heads(5, 300, 64, mask=mask((5, 300), _some_kept)),
             "padded-decoding": _heads(1, 700, 128, mask=mask((1, 1, 1, 700), np.arange(700) >= 230)),
             "padded-prefill": _heads(200, 230, 64, mask=mask((230,), np.arange(230) >= 30), causal=True),
+            "window": sample(*QKV, window=2),
+            "window-of-one": sample(*QKV, window=1).at_this_size(),
+            "window-past-the-keys": sample(*QKV, window=9).at_this_size(),
+            "window-decoding": _heads(1, 70, 64, window=16),
+            "window-over-blocks": _heads(600, 620, 4, window=40).only("float32", "bfloat16").value_only(),
+            "softcap": sample(Input("bhtd", scaled(normal, 3)), "bhsd", "bhsd", softcap=2.0),
+            "all-later-options": sample(
+                "b2td", "b1sd", "b1sd", mask=Input("b1ts"), causal=True, scale=0.5, window=3, softcap=1.5
+            ).crossed(),
             "huge-scores-one-wide": sample(
                 given([[[[-2.1], [0.4]]]], frozen=True),
                 given([[[[-15125.0], [-16551.0], [-48.0], [6297.0]]]], frozen=True),

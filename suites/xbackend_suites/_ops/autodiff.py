@@ -11,14 +11,23 @@ from .._model.op import Function, Op, Sample, sample
 from .shared.reasons import COMPOSITE
 
 
-def of_programs(name: str, **programs: tuple[Sample, Function, Function]) -> Op:
+def of_programs(name: str, longest: int = 2**17, /, **programs: tuple[Sample, Function, Function]) -> Op:
     """Each program is its inputs, its reference and its call."""
     samples = {
         label.replace("_", "-"): inputs.overriding(reference=reference, call=call)
         for label, (inputs, reference, call) in programs.items()
     }
     _, reference, call = next(iter(programs.values()))
-    return Op(name, reference, samples, call=call, dtypes=FLOATS, differentiable=False, without=COMPOSITE)
+    return Op(
+        name,
+        reference,
+        samples,
+        call=call,
+        dtypes=FLOATS,
+        differentiable=False,
+        longest=longest,
+        without=COMPOSITE,
+    )
 
 
 def _loss(b: xb.Backend, x: Any, y: Any) -> Any:

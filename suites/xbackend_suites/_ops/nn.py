@@ -79,15 +79,13 @@ def _gain(x: Array, weight: Any = None, eps: float = 1e-6) -> Array:
     return (1 if weight is None else abs(weight)) / np.sqrt(np.mean(x * x, -1, keepdims=True) + eps)
 
 
-def _uncentred_terms(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
+def uncentred_terms(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Array:
     """layer_norm is often computed as gain × x − gain × mean."""
     return abs(x) * _gain(x - np.mean(x, -1, keepdims=True), weight, eps)
 
 
-def _uncentred_slope(
-    x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5
-) -> tuple[Array, Array]:
-    size = 1 + _uncentred_terms(x, eps=eps)
+def uncentred_slope(x: Array, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> tuple[Array, Array]:
+    size = 1 + uncentred_terms(x, eps=eps)
     return size * _gain(x - np.mean(x, -1, keepdims=True), weight, eps) / 4, size / 4
 
 
@@ -107,9 +105,17 @@ def _row_weight(logits: Array, targets: Array, reduction: str = "mean", **_: Any
     return 1 / max(targets.size, 1) if reduction == "mean" else 1
 
 
-def cross_entropy(logits: Array, targets: Array, ignore_index: int = -100, reduction: str = "mean") -> Array:
+def cross_entropy(
+    logits: Array,
+    targets: Array,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0,
+) -> Array:
     kept = targets != ignore_index
     chosen = np.take_along_axis(log_softmax(logits), np.where(kept, targets, 0)[..., None], -1)[..., 0]
+    if label_smoothing:
+        chosen = (1 - label_smoothing) * chosen + label_smoothing * log_softmax(logits).mean(-1)
     losses = np.where(kept, -chosen, 0)
     return (
         losses if reduction == "none" else losses.sum() / (max(kept.sum(), 1) if reduction == "mean" else 1)
@@ -266,8 +272,8 @@ OPS = [
         promotes=True,
         terms=last_length,
         nonempty="n",
-        cancellation=_uncentred_terms,
-        slope_cancellation=_uncentred_slope,
+        cancellation=uncentred_terms,
+        slope_cancellation=uncentred_slope,
         **NORMALIZING,
     ),
     Op(
@@ -294,6 +300,16 @@ OPS = [
             "past-the-end": sample("2n", given_indices([0, 5])).raising("IndexError"),
             "negative-target": sample("2n", given_indices([0, -1])).raising("IndexError"),
             "all-options": sample("bmn", _some_ignored(0), ignore_index=0, reduction="sum").crossed(),
+            "smoothed": sample("bmn", TARGETS, label_smoothing=0.1),
+            "smoothed-far-apart": sample(
+                given([[0.0, -200.0], [90.0, -90.0]]), given_indices([0, 1]), label_smoothing=0.1
+            ).only(*FLOATS),
+            "smoothed-all-ignored": sample("mn", indices("m", constant(-100)), label_smoothing=0.1).having(
+                convention="the mean of no rows"
+            ),
+            "smoothed-all-options": sample(
+                "bmn", _some_ignored(0), ignore_index=0, reduction="none", label_smoothing=0.25
+            ).crossed(),
         },
         ("mean",),
         dtypes=FLOATS,

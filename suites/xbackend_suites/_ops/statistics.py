@@ -1,6 +1,7 @@
 """Reductions and scans."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,10 @@ def log_sum_exp(x: Array, axis: Any = None, keepdims: bool = False) -> Array:
 def _quantile(
     x: Array, q: Any, axis: Any = None, keepdims: bool = False, interpolation: str = "linear"
 ) -> Array:
-    return np.quantile(x, q, axis, method=interpolation, keepdims=keepdims)  # type: ignore[call-overload]
+    """NumPy's own multiplies an infinite neighbour by a weight of 0."""
+    quantile: Function = partial(np.quantile, x, q, axis, keepdims=keepdims)
+    low, high = quantile(method="lower"), quantile(method="higher")
+    return np.asarray(np.where(low == high, low, quantile(method=interpolation)))
 
 
 def _at_the_quantile(function: Function) -> Function:
@@ -113,11 +117,6 @@ def _at_the_quantile(function: Function) -> Function:
         return function(*[_quantile(x, **options, interpolation=side) for side in ("lower", "higher")])
 
     return of_neighbours
-
-
-def _places(x: Array, axis: Any = None, **_: Any) -> int:
-    """The weights are what is left of the quantile's place, which is rounded at the size of the axis."""
-    return x.size if axis is None else x.shape[axis]
 
 
 def _quantile_of(shape: str, q: Any = 0.3, **options: Any) -> Sample:
@@ -282,7 +281,6 @@ OPS = [
         terms=lambda x, **_: 2,
         cancellation=_at_the_quantile(lambda low, high: abs(low) + abs(high)),
         unspecified=_at_the_quantile(lambda low, high: np.isinf(low) | np.isinf(high)),
-        slope_cancellation=_places,
         kinked=True,
         independent=ROWS,
         nonempty="mn",

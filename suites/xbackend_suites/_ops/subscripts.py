@@ -141,6 +141,7 @@ OPS = [
             "reflect": sample("mn", ((0, 0), (2, 3)), mode="reflect"),
             "each-axis": sample("mn", ((0, 2), (3, 0)), constant_values=1),
             "none": sample("mn", 0),
+            "edge-and-value": sample("mn", 1, mode="edge", constant_values=1),
             **{mode: sample("mn", (2, 1), mode=mode) for mode in ("edge", "symmetric", "wrap")},
             **{
                 f"wide-{mode}": sample("23", 7, mode=mode)

@@ -178,7 +178,5 @@ def erf_near_zero(x: Real) -> Real:
 
 def erf(x: Real) -> Real:
     size = abs(x).within(0, 4)
-    square = size * size
-    near = size * polynomial(square, _ERF_SERIES)
-    far = 1 - exp(-square) * polynomial(1 / size - 0.625, _ERFCX_FIT)
-    return (size < 1).choose(near, far).with_sign_of(x)
+    far = 1 - exp(-(size * size)) * polynomial(1 / size - 0.625, _ERFCX_FIT)
+    return (size < 1).choose(erf_near_zero(size), far).with_sign_of(x)

@@ -135,3 +135,29 @@ def cholesky(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor, upper: bool)
     inner = b.multiply(from_lower(b, b.matmul(factor, cotangent)), 0.5)
     halfway = b.solve_triangular(factor, inner, upper=True)
     return hermitian_part(b, b.solve_triangular(factor, adjoint(b, halfway), upper=True))
+
+
+def _in_eigenbasis(b: Backend, vectors: Tensor, inner: Tensor, x: Tensor) -> Tensor:
+    """V⁻ᴴ inner Vᴴ, as a gradient of `x`. NaN for a matrix whose eigenvectors are dependent."""
+    regular = b.isfinite(b.slogdet(b.stop_gradient(vectors))[1])
+    left = adjoint(b, identity_unless_sound(b, vectors, regular))
+    grad = nan_unless_sound(b, b.solve(left, b.matmul(inner, left)), regular)
+    return grad if is_complex(b, x) else b.real(grad)
+
+
+def eig(b: Backend, cotangent: tuple[Tensor, ...], out: tuple[Tensor, ...], x: Tensor) -> Tensor:
+    (values, vectors), (grad_values, grad_vectors) = out, cotangent
+    mixing = b.matmul(adjoint(b, vectors), grad_vectors)
+    # The vectors keep their length.
+    lengthening = b.multiply(b.matmul(adjoint(b, vectors), vectors), as_row(b, b.real(b.diagonal(mixing))))
+    gaps = _reciprocal_gaps(b, b.conj(_differences(b, values)), values)
+    inner = b.add(b.multiply(b.subtract(mixing, lengthening), gaps), diagonal_matrix(b, grad_values))
+    return _in_eigenbasis(b, vectors, inner, x)
+
+
+def eigvals(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
+    """The values that come with vectors may be in another order, so each is matched with the nearest."""
+    values, vectors = b.eig(x)
+    distances = b.abs(b.stop_gradient(b.subtract(as_column(b, values), as_row(b, out))))
+    matched = b._gather(cotangent, b.argmin(distances, axis=-1), -1)
+    return _in_eigenbasis(b, vectors, diagonal_matrix(b, matched), x)

@@ -1,4 +1,4 @@
-"""Linear algebra: the standard's `linalg` extension, and `solve_triangular`."""
+"""Linear algebra: the standard's `linalg` extension, and some of torch's that it lacks."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from ..._core.op import Kernel, Rounding, ops_that_round, ops_where
 from .entries import Entries
 from .factorizations import Factorizations
+from .general import GeneralMatrices
 from .norms import Norms
 from .solvers import Solvers
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 LAPACK_OPS = ops_where(lambda op: op.gradient, ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION))
 
 
-class Linalg(Factorizations, Solvers, Norms, Entries):
+class Linalg(Factorizations, GeneralMatrices, Solvers, Norms, Entries):
     """Ops on the last two axes of a stack of matrices."""
 
 

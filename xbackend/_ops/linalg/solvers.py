@@ -50,6 +50,12 @@ class SlogdetResult(NamedTuple):
     logabsdet: Tensor
 
 
+class LstsqResult(NamedTuple):
+    solution: Tensor
+    rank: Tensor
+    singular_values: Tensor
+
+
 def _as_matrices(b: Backend, compute: Kernel, matrix: Tensor, right: Tensor) -> Tensor:
     """`compute` on two stacks of as many dimensions, of which `right` has the shape of the solution."""
     require_square(matrix)
@@ -79,6 +85,10 @@ def _solve_triangular(b: Backend, run: Kernel, triangle: Tensor, right: Tensor, 
         return if_finite(b, unless_singular, triangle, b.triu if upper else b.tril)
 
     return _as_matrices(b, screened, triangle, right)
+
+
+def _cholesky_solve(b: Backend, run: Kernel, right: Tensor, factor: Tensor, upper: bool) -> Tensor:
+    return _solve_triangular(b, lambda factor, right, upper: run(right, factor, upper), factor, right, upper)
 
 
 def _inv(b: Backend, run: Kernel, x: Tensor) -> Tensor:
@@ -134,6 +144,16 @@ def _matrix_rank(b: Backend, run: Kernel, x: Tensor, rtol: Any) -> Tensor:
     return if_finite(b, lambda x: run(x, tolerance), b.stop_gradient(x))
 
 
+def _lstsq(b: Backend, run: Kernel, matrix: Tensor, right: Tensor, rtol: Any) -> Any:
+    tolerance, rows = _tolerance(b, matrix, rtol), matrix.shape[-2]
+    require(right.ndim > 0, "the right side must be a vector or matrices")
+    columns = as_column(b, right) if right.ndim == 1 else right
+    require(columns.shape[-2] == rows, f"the right side must have {rows} rows, not {columns.shape[-2]}")
+    broadcast_shapes(matrix.shape[:-2], columns.shape[:-2])
+    solution, rank, values = if_finite(b, lambda x: run(x, columns, tolerance), matrix)
+    return b.squeeze(solution, -1) if right.ndim == 1 else solution, rank, values
+
+
 class Solvers:
     @matrix(ELIMINATION, INEXACT, contract=_solve, gradient=solver_gradients.solve)
     def solve(self: Backend, x1: Tensor, x2: Tensor) -> Tensor:
@@ -155,6 +175,22 @@ class Solvers:
     def solve_triangular(self: Backend, a: Tensor, b: Tensor, upper: bool = False) -> Tensor:
         """`solve` with the lower triangle of `a`, or the `upper` one. The rest of `a` is not read."""
         return elimination.substitute(self, a, b, upper)
+
+    @matrix(ANALYTIC, INEXACT, operands=("b", "factor"), contract=_cholesky_solve)
+    def cholesky_solve(self: Backend, b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
+        """X with A X = b, from A's `cholesky` factor, of which only the lower or the `upper` triangle is read."""
+        lower = adjoint(self, factor) if upper else factor
+        return self.solve_triangular(adjoint(self, lower), self.solve_triangular(lower, b), upper=True)
+
+    @matrix(ANALYTIC, INEXACT, operands=("a", "b"), contract=_lstsq, returns=LstsqResult)
+    def lstsq(self: Backend, a: Tensor, b: Tensor, rtol: float | Tensor | None = None) -> LstsqResult:
+        """The X of least norm among those that minimize ‖a X − b‖, with the rank and the singular values of `a`.
+
+        `b` is as for `solve`, and `rtol` as for `pinv`. The rank and the values have the stack of `a`.
+        """
+        values = self.svdvals(a)
+        rank = self.sum(above_cutoff(self, self.stop_gradient(values), rtol), axis=-1)
+        return LstsqResult(self.matmul(self.pinv(a, rtol=rtol), b), rank, values)
 
     @matrix(ELIMINATION, INEXACT, contract=_inv, gradient=solver_gradients.inv)
     def inv(self: Backend, x: Tensor) -> Tensor:

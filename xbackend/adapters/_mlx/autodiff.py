@@ -7,9 +7,11 @@ from typing import Any
 
 import mlx.core as mx
 
+from ..._core.errors import Unsupported
 from ..._core.nests import Nest, flatten, unflatten
 from ..._core.op import Kernel, Tensor
 from .._shared.native_jvp import on_moving_leaves
+from .._shared.nesting import NESTING, differentiating
 
 
 def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tuple[list[Tensor], list[Any]]:
@@ -21,10 +23,13 @@ def pullback(fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]) -> tupl
         # MLX drops a stopped output but not its cotangent, and keeps one cotangent of an output given twice.
         return [mx.contiguous(out, allow_col_major=True) for out in outputs]
 
-    return kept, mx.vjp(outputs_of, inputs, cotangents)[1]
+    with differentiating(False, recording=True):
+        return kept, mx.vjp(outputs_of, inputs, cotangents)[1]
 
 
 def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Sequence[Tensor]:
+    if NESTING.mapping:
+        raise Unsupported("mx.vmap drops a gradient rule")
     function = mx.custom_function(lambda given: list(forward(*given)))
 
     @function.vjp

@@ -15,12 +15,13 @@ from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
-from . import autodiff, optimizers, shortcuts, streams
+from .._shared.nesting import NESTING
+from . import autodiff, optimizers, shortcuts, streams, transforms
 from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
 from .repairs.metal import metal_repairs
-from .tracing import is_tracing, keeping_graphs
+from .tracing import NO_VALUES, is_tracing, keeping_graphs
 
 _NO_KERNEL = re.compile(
     "[Nn]ot (yet )?(implemented|supported)|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
@@ -28,7 +29,6 @@ _NO_KERNEL = re.compile(
     "|module 'mlx.* has no attribute|Cannot calculate [VJ]|arrays with negative strides"
 )
 _BAD_MATRIX = re.compile(r"\[Inverse::eval_cpu\]|factorization failed")
-_COMPILING = "during function transformations"
 
 
 class MlxBackend(Backend):
@@ -80,6 +80,9 @@ class MlxBackend(Backend):
     pullback = staticmethod(autodiff.pullback)
     with_gradient = staticmethod(autodiff.with_gradient)
     _fused_step = optimizers.donating_step
+    _vectorized = staticmethod(transforms.vectorized)
+    _recomputing = transforms.recomputing
+    _compiled = transforms.compiled
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
@@ -107,7 +110,7 @@ class MlxBackend(Backend):
         try:
             return self.to_host(x)
         except ValueError as error:
-            if _COMPILING not in str(error):
+            if NO_VALUES not in str(error) or NESTING.mapping:
                 raise
             return None
 
@@ -125,7 +128,7 @@ class MlxBackend(Backend):
         try:
             self._wait(tensors)
         except ValueError as error:
-            if _COMPILING not in str(error):
+            if NO_VALUES not in str(error):
                 raise
 
     def _adopt(self, x: Tensor, copy: bool | None) -> Tensor:

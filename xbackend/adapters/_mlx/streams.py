@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import mlx.core as mx
 
 from ..._core.op import DECLARED, Kernel, Tensor
-from ..._ops.linalg import LinalgNamespace
 from . import autodiff
 
 if TYPE_CHECKING:
@@ -50,7 +49,7 @@ def pin(b: MlxBackend) -> None:
     device = mx.gpu if b.device == "gpu" else mx.cpu
     for name in DECLARED:
         setattr(b, name, on(device, getattr(b, name)))
-    b.linalg = LinalgNamespace(b)
+    b._bind_namespaces()
 
     def device_for(tensors: Sequence[Tensor]) -> Any:
         # MLX's transforms copy their inputs and make zeros on the default stream.

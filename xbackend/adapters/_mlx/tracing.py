@@ -8,6 +8,9 @@ from typing import Any
 
 import mlx.core as mx
 
+# What MLX says when a value is read under `compile` or `vmap`.
+NO_VALUES = "during function transformations"
+
 _runs = itertools.count(1)
 _last_run = 0
 

@@ -14,8 +14,8 @@ from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
-from .._shared.nesting import NESTING
-from . import autodiff, optimizers, shortcuts
+from .._shared.nesting import NESTING, is_differentiating
+from . import autodiff, optimizers, shortcuts, transforms
 from .dtypes import DTYPES, NAMES
 from .native import natives
 from .repairs import REPAIRS
@@ -33,6 +33,7 @@ class PaddleBackend(Backend):
     version = paddle.__version__
     tensor_type = paddle.Tensor
     dtypes = tuple(DTYPES)
+    _most_axes = 8
 
     def __init__(self, device: str = "cpu", mode: str | None = None) -> None:
         if device == "cpu":
@@ -80,7 +81,9 @@ class PaddleBackend(Backend):
 
     pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
+    _may_be_saved = is_differentiating
     _fused_step = staticmethod(optimizers.fused_step)
+    _recomputing = transforms.recomputing
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)

@@ -8,6 +8,8 @@ ALWAYS_COMPOSED = [
     Layer(("getitem", "setitem", "put_along_axis"), composed),
     # Their kernels for these take only some ranks and widths.
     Layer("pad", composed, when=argument("mode", "is not 'constant'", lambda mode: mode != "constant")),
+    # One framework's gradient fills the triangle that isn't read, and another's may end the process.
+    Layer("cholesky_solve", composed),
     # A place that is rounded to float32 may fall on another element.
     Layer("quantile", composed),
 ]

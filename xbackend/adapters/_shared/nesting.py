@@ -1,4 +1,4 @@
-"""For the frameworks that record a tape: whether the gradient being taken will be differentiated again."""
+"""Which of our transforms are at work: above all, whether the gradient being taken will be differentiated again."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from contextlib import contextmanager
 class _Nesting(threading.local):
     inside = False  # within some `pullback`
     again = False  # within one whose gradients need a graph of their own
+    mapping = False  # within the framework's own `vmap`, on behalf of ours
 
 
 NESTING = _Nesting()
@@ -27,6 +28,19 @@ def differentiating(tracked: bool, recording: bool) -> Iterator[bool]:
         yield NESTING.again
     finally:
         NESTING.inside, NESTING.again = before
+
+
+@contextmanager
+def mapping() -> Iterator[None]:
+    before, NESTING.mapping = NESTING.mapping, True
+    try:
+        yield
+    finally:
+        NESTING.mapping = before
+
+
+def is_differentiating(*_: object) -> bool:
+    return NESTING.inside
 
 
 def differentiated_again(*_: object) -> bool:

@@ -14,12 +14,38 @@ from .._shared.native_jvp import on_moving_leaves
 from .._shared.nesting import differentiating
 
 
+def levels(x: Tensor) -> list[Tensor]:
+    """`x`, and then each tensor that torch.func has wrapped in it."""
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(x)
+    return [x, *levels(torch._C._functorch.get_unwrapped(x))] if is_wrapped else [x]
+
+
+def is_tracked(x: Tensor) -> bool:
+    """Under `vmap` a tensor says that it needs no gradient, whatever its batch does."""
+    if (
+        not x.requires_grad
+        and torch._C._are_functorch_transforms_active()
+        and not torch.compiler.is_compiling()
+    ):
+        return torch.is_grad_enabled() and any(level.requires_grad for level in levels(x))
+    return x.requires_grad and torch.is_grad_enabled()
+
+
+def _functional_pullback(
+    fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
+) -> tuple[list[Tensor], list[Any]]:
+    _, pull, kept = torch.func.vjp(fn, *inputs, has_aux=True)
+    return kept, list(pull(cotangents))
+
+
 def pullback(
     b: Backend, fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
 ) -> tuple[list[Tensor], list[Any]]:
-    if torch.compiler.is_compiling() or torch._C._functorch.peek_interpreter_stack() is not None:
-        _, pull, kept = torch.func.vjp(fn, *inputs, has_aux=True)
-        return kept, list(pull(cotangents))
+    if torch.compiler.is_compiling():
+        return _functional_pullback(fn, inputs, cotangents)
+    if torch._C._functorch.peek_interpreter_stack() is not None:
+        with differentiating(any(map(is_tracked, (*inputs, *cotangents))), recording=torch.is_grad_enabled()):
+            return _functional_pullback(fn, inputs, cotangents)
     if torch.is_inference_mode_enabled() or any(x.is_inference() for x in inputs):
         # Nothing is recorded in that mode, nor for the tensors made in it, so every gradient would be 0.
         recording = torch.is_grad_enabled()
@@ -62,7 +88,7 @@ class _WithGradient(torch.autograd.Function):
 
 
 def with_gradient(forward: Kernel, backward: Kernel, inputs: list[Tensor]) -> Sequence[Tensor]:
-    if not (torch.is_grad_enabled() and any(x.requires_grad for x in inputs)):
+    if not any(map(is_tracked, inputs)):
         return forward(*inputs)
     if not torch.compiler.is_compiling():
         return _WithGradient.apply(forward, backward, *inputs)

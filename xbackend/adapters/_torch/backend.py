@@ -16,7 +16,8 @@ from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
 from ..._core.layer import Layer
 from ..._core.op import Kernel, Op, Scalar, Tensor
-from . import autodiff, draws, optimizers, shortcuts
+from .._shared.nesting import NESTING, is_differentiating
+from . import autodiff, draws, optimizers, shortcuts, transforms
 from .dtypes import DTYPES, NAMES
 from .eager import is_eager
 from .native import natives
@@ -29,7 +30,7 @@ _NO_KERNEL = re.compile(
     "|does not have support"
     "|supports float32 only|only supports|Only float is supported|non-float"
     "|Failed to create function state object"
-    "|Expected a floating point or complex|Low precision dtypes"
+    "|Expected a floating point or complex|Low precision dtypes|must be either float or double dtype"
     # MPS's words, as its macOS wheel has them.
     "|(supported only|only supported|only implemented) for ([Ff]loating types|float32)|Undefined type "
     "|Not implemented for long on MPS|(MPS supports tensors with dimensions|Only up to 16-dim tensors)"
@@ -39,6 +40,7 @@ _NO_KERNEL_FOR_DTYPES = re.compile(
     "expected scalar type|(to|must|should) have (the )?same dtype(,|$)|should be the same|mixed dtype"
     "|only support floating|could not infer output dtype|doesn't handle types|dimensions of float, double"
     "|Found dtype \\w+ but expected|negative strides are not currently supported|Can't export tensors with"
+    "|^\\w+ did not match \\w+$|is not differentiable with respect to argument"
 )
 
 
@@ -96,6 +98,9 @@ class TorchBackend(Backend):
                 return self._read(x)
         return self._read(x)
 
+    def _for_dlpack(self, x: Tensor) -> Any:
+        return x.detach().resolve_conj().resolve_neg()
+
     def _read(self, x: Tensor) -> np.ndarray:
         if x.dtype is torch.bfloat16:
             bits = x.detach().cpu().resolve_neg().view(torch.int16)
@@ -104,7 +109,11 @@ class TorchBackend(Backend):
 
     pullback = autodiff.pullback
     with_gradient = staticmethod(autodiff.with_gradient)
+    _may_be_saved = is_differentiating
     _fused_step = optimizers.fused_step
+    _vectorized = staticmethod(transforms.vectorized)
+    _recomputing = staticmethod(transforms.recomputing)
+    _compiled = staticmethod(transforms.compiled)
 
     def _may_fuse_steps(self) -> bool:
         # A GPU computes every element alike.
@@ -153,7 +162,11 @@ class TorchBackend(Backend):
             # The tensors inside torch.func.vmap have no storage.
             if not torch._C._functorch.is_functorch_wrapped_tensor(x):
                 raise
+        # Under ours a check sees the whole batch. One that needs a single sample then raises, and a loop runs.
+        if not NESTING.mapping:
             return None
+        with torch._C._DisableFuncTorch():
+            return self._read(autodiff.levels(x)[-1])
 
     def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
         is_long = is_eager() and self.device != "mps" and x.numel() > _WORTH_REDUCING
@@ -205,7 +218,7 @@ class TorchBackend(Backend):
         return torch.get_num_threads()
 
     def _is_tracked(self, x: Tensor) -> bool:
-        return bool(x.requires_grad) and torch.is_grad_enabled()
+        return autodiff.is_tracked(x)
 
     def _is_transposed(self, x: Tensor) -> bool:
         return bool(x.stride(-2) == 1 and x.stride(-1) > 1)

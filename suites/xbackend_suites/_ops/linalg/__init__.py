@@ -1,5 +1,5 @@
 """Linear algebra."""
 
-from . import factorizations, solvers, vectors
+from . import factorizations, general, solvers, vectors
 
-OPS = [*factorizations.OPS, *solvers.OPS, *vectors.OPS]
+OPS = [*factorizations.OPS, *general.OPS, *solvers.OPS, *vectors.OPS]

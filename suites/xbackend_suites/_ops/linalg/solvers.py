@@ -57,6 +57,15 @@ def _matrix_rank(a: Array, rtol: Any = None) -> Array:
     return np.sum(s > _cutoff(s, rtol), -1)
 
 
+def _cholesky_solve(b: Array, factor: Array, upper: bool = False) -> Array:
+    lower = adjoint(np.triu(factor)) if upper else np.tril(factor)
+    return _solve(lower @ adjoint(lower), b)
+
+
+def _lstsq(a: Array, b: Array, rtol: Any = None) -> tuple[Array, Array, Array]:
+    return _pinv(a, rtol) @ b, _matrix_rank(a, rtol), svdvals(a)
+
+
 def _matrix_norm(a: Array, keepdims: bool = False, ord: Any = "fro") -> Array:
     return np.linalg.norm(a, ord, (-2, -1), keepdims)
 
@@ -129,6 +138,43 @@ OPS = [
         varied=("upper",),
         promotes=True,
         without=REFUSES_NAN,
+    ),
+    matrix_op(
+        "cholesky_solve",
+        _cholesky_solve,
+        {
+            "plain": sample("bnk", Input("bnn", _dominant)),
+            "upper": sample("bnk", Input("bnn", _dominant), upper=True),
+            "vector": sample("n", Input("nn", _dominant)),
+            "shared-factor": sample("bnk", Input("nn", _dominant)),
+            "singular": sample("22", given([[1.0, 0.0], [2.0, 0.0]]))
+            .raising("LinAlgError")
+            .having(profile="full"),
+            "bad-shapes": sample("km", Input("nn", _dominant)).raising("ValueError"),
+        },
+        promotes=True,
+        without=REFUSES_NAN,
+    ),
+    matrix_op(
+        "lstsq",
+        _lstsq,
+        {
+            "tall": sample(general("bnm"), "bnk"),
+            "wide": sample(general("bmn"), "bmk"),
+            "vector": sample(general("nm"), "n"),
+            "shared-matrix": sample(general("nm"), "bnk"),
+            "rtol": sample(GAPPED, "bkm", rtol=0.1).only(*WIDE).at_this_size(),
+            "rank-deficient": sample(Input("bnk", rank_two), "bnm").only(*WIDE).value_only(),
+            "one-singular": sample(given([np.eye(2), [[1.0, 2], [2, 4]], np.zeros((2, 2))]), "321")
+            .only(*WIDE)
+            .value_only(),
+            "no-rows": sample("b0n", "b0k").only("float32").value_only(),
+            "bad-shapes": sample(general("nm"), "mk").raising("ValueError"),
+            **not_finite(normal, Input((40, 2))),
+        },
+        call=fields("lstsq", "solution", "rank", "singular_values"),
+        promotes=True,
+        without=NEAR_THE_CUTOFF,
     ),
     matrix_op(
         "inv",

@@ -22,3 +22,10 @@ COMPOSITE: Reasons = dict.fromkeys(
 STATISTICAL: Reasons = dict.fromkeys(
     ("special-values", "magnitudes"), "The statistic needs the values that the sample gives."
 )
+NEEDS_FINITE_WEIGHTS: Reasons = {
+    "special-values": "No level stands for NaN or inf, so the contract asks for finite weights."
+}
+OVERFLOWS_AT_ONCE: Reasons = dict.fromkeys(
+    ("magnitudes", "matrices"),
+    "The exponential of a large matrix leaves every dtype's range. Cases of its own have norms from 1e-4 to 30.",
+)

@@ -21,6 +21,7 @@ from ..._model.nests import leaves, map_nest
 from ..._model.op import CASE_DTYPE, Op, Sample
 from ..._model.views import VIEWS, Strides, View
 from ..._model.vocabulary import Check, Derivative
+from . import spatial_forms  # noqa: F401 (fills FORMS)
 from .dice import Dice
 from .forms import FORMS, broadcastable
 from .options import any_axis, takes, usable_samples, with_other_options

@@ -21,7 +21,7 @@ FORMS: dict[str, Form] = {}
 _LETTERS = "mnkpq"
 
 
-def _form(*ops: str) -> Callable[[Form], Form]:
+def form(*ops: str) -> Callable[[Form], Form]:
     def add(form: Form) -> Form:
         FORMS.update(dict.fromkeys(ops, form))
         return form
@@ -47,7 +47,7 @@ def broadcastable(dice: Dice, shape: str, keep: int = 0) -> str:
     return "".join("1" if dice.chance(0.3) else axis for axis in lead) + last
 
 
-def _some(dice: Dice, **options: Any) -> dict[str, Any]:
+def some_of(dice: Dice, **options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if dice.chance(0.5)}
 
 
@@ -59,7 +59,7 @@ def _ids(dice: Dice, shape: str, axis: str, negative: bool = False) -> Input:
     return indices(shape, fills.ids(axis, negative and dice.chance(0.4)), dtype)
 
 
-@_form("reshape")
+@form("reshape")
 def _reshape(dice: Dice) -> Sample:
     shape = _shape(dice)
     lengths = dice.shuffled([*dice.lengths(shape), *[1] * dice.pick(0, 0, 1)])
@@ -68,26 +68,26 @@ def _reshape(dice: Dice) -> Sample:
     return sample(shape, tuple(target))
 
 
-@_form("permute_dims")
+@form("permute_dims")
 def _permute_dims(dice: Dice) -> Sample:
     shape = _shape(dice)
     return sample(shape, dice.axes(len(shape), len(shape)))
 
 
-@_form("moveaxis")
+@form("moveaxis")
 def _moveaxis(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     source = dice.axes(len(shape))
     return sample(shape, source, dice.axes(len(shape), len(source)))
 
 
-@_form("expand_dims")
+@form("expand_dims")
 def _expand_dims(dice: Dice) -> Sample:
     shape = _shape(dice)
     return sample(shape, axis=dice.axis(len(shape) + 1))
 
 
-@_form("squeeze")
+@form("squeeze")
 def _squeeze(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axes = dice.axes(len(shape))
@@ -96,7 +96,7 @@ def _squeeze(dice: Dice) -> Sample:
     return sample(shape, axis=axes[0] if len(axes) == 1 else axes)
 
 
-@_form("roll")
+@form("roll")
 def _roll(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axes = dice.axes(len(shape), dice.randint(1, len(shape)))
@@ -105,19 +105,19 @@ def _roll(dice: Dice) -> Sample:
     return sample(shape, shift, axis=axis)
 
 
-@_form("broadcast_to")
+@form("broadcast_to")
 def _broadcast_to(dice: Dice) -> Sample:
     shape = _shape(dice)
     return sample(broadcastable(dice, shape), dice.lengths(shape))
 
 
-@_form("broadcast_arrays")
+@form("broadcast_arrays")
 def _broadcast_arrays(dice: Dice) -> Sample:
     shape = _shape(dice)
     return sample(*[broadcastable(dice, shape) for _ in range(dice.randint(1, 3))])
 
 
-@_form("concat")
+@form("concat")
 def _concat(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
@@ -125,25 +125,25 @@ def _concat(dice: Dice) -> Sample:
     return sample(parts, axis=None if dice.chance(0.1) else axis)
 
 
-@_form("stack")
+@form("stack")
 def _stack(dice: Dice) -> Sample:
     shape = _shape(dice)
     return sample([Input(shape) for _ in range(dice.randint(1, 3))], axis=dice.axis(len(shape) + 1))
 
 
-@_form("unstack")
+@form("unstack")
 def _unstack(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
     return sample(_with(shape, axis, dice.choice("1234")), axis=axis)
 
 
-@_form("tile")
+@form("tile")
 def _tile(dice: Dice) -> Sample:
     return sample(_shape(dice), tuple(dice.pick(0, 1, 1, 1, 2, 2, 3) for _ in range(dice.randint(0, 3))))
 
 
-@_form("repeat")
+@form("repeat")
 def _repeat(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
@@ -152,14 +152,14 @@ def _repeat(dice: Dice) -> Sample:
     return sample(shape, indices(dice.pick(shape[axis], "1"), fills.between(0, 3)), axis=axis)
 
 
-@_form("take")
+@form("take")
 def _take(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
     return sample(shape, _ids(dice, "t", shape[axis], negative=True), axis=axis)
 
 
-@_form("take_along_axis")
+@form("take_along_axis")
 def _take_along_axis(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
@@ -167,14 +167,14 @@ def _take_along_axis(dice: Dice) -> Sample:
     return sample(shape, _ids(dice, _with(lines, axis, "t"), shape[axis], negative=True), axis=axis)
 
 
-@_form("index_add")
+@form("index_add")
 def _index_add(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
     return sample(shape, _ids(dice, "t", shape[axis]), _with(shape, axis, "t"), axis=axis)
 
 
-@_form("slice_update")
+@form("slice_update")
 def _slice_update(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
@@ -183,7 +183,7 @@ def _slice_update(dice: Dice) -> Sample:
     return sample(shape, _with(shape, axis, "t"), dice.randint(0, length - part), axis)
 
 
-@_form("top_k")
+@form("top_k")
 def _top_k(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
@@ -191,30 +191,30 @@ def _top_k(dice: Dice) -> Sample:
     return sample(Input(shape, fills.distinct), k, axis=axis).having(convention="the order of ties")
 
 
-@_form("diff")
+@form("diff")
 def _diff(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     axis = dice.axis(len(shape))
-    ends = _some(dice, prepend=Input(_with(shape, axis, "s")), append=Input(_with(shape, axis, "t")))
+    ends = some_of(dice, prepend=Input(_with(shape, axis, "s")), append=Input(_with(shape, axis, "t")))
     # With n=0, NumPy leaves the ends out and the standard doesn't say.
     return sample(shape, axis=axis, n=dice.randint(1 if ends else 0, 3), **ends)
 
 
-@_form("matmul")
+@form("matmul")
 def _matmul(dice: Dice) -> Sample:
     batch = dice.pick("", "p", "pq")
     left, right = broadcastable(dice, batch + "mk", 2), broadcastable(dice, batch + "kn", 2)
     return sample("k" if dice.chance(0.15) else left, "k" if dice.chance(0.15) else right)
 
 
-@_form("vecdot")
+@form("vecdot")
 def _vecdot(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     keep = dice.randint(1, len(shape))
     return sample(broadcastable(dice, shape, keep), broadcastable(dice, shape, keep), axis=-keep)
 
 
-@_form("cross")
+@form("cross")
 def _cross(dice: Dice) -> Sample:
     shape = _shape(dice, 1)
     keep = dice.randint(1, len(shape))
@@ -222,14 +222,14 @@ def _cross(dice: Dice) -> Sample:
     return sample(broadcastable(dice, shape, keep), broadcastable(dice, shape, keep), axis=-keep)
 
 
-@_form("tensordot")
+@form("tensordot")
 def _tensordot(dice: Dice) -> Sample:
     summed = "kp"[: dice.randint(0, 2)]
     left, right = ("".join(dice.shuffled(summed + own[: dice.randint(0, 2)])) for own in ("ms", "nt"))
     return sample(left, right, axes=(tuple(map(left.index, summed)), tuple(map(right.index, summed))))
 
 
-@_form("einsum")
+@form("einsum")
 def _einsum(dice: Dice) -> Sample:
     terms = ["".join(dice.choices("mnkp", k=dice.randint(0, 3))) for _ in range(dice.pick(1, 2, 2, 2, 3))]
     result = "".join(dice.shuffled(letter for letter in sorted(set("".join(terms))) if dice.chance(0.5)))
@@ -243,22 +243,22 @@ def _einsum(dice: Dice) -> Sample:
     return Sample(",".join(terms) + dice.pick("", *["->" + result] * 4), *map(Input, shapes))
 
 
-@_form("linear")
+@form("linear")
 def _linear(dice: Dice) -> Sample:
     return sample(dice.pick("bmk", "bmk", "k"), "nk", *dice.pick((), ("n",)))
 
 
-@_form("rms_norm")
+@form("rms_norm")
 def _rms_norm(dice: Dice) -> Sample:
     return sample(dice.pick("bmn", "bmn", "n"), dice.pick("n", "n", None))
 
 
-@_form("layer_norm")
+@form("layer_norm")
 def _layer_norm(dice: Dice) -> Sample:
     return sample(dice.pick("bmn", "bmn", "n"), dice.pick("n", "n", None), dice.pick("n", None))
 
 
-@_form("cross_entropy")
+@form("cross_entropy")
 def _cross_entropy(dice: Dice) -> Sample:
     rows, ignored = dice.pick("bm", "bm", "m", ""), dice.pick(-100, -1, 0, 1, 10**4)
     targets = fills.sprinkled(fills.ids("n"), 0.3, [ignored]) if dice.chance(0.5) else fills.ids("n")
@@ -266,22 +266,24 @@ def _cross_entropy(dice: Dice) -> Sample:
     return made if targets.name == "ids" and ignored < 0 else made.having(convention="the mean of no rows")
 
 
-@_form("rope")
+@form("rope")
 def _rope(dice: Dice) -> Sample:
     dice.sizes["b"] = dice.pick(1, 2, 3)
     dice.sizes["d"] = max(2, min(dice.length("d") + dice.length("d") % 2, 256))
     offset = dice.pick(dice.randint(0, 9), dice.randint(0, 5000), indices("b", fills.between(0, 300)))
-    return sample(dice.pick("bhtd", "bhtd", "btd"), **_some(dice, offset=offset))
+    return sample(dice.pick("bhtd", "bhtd", "btd"), **some_of(dice, offset=offset))
 
 
-@_form("attention")
+@form("attention")
 def _attention(dice: Dice) -> Sample:
     dice.sizes["g"] = groups = dice.pick(1, 2, 2, 3)
     dice.sizes["h"] = groups * dice.pick(1, 1, 2, 4)
     dice.sizes["d"] = min(dice.length("d"), 256)
     keys = dice.pick("s", "s", "t")
     shape = broadcastable(dice, "bht" + keys, 1)
-    options = _some(dice, causal=True, scale=dice.pick(None, 0.125, 0.9, -0.5))
+    options = some_of(dice, causal=True, scale=dice.pick(None, 0.125, 0.9, -0.5))
+    if dice.chance(0.2):
+        options |= some_of(dice, window=dice.pick(1, 2, 5, 40), softcap=dice.pick(1.0, 30.0))
     if dice.chance(0.6):
         hidden = fills.sprinkled(fills.constant(0.0), 0.3, [dice.pick(-np.inf, -1e4, -1e9)])
         options["mask"] = dice.pick(mask(shape), mask(shape), Input(shape), Input(shape, hidden, frozen=True))
@@ -289,19 +291,7 @@ def _attention(dice: Dice) -> Sample:
     return made.having(convention="a fully masked row") if options.keys() - {"scale"} else made
 
 
-@_form("conv2d")
-def _conv2d(dice: Dice) -> Sample:
-    def one_or_two(low: int, high: int) -> Any:
-        return dice.pick(dice.randint(low, high), (dice.randint(low, high), dice.randint(low, high)))
-
-    groups = dice.pick(1, 1, 2, 3)
-    dice.sizes.update(c=dice.length("k") * groups, m=dice.length("m") * groups)
-    options = _some(dice, stride=one_or_two(1, 3), padding=one_or_two(0, 3), dilation=one_or_two(1, 3))
-    weight = "mk" + dice.choice("1123345") + dice.choice("1123345")
-    return sample("bcpn", weight, *dice.pick((), ("m",)), groups=groups, **options)
-
-
-@_form("searchsorted")
+@form("searchsorted")
 def _searchsorted(dice: Dice) -> Sample:
     if dice.chance(0.7):
         return sample(Input("s", fills.ascending), _shape(dice))
@@ -310,12 +300,12 @@ def _searchsorted(dice: Dice) -> Sample:
     return sample(Input("s", values), Input(_shape(dice), fills.among(*range(8))), sorter=sorter)
 
 
-@_form("matrix_power")
+@form("matrix_power")
 def _matrix_power(dice: Dice) -> Sample:
     return sample(Input("bnn", fills.well_conditioned), dice.randint(-3, 5))
 
 
-@_form("astype")
+@form("astype")
 def _astype(dice: Dice) -> Sample:
     """The conversions that are defined for every value."""
     source = dice.choice(BOOL + REALS)
@@ -329,23 +319,23 @@ def _astype(dice: Dice) -> Sample:
     return made if fill == fills.normal and target in INEXACT else made.value_only()
 
 
-@_form("zeros", "ones")
+@form("zeros", "ones")
 def _from_shape(dice: Dice) -> Sample:
     return sample(dice.lengths(_shape(dice)), dtype=CASE_DTYPE)
 
 
-@_form("full")
+@form("full")
 def _full(dice: Dice) -> Sample:
     value = dice.pick(dice.gauss(0, 100), -np.inf, np.inf, np.nan, 1e-3, float(limits("float16").max))
     return sample(dice.lengths(_shape(dice)), value, dtype=CASE_DTYPE).only(*INEXACT)
 
 
-@_form("eye")
+@form("eye")
 def _eye(dice: Dice) -> Sample:
     return sample(dice.length("m"), dice.pick(None, dice.length("n")), dtype=CASE_DTYPE)
 
 
-@_form("arange")
+@form("arange")
 def _arange(dice: Dice) -> Sample:
     start, step, count = dice.randint(-50, 50), dice.pick(1, 2, 7, -1, -3), dice.length("n")
     if dice.chance(0.5):
@@ -354,6 +344,6 @@ def _arange(dice: Dice) -> Sample:
     return sample(start / 8, (start + step * count) / 8, step / 8, dtype=CASE_DTYPE).only(*FLOATS)
 
 
-@_form("linspace")
+@form("linspace")
 def _linspace(dice: Dice) -> Sample:
     return sample(dice.gauss(0, 9), dice.gauss(0, 9), dice.length("n"), dtype=CASE_DTYPE)

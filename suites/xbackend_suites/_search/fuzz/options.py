@@ -20,6 +20,16 @@ _FRESH: dict[str, Callable[[Dice], Any]] = {
 # They have to fit the rank, the values or one another, so a sample doesn't take them from another.
 _BOUND = {"axis", "axes", "dtype", "ignore_index", "stride", "padding", "dilation", "groups", "slots"}
 _BOUND |= {"low", "high", "min", "max", "nesterov", "rtol", "lr", "donate", "n"}
+_BOUND |= {
+    "s",
+    "size",
+    "scale_factor",
+    "align_corners",
+    "recompute_scale_factor",
+    "antialias",
+    "output_padding",
+}
+_BOUND |= {"training", "group_size", "bits", "hop_length", "win_length", "window", "onesided", "softcap"}
 
 
 @cache

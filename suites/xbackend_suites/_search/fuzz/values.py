@@ -103,7 +103,7 @@ def _not_finite(op: Op, fill: Fill, place: int) -> list[Fill]:
         kinds = kinds[:1] if place < 2 else []
     if op.name == "einsum":  # inf × (a + b) need not be inf × a + inf × b
         kinds = kinds[:1]
-    if op.name == "conv2d" and place == 1:  # padding may be skipped, or multiplied as zeros
+    if op.name.startswith("conv") and place == 1:  # padding may be skipped, or multiplied as zeros
         kinds = []
     return [fills.sprinkled(fill, 0.05, entries) for entries in kinds]
 

@@ -13,10 +13,13 @@ from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
+from .fft import FOURIER
 from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
+from .quantization import QUANTIZATION
 from .reductions import REDUCTIONS
+from .spatial import SPATIAL
 from .subscripts import SUBSCRIPTS
 
 if TYPE_CHECKING:
@@ -39,7 +42,15 @@ _ABSENT += [name for name in op_names("det", "slogdet") if not hasattr(mx.linalg
 
 
 def natives(b: MlxBackend) -> dict[str, Kernel]:
-    utilities = kernel_table({"jvp": forward_mode, "optimizer_step": per_parameter(native_step)})
+    utilities = kernel_table(
+        {
+            "jvp": forward_mode,
+            "optimizer_step": per_parameter(native_step),
+            "vmap": mx.vmap,
+            "checkpoint": mx.checkpoint,
+            "compile": mx.compile,
+        }
+    )
     table = {
         **creation(b),
         **ELEMENTWISE,
@@ -47,6 +58,9 @@ def natives(b: MlxBackend) -> dict[str, Kernel]:
         **REDUCTIONS,
         **LINALG,
         **NN,
+        **SPATIAL,
+        **FOURIER,
+        **QUANTIZATION,
         **FUNCTIONS,
         **SUBSCRIPTS,
         **utilities,

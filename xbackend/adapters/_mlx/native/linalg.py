@@ -55,6 +55,8 @@ LINALG = kernel_table(
         "svdvals": lambda x: mx.linalg.svd(x, compute_uv=False),
         "eigh": lambda x: mx.linalg.eigh(x),
         "eigvalsh": lambda x: mx.linalg.eigvalsh(x),
+        "eig": lambda x: mx.linalg.eig(x),
+        "eigvals": lambda x: mx.linalg.eigvals(x),
         "cholesky": lambda x, upper: mx.linalg.cholesky(x, upper),
         "_lu": _lu,
         "solve": lambda a, b: mx.linalg.solve(a, b),

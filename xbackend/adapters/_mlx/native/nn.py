@@ -11,16 +11,22 @@ from ...._core.errors import Unsupported
 from ...._core.op import Tensor, kernel_table
 
 
-def _conv2d(x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
-    """MLX has the channels last."""
-    out = mx.conv2d(x.transpose(0, 2, 3, 1), weight.transpose(0, 2, 3, 1), *options)
-    return (out if bias is None else out + bias).transpose(0, 3, 1, 2)
-
-
-def _rope(x: Tensor, base: float, offset: Any, interleaved: bool) -> Tensor:
-    """MLX needs a batch axis."""
-    batched = x if x.ndim > 2 else x[None]
-    out = mx.fast.rope(batched, x.shape[-1], traditional=interleaved, base=base, scale=1.0, offset=offset)
+def _rope(
+    x: Tensor, base: Any, offset: Any, interleaved: bool, rates: Any = None, positions: Any = None
+) -> Tensor:
+    """MLX needs a batch axis, and takes positions per radian."""
+    if positions is not None:
+        raise Unsupported("MLX's rope takes no positions")
+    batched, spans = x if x.ndim > 2 else x[None], None if rates is None else mx.reciprocal(mx.array(rates))
+    out = mx.fast.rope(
+        batched,
+        x.shape[-1],
+        traditional=interleaved,
+        base=base if spans is None else None,
+        scale=1.0,
+        offset=offset,
+        freqs=spans,
+    )
     return out.reshape(x.shape)
 
 
@@ -35,10 +41,14 @@ def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: 
     return mx.fast.scaled_dot_product_attention(q, k, v, scale=scale, mask=mask)
 
 
-def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
+def _cross_entropy(
+    logits: Tensor, targets: Tensor, ignore_index: int, reduction: str, smoothing: float = 0.0
+) -> Tensor:
     if mx.any(targets == ignore_index):
         raise Unsupported("MLX has no ignore_index")
-    return mlx.nn.losses.cross_entropy(logits, targets, reduction=reduction)
+    if smoothing == 1:
+        raise Unsupported("MLX's label_smoothing is less than 1")
+    return mlx.nn.losses.cross_entropy(logits, targets, label_smoothing=smoothing, reduction=reduction)
 
 
 NN = kernel_table(
@@ -52,12 +62,13 @@ NN = kernel_table(
         "linear": lambda x, weight, bias: (
             mx.matmul(x, weight.T) if bias is None else mx.addmm(bias, x, weight.T)
         ),
-        "conv2d": _conv2d,
         "rms_norm": mx.fast.rms_norm,
         "layer_norm": mx.fast.layer_norm,
         "embedding": lambda weight, ids: weight[mx.stop_gradient(ids)],
         "rope": _rope,
+        "_rope_with_options": _rope,
         "attention": _attention,
         "cross_entropy": _cross_entropy,
+        "_cross_entropy_with_options": _cross_entropy,
     }
 )

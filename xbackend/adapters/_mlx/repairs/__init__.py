@@ -8,6 +8,8 @@ from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
+from .quantization import QUANTIZATION
+from .spatial import SPATIAL
 from .speed import SPEED
 
 REPAIRS = [
@@ -15,6 +17,8 @@ REPAIRS = [
     *ELEMENTWISE,
     *ARRAYS,
     *NN,
+    *SPATIAL,
+    *QUANTIZATION,
     *FUNCTIONS,
     *ALWAYS_COMPOSED,
     *LINALG,

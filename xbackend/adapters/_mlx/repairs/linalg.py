@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ...._algorithms.linalg import elimination
 from ...._algorithms.linalg.matrices import from_lower, split
 from ...._algorithms.linalg.screening import SINGULAR, has_pivots, if_sound
@@ -49,7 +51,26 @@ def _through_qr(site: Site, x: Tensor, full_matrices: bool) -> Any:
     return elimination.svd_by_qr(site.b, x, full_matrices)
 
 
+def _with_conjugated_vectors(site: Site, x: Tensor) -> Any:
+    values, vectors = site.inner(x)
+    return values, site.b.conj(vectors)
+
+
+def _conjugates_eigenvectors(site: Site) -> bool:
+    matrix = np.array([[1, 1j], [0, 2]], np.complex64)
+    values, vectors = map(site.b.to_host, site.inner(site.b.from_host(matrix.copy())))
+    return not np.allclose(matrix @ vectors, vectors * values, atol=0.01)
+
+
 LINALG = [
+    Repair(
+        "eig",
+        _with_conjugated_vectors,
+        COMPLEXES,
+        probe=_conjugates_eigenvectors,
+        fault="a complex matrix's eigenvectors are conjugated",
+        case="eig/correctness/complex64/plain",
+    ),
     # Not a fault: MLX has only the full SVD, whose square factor for a long side may not fit in memory.
     Layer("svd", _through_qr, when=_is_oblong),
     Repair(

@@ -18,6 +18,7 @@ from ...._core.dtypes import FLOATS
 from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Rounding, Tensor, ops_that_round, ops_where
 from ...._core.probe import Probe
+from ...._ops.convolution import CONVOLUTIONS
 from ...._ops.linalg import LAPACK_OPS
 from ..._shared.missing_kernels import only_host_has_kernel
 from ..streams import is_float64, on
@@ -163,7 +164,16 @@ def _tf32(b: MlxBackend) -> list[Layer]:
         return []
     return [
         Repair(
-            ("matmul", "bmm", "linear", "tensordot", "einsum", "conv2d", "attention"),
+            (
+                "matmul",
+                "bmm",
+                "linear",
+                "tensordot",
+                "einsum",
+                "attention",
+                "quantized_linear",
+                *CONVOLUTIONS,
+            ),
             _on_cpu,
             ("float32", *_COMPLEX),
             _GPU,

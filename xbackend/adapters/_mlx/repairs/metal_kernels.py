@@ -17,6 +17,7 @@ from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.probe import Probe
 from ...._core.replacements import composed, upcast
+from ...._ops.convolution import CONVOLUTIONS, per_channel
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.metal_kernels import complex_functions
 from ..tracing import in_a_transform
@@ -74,7 +75,8 @@ def _with_bias_broadcast(site: Site, x: Tensor, weight: Tensor, bias: Tensor) ->
 
 
 def _with_bias_apart(site: Site, x: Tensor, weight: Tensor, bias: Tensor, *options: Any) -> Tensor:
-    return site.b.add(site.inner(x, weight, None, *options), site.b.reshape(bias, (-1, 1, 1)))
+    out = site.inner(x, weight, None, *options)
+    return site.b.add(out, per_channel(site.b, bias, out))
 
 
 def _repeats_a_matrix(site: Site, x1: Tensor, x2: Tensor) -> bool:
@@ -113,7 +115,7 @@ KERNEL_FAULTS = [
     Layer("broadcast_arrays", composed, devices=_GPU, probe=_sums_in_16_bits, when=in_a_transform),
     Layer(("meshgrid", "tile", "repeat"), composed, when=in_a_transform, **_OF_16_BIT_SUMS),
     Layer("linear", _with_bias_broadcast, when=_has_bias, **_OF_16_BIT_SUMS),
-    Layer("conv2d", _with_bias_apart, when=_has_bias, **_OF_16_BIT_SUMS),
+    Layer(CONVOLUTIONS, _with_bias_apart, when=_has_bias, **_OF_16_BIT_SUMS),
     Layer("matmul", upcast, when=_repeats_a_matrix, **_OF_16_BIT_SUMS),
     Layer(("rms_norm", "layer_norm"), upcast, when=_has_many_rows, **_OF_16_BIT_SUMS),
     # Its body divides by the larger operand, and the slope of that is flushed to 0 near the largest floats.

@@ -48,7 +48,17 @@ def _nan_without_a_finite_score(site: Site, q: Tensor, k: Tensor, *rest: Any) ->
 
 NN = [
     Repair(
-        "cross_entropy", composed, fault="no ignore_index", case="cross_entropy/correctness/float32/ignored"
+        "_rope_with_options",
+        composed,
+        when=argument("positions", "are given", lambda positions: positions is not None),
+        fault="no positions",
+        case="rope/correctness/float32/positions",
+    ),
+    Repair(
+        ("cross_entropy", "_cross_entropy_with_options"),
+        composed,
+        fault="no ignore_index",
+        case="cross_entropy/correctness/float32/ignored",
     ),
     Repair(
         "linear",
@@ -72,7 +82,7 @@ NN = [
         case="attention/correctness/float32/fully-masked-row",
     ),
     Repair(
-        ("rms_norm", "layer_norm", "attention", "conv2d"),
+        ("rms_norm", "layer_norm", "attention"),
         composed,
         ("float64",),
         fault="float64 is computed in float32",

@@ -22,6 +22,7 @@ from ...._core.replacements import (
     has_empty_operand,
     upcast,
 )
+from ...._ops.convolution import CONVOLUTIONS
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import LENGTHS, misses, misses_at
 
@@ -69,7 +70,7 @@ _BROADCASTING = (
     "rms_norm",
     "layer_norm",
     "attention",
-    "conv2d",
+    *CONVOLUTIONS,
 )
 _IN_NUMPY: dict[str, Any] = by_op(
     {
@@ -332,7 +333,7 @@ OLDER = [
         case="cross_entropy/correctness/float32/huge-and-equal",
     ),
     Repair(
-        "conv2d",
+        CONVOLUTIONS,
         composed,
         before="0.32.5",
         fault="gradients are wrong for wide padding and at second order",
@@ -354,5 +355,5 @@ OLDER = [
         fault="sums, and so the gradients of broadcasts, are kept in 16 bits",
         case="sum/correctness/bfloat16/long-n",
     ),
-    Layer("broadcast_arrays", composed, before="0.32.5"),
+    Layer(("broadcast_arrays", "_rope_with_options"), composed, before="0.32.5"),
 ]

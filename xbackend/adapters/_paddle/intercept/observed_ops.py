@@ -79,6 +79,8 @@ KERNELS: dict[str, Translator] = {
     **for_ops(_reduced, "max", "min", "all", "any"),
     **for_ops(_position, "argmax", "argmin"),
     **named(_reduced, amax="max", amin="min"),
+    **for_ops(plain, "erf", "erfinv", "lgamma", "rsqrt", "softplus", "elu", "leaky_relu"),
+    **named(plain, logsigmoid="log_sigmoid"),
     "assign": lambda b, x: plain_ops.to_floats(b, x, b.dtype(x)),
     "cast": lambda b, x, dtype: plain_ops.to_floats(b, x, NAMES.get(id(dtype), "")),
     "argsort": lambda b, x, axis, descending, stable: OpCall(

@@ -10,10 +10,12 @@ from ..optimizers import native_step
 from .arrays import ARRAYS
 from .creation import creation
 from .elementwise import ELEMENTWISE
+from .fft import FOURIER
 from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .reductions import REDUCTIONS
+from .spatial import SPATIAL
 from .subscripts import SUBSCRIPTS
 
 if TYPE_CHECKING:
@@ -30,6 +32,8 @@ def natives(b: PaddleBackend) -> dict[str, Kernel]:
         **REDUCTIONS,
         **LINALG,
         **NN,
+        **SPATIAL,
+        **FOURIER,
         **FUNCTIONS,
         **SUBSCRIPTS,
         **utilities,

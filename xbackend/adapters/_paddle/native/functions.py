@@ -7,6 +7,7 @@ from typing import Any
 import paddle
 from paddle.nn import functional
 
+from ...._core.errors import Unsupported
 from ...._core.op import Tensor, kernel_table
 
 
@@ -16,6 +17,13 @@ def _quantile(x: Tensor, q: Any, axis: int | None, keepdims: bool, interpolation
         return paddle.quantile(x, q, axis, keepdims, interpolation)
     out = paddle.quantile(x, list(q), axis, keepdims, interpolation)
     return out if len(q) > 1 else out.unsqueeze(0)
+
+
+def _nan_to_num(x: Tensor, nan: float, posinf: float | None, neginf: float | None) -> Tensor:
+    """Paddle's refusal is an assertion with no message."""
+    if x.dtype not in (paddle.float32, paddle.float64):
+        raise Unsupported("Paddle's nan_to_num is for float32 and float64")
+    return paddle.nan_to_num(x, nan, posinf, neginf)
 
 
 FUNCTIONS = kernel_table(
@@ -33,7 +41,7 @@ FUNCTIONS = kernel_table(
                 logits, targets, weight=weight, reduction=reduction, pos_weight=pos_weight
             )
         ),
-        "nan_to_num": paddle.nan_to_num,
+        "nan_to_num": _nan_to_num,
         "isclose": lambda x1, x2, rtol, atol, equal_nan: paddle.isclose(
             *paddle.broadcast_tensors([x1, x2]), float(rtol), float(atol), equal_nan
         ),

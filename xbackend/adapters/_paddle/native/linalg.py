@@ -6,6 +6,7 @@ from typing import Any
 
 import paddle
 
+from ...._core.errors import Unsupported
 from ...._core.op import Kernel, kernel_table
 from .reductions import reduce
 
@@ -15,6 +16,15 @@ def _solve_with(solver: Kernel, a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return _solve_with(solver, a, b.unsqueeze(-1)).squeeze(-1)
     return solver(a, b.unsqueeze(0) if b.ndim == a.ndim - 1 else b)
+
+
+def _lstsq(a: Any, b: Any, rtol: Any) -> tuple[Any, Any, Any]:
+    columns = b.unsqueeze(-1) if b.ndim == 1 else b
+    if paddle.is_tensor(rtol) or a.shape[:-2] != columns.shape[:-2]:
+        raise Unsupported("Paddle's lstsq takes one rtol, and stacks of one shape")
+    rtol = max(a.shape[-2:]) * paddle.finfo(a.dtype).eps if rtol is None else rtol
+    solution, _, rank, values = paddle.linalg.lstsq(a, columns, rtol, "gelsd")
+    return solution.squeeze(-1) if b.ndim == 1 else solution, rank.astype("int64"), values
 
 
 def _lu(x: Any) -> tuple[Any, Any, Any]:
@@ -45,12 +55,19 @@ LINALG = kernel_table(
         "svdvals": lambda x: paddle.linalg.svdvals(x),
         "eigh": lambda x: paddle.linalg.eigh(x),
         "eigvalsh": lambda x: paddle.linalg.eigvalsh(x),
+        "eig": lambda x: paddle.linalg.eig(x),
+        "eigvals": lambda x: paddle.linalg.eigvals(x),
+        "matrix_exp": lambda x: paddle.linalg.matrix_exp(x),
         "cholesky": lambda x, upper: paddle.linalg.cholesky(x, upper),
         "_lu": _lu,
         "solve": lambda a, b: _solve_with(paddle.linalg.solve, a, b),
         "solve_triangular": lambda a, b, upper: _solve_with(
             lambda a, b: paddle.linalg.triangular_solve(a, b, upper), a, b
         ),
+        "cholesky_solve": lambda b, factor, upper: _solve_with(
+            lambda factor, b: paddle.linalg.cholesky_solve(b, factor, upper), factor, b
+        ),
+        "lstsq": _lstsq,
         "inv": lambda x: paddle.linalg.inv(x),
         "pinv": lambda x, rtol: paddle.linalg.pinv(x, **_rcond(rtol)),
         "matrix_rank": lambda x, rtol: paddle.linalg.matrix_rank(x, rtol=rtol).astype("int64"),

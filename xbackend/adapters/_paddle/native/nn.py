@@ -32,8 +32,12 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return out if bias is None else out + bias
 
 
-def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
-    loss = functional.cross_entropy(logits, targets, ignore_index=ignore_index, reduction=reduction)
+def _cross_entropy(
+    logits: Tensor, targets: Tensor, ignore_index: int, reduction: str, smoothing: float = 0.0
+) -> Tensor:
+    loss = functional.cross_entropy(
+        logits, targets, ignore_index=ignore_index, reduction=reduction, label_smoothing=smoothing
+    )
     return loss.reshape(targets.shape) if reduction == "none" else loss
 
 
@@ -46,12 +50,12 @@ NN = kernel_table(
         "softmax": functional.softmax,
         "log_softmax": functional.log_softmax,
         "linear": _linear,
-        "conv2d": functional.conv2d,
         "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(
             x, x.shape[-1:], weight=weight, bias=bias, epsilon=eps
         ),
         "embedding": lambda weight, ids: functional.embedding(ids, weight),
         "attention": _attention,
         "cross_entropy": _cross_entropy,
+        "_cross_entropy_with_options": _cross_entropy,
     }
 )

@@ -11,6 +11,7 @@ from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
 from .older import OLDER
+from .spatial import SPATIAL
 from .speed import BFLOAT16_ROWS, SPEED
 
 REPAIRS = [
@@ -18,6 +19,7 @@ REPAIRS = [
     *ELEMENTWISE,
     *ARRAYS,
     *NN,
+    *SPATIAL,
     *FUNCTIONS,
     *ALWAYS_COMPOSED,
     *LINALG,

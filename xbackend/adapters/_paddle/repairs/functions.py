@@ -9,6 +9,12 @@ from ...._transforms.gradient_rule import gradient_rule
 
 FUNCTIONS = [
     Repair(
+        ("fftshift", "ifftshift"),
+        composed,
+        fault="one axis raises under NumPy 2.4",
+        case="fftshift/correctness/float32/last-axis",
+    ),
+    Repair(
         "erfinv",
         composed,
         fault="it goes through the normal quantile of (1 + x) / 2, which rounds small arguments away",
@@ -27,9 +33,7 @@ FUNCTIONS = [
         fault="the targets' gradient is 0",
         case="binary_cross_entropy_with_logits/gradient/float32/each",
     ),
-    Repair(
-        "isclose", composed, fault="everything is close to inf", case="isclose/correctness/float32/default"
-    ),
+    Repair("isclose", composed, fault="everything is close to inf", case="isclose/correctness/float32/inf"),
     Repair(
         "logcumsumexp",
         composed,

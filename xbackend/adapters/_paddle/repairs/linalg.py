@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ...._algorithms.linalg.scaling import safe_range
-from ...._core.dtypes import COMPLEXES, HALVES
+from ...._core.dtypes import COMPLEXES, HALVES, WIDE
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -25,7 +27,38 @@ def _as_one_stack(site: Site, x: Tensor) -> Tensor:
     return site.b.reshape(values, (*x.shape[:-2], min(x.shape[-2:])))
 
 
+def _redone_in_complex(site: Site, x: Tensor) -> Any:
+    out = site.inner(x)
+    parts = abs(site.b.to_host(out[0]).imag)
+    return site.inner(x.astype(out[0].dtype)) if ((parts > 0) & (parts < 1e-5)).any() else out
+
+
 LINALG = [
+    Repair(
+        "lstsq",
+        composed,
+        fault="no complex kernel, a stack of one is dropped, and NaN ends the process",
+        case="lstsq/correctness/complex64/tall",
+    ),
+    Repair(
+        "eig",
+        _redone_in_complex,
+        WIDE,
+        fault="a pair of eigenvalues with tiny imaginary parts gets real vectors",
+        case="eig/correctness/float32/small",
+    ),
+    Repair(
+        "matrix_exp",
+        composed,
+        fault="no complex kernel, and the gradient raises for some matrices",
+        case="matrix_exp/correctness/complex64/plain",
+    ),
+    Repair(
+        ("eig", "eigvals"),
+        gradient_rule,
+        fault="the gradient is wrong in a stack, and that of eigvals is 0",
+        case="eigvals/gradient/float32/plain",
+    ),
     Repair(
         "qr",
         with_columns_scaled,

@@ -87,6 +87,14 @@ def _is_beyond_relu(site: Site, x: Tensor) -> bool:
 
 
 NN = [
+    # Autograd would keep every block of the dense matrix.
+    Layer("quantized_linear", gradient_rule),
+    Repair(
+        "_cross_entropy_with_options",
+        composed,
+        fault="with label_smoothing, ignore_index is ignored and the shares are float32",
+        case="cross_entropy/correctness/float32/smoothed-all-options",
+    ),
     Repair(
         "gelu",
         composed,

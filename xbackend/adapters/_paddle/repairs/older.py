@@ -16,6 +16,7 @@ from ...._core.replacements import (
     composed,
     has_empty_operand,
 )
+from ...._ops.convolution import CONVOLUTIONS
 from ...._transforms.gradient_rule import gradient_rule
 
 _FIXED = "3.3.1"
@@ -142,7 +143,7 @@ OLDER = [
         fault="empty operands are refused, or give the wrong shape",
         case="matmul/correctness/float32/n=0",
     ),
-    Layer(("mean", "linear", "tensordot", "conv2d"), composed, before=_FIXED, when=has_empty_operand),
+    Layer(("mean", "linear", "tensordot", *CONVOLUTIONS), composed, before=_FIXED, when=has_empty_operand),
     Layer("index_add", lambda site, x, *_: x, before=_FIXED, when=has_empty_operand),
     Repair(
         "tile",

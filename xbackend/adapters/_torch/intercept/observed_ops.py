@@ -93,6 +93,34 @@ def attention(b: Backend, query: Tensor, key: Tensor, value: Tensor, **options: 
     return OpCall("attention", shared.top_left_attention_args(b, query, key, value, mask, causal, scale))
 
 
+def _elu(b: Backend, x: Tensor, alpha: Any = 1, scale: Any = 1, input_scale: Any = 1) -> Translation:
+    return OpCall("elu", (x, alpha)) if scale == input_scale == 1 else None
+
+
+def _binary_loss(
+    b: Backend,
+    logits: Tensor,
+    targets: Tensor,
+    weight: Any = None,
+    pos_weight: Any = None,
+    reduction: int = 1,
+) -> OpCall:
+    how = ("none", "mean", "sum")[reduction]
+    return OpCall("binary_cross_entropy_with_logits", (logits, targets, weight, how, pos_weight))
+
+
+def _nan_to_num(
+    b: Backend, x: Tensor, nan: Any = None, posinf: Any = None, neginf: Any = None
+) -> Translation:
+    return plain_ops.nan_to_num(b, x, nan or 0.0, posinf, neginf)
+
+
+def _constant_pad(b: Backend, x: Tensor, widths: list[int], value: Any = 0) -> Translation:
+    """A negative width cuts."""
+    pairs = [(0, 0)] * (x.ndim - len(widths) // 2) + [*zip(widths[::2], widths[1::2], strict=True)][::-1]
+    return OpCall("pad", (x, tuple(pairs), "constant", value)) if min(widths, default=-1) >= 0 else None
+
+
 def _without_status(op: str, *args: Any) -> OpCall:
     return OpCall(op, args, from_framework=first_of)
 
@@ -144,6 +172,13 @@ TRANSLATORS: dict[str, Translator] = {
     **for_ops(
         lambda op, b, x, dim=None, keepdim=False: plain_ops.position(op, x, dim, keepdim), "argmax", "argmin"
     ),
+    **for_ops(plain, "erf", "erfinv", "lgamma", "rsqrt", "softplus", "logcumsumexp"),
+    "log_sigmoid_forward": lambda b, x: OpCall("log_sigmoid", (x,), from_framework=first_of),
+    "elu": _elu,
+    "leaky_relu": lambda b, x, negative_slope=0.01: OpCall("leaky_relu", (x, negative_slope)),
+    "binary_cross_entropy_with_logits": _binary_loss,
+    "nan_to_num": _nan_to_num,
+    "constant_pad_nd": _constant_pad,
     "div": _divide,
     "masked_fill": lambda b, x, mask, value: OpCall("where", (mask, value, x)),
     "_to_copy": _converted,

@@ -23,10 +23,14 @@ def _attention(
     )
 
 
-def _cross_entropy(logits: Tensor, targets: Tensor, ignore_index: int, reduction: str) -> Tensor:
+def _cross_entropy(
+    logits: Tensor, targets: Tensor, ignore_index: int, reduction: str, smoothing: float = 0.0
+) -> Tensor:
     """torch has the classes on axis 1."""
     rows, ids = logits.reshape(-1, logits.shape[-1]), targets.reshape(-1).long()
-    loss = functional.cross_entropy(rows, ids, ignore_index=ignore_index, reduction=reduction)
+    loss = functional.cross_entropy(
+        rows, ids, ignore_index=ignore_index, reduction=reduction, label_smoothing=smoothing
+    )
     return loss.reshape(targets.shape) if reduction == "none" else loss
 
 
@@ -39,11 +43,11 @@ NN = kernel_table(
         "softmax": torch.softmax,
         "log_softmax": torch.log_softmax,
         "linear": functional.linear,
-        "conv2d": functional.conv2d,
         "rms_norm": lambda x, weight, eps: functional.rms_norm(x, x.shape[-1:], weight, eps),
         "layer_norm": lambda x, weight, bias, eps: functional.layer_norm(x, x.shape[-1:], weight, bias, eps),
         "embedding": lambda weight, ids: functional.embedding(ids, weight),
         "attention": _attention,
         "cross_entropy": _cross_entropy,
+        "_cross_entropy_with_options": _cross_entropy,
     }
 )

@@ -11,6 +11,7 @@ from .elementwise import ELEMENTWISE
 from .functions import FUNCTIONS
 from .linalg import LINALG
 from .nn import NN
+from .spatial import SPATIAL
 from .speed import SPEED
 from .unsigned import UNSIGNED
 
@@ -21,6 +22,7 @@ REPAIRS = [
     *ELEMENTWISE,
     *ARRAYS,
     *NN,
+    *SPATIAL,
     *FUNCTIONS,
     *ALWAYS_COMPOSED,
     *LINALG,

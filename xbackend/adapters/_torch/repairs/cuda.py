@@ -15,6 +15,7 @@ from ...._core.layer import Repair, Site
 from ...._core.op import Kernel, Tensor
 from ...._core.replacements import composed
 from ...._ops.attention import causal_mask
+from ...._ops.convolution import CONVOLUTIONS, per_channel
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
 from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import may_mask_a_whole_row
@@ -48,6 +49,11 @@ def _tf32_off() -> Iterator[None]:
             conv.fp32_precision = before
 
 
+def _options(site: Site, options: Sequence[Any]) -> dict[str, Any]:
+    """Those that follow a convolution's three tensors."""
+    return dict(zip(site.op.parameters[3:], options, strict=True))
+
+
 def _convolution_by(
     launch: Kernel, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any
 ) -> Tensor:
@@ -55,21 +61,21 @@ def _convolution_by(
     # Neither a compiler nor torch's second derivative would go through `launch`.
     if torch.compiler.is_compiling() or differentiated_again():
         return composed(site, x, weight, bias, *options)
-    (stride, padding, dilation, groups), wanted = options, (x.requires_grad, weight.requires_grad, False)
+    wanted, named = (site.b._is_tracked(x), site.b._is_tracked(weight), False), _options(site, options)
+    is_transposed, extra = "output_padding" in named, named.get("output_padding", (0,) * (x.ndim - 2))
+    geometry = named["stride"], named["padding"], named["dilation"], is_transposed, extra, named["groups"]
 
     def convolve(x: Tensor, weight: Tensor) -> tuple[Tensor]:
-        return (torch.conv2d(x, weight, None, *options),)
+        return (torch.convolution(x, weight, None, *geometry),)
 
     def gradients(*tensors: Tensor) -> Sequence[Tensor]:
-        return torch.ops.aten.convolution_backward(
-            *tensors, None, stride, padding, dilation, False, (0, 0), groups, wanted
-        )[:2]
+        return torch.ops.aten.convolution_backward(*tensors, None, *geometry, wanted)[:2]
 
     def backward(inputs: Sequence[Tensor], _: Any, cotangents: Sequence[Tensor]) -> Sequence[Tensor]:
         return launch(gradients, *cotangents, *inputs)
 
     (out,) = site.b.with_gradient(partial(launch, convolve), backward, [x, weight])
-    return out if bias is None else out + bias[:, None, None]
+    return out if bias is None else out + per_channel(site.b, bias, out)
 
 
 def _launch_without_tf32(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor]:
@@ -83,7 +89,11 @@ def _without_tf32(site: Site, *args: Any) -> Tensor:
 
 def _has_groups(site: Site, *args: Any) -> bool:
     """Under a compiler no value can be read, and autocast has chosen speed."""
-    return args[-1] > 1 and not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cuda")
+    return (
+        _options(site, args[3:])["groups"] > 1
+        and not torch.compiler.is_compiling()
+        and not torch.is_autocast_enabled("cuda")
+    )
 
 
 def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
@@ -173,7 +183,7 @@ CUDA = [
         case="attention/correctness/bfloat16/fused-decode-fully-masked-row",
     ),
     Repair(
-        "conv2d",
+        CONVOLUTIONS,
         _without_tf32,
         SINGLE,
         _CUDA,
@@ -182,7 +192,7 @@ CUDA = [
         case="conv2d/correctness/float32/k=1025",
     ),
     Repair(
-        "conv2d",
+        CONVOLUTIONS,
         _in_float32_if_nan,
         HALVES,
         _CUDA,

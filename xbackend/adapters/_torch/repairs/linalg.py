@@ -9,10 +9,11 @@ import torch
 
 from ...._algorithms.linalg.scaling import safe_range
 from ...._algorithms.linalg.screening import nan_unless_sound
-from ...._core.dtypes import COMPLEXES, HALVES
+from ...._core.dtypes import COMPLEXES, HALVES, WIDE_UNSIGNED
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor, kernel_table
 from ...._core.replacements import (
+    argument,
     composed,
     is_tracked,
     upcast,
@@ -67,6 +68,16 @@ def _redone_if_extreme(site: Site, *args: Any) -> Tensor:
     if values is not None and low <= float(values.min()) and float(values.max()) <= high:
         return norm
     return composed(site, *args)
+
+
+def _is_beyond_gelsd(site: Site, a: Tensor, b: Tensor, rtol: Any) -> bool:
+    """LAPACK's driver runs on the CPU, has no gradient for the singular values, and refuses NaN."""
+    is_plain = site.b.device == "cpu" and isinstance(rtol, float) and a.shape[:-2] == b.shape[:-2]
+    return (
+        not (is_plain and a.numel() and b.numel())
+        or is_tracked(site, a, b)
+        or not site.b._peek(b.isfinite().all())
+    )
 
 
 LINALG = [
@@ -130,6 +141,29 @@ LINALG = [
         case="eigh/gradient/float32/repeated-values",
     ),
     Repair(
+        ("eig", "eigvals"),
+        gradient_rule,
+        _WIDE,
+        when=is_tracked,
+        fault="the gradient raises where rounding makes a large loss seem to depend on the vectors' phases",
+        case="eig/gradient/float32/large",
+    ),
+    Layer("trace", composed, when=argument("dtype", "is unsigned", WIDE_UNSIGNED.__contains__)),
+    Layer("lstsq", composed, when=_is_beyond_gelsd),
+    Repair(
+        "matrix_exp",
+        lambda site, x: site.inner(x.contiguous()),
+        fault="a permuted stack is refused",
+        case="matrix_exp/correctness/float32/high-rank-rotated",
+    ),
+    Repair(
+        "matrix_exp",
+        composed,
+        ("float64", "complex128"),
+        fault="the series is cut short at norms near 0.02",
+        case="matrix_exp/correctness/float64/norm-0.02",
+    ),
+    Repair(
         "svdvals",
         gradient_rule,
         COMPLEXES,
@@ -174,7 +208,7 @@ LINALG = [
         case="vector_norm/gradient/float16/ord=-2-of-small",
     ),
     Repair(
-        (*LAPACK_OPS, "matrix_rank", "matrix_norm", "matrix_power"),
+        (*LAPACK_OPS, "matrix_rank", "matrix_norm", "matrix_power", "matrix_exp", "lstsq"),
         upcast,
         HALVES,
         fault="no 16-bit kernels",

@@ -10,6 +10,7 @@ from typing import Any
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import argument, composed, has_empty_operand, is_tracked, upcast
+from ...._ops.convolution import CONVOLUTIONS
 from .mps_host import MPS
 
 
@@ -39,7 +40,7 @@ ABORTS = [
         case="linear/correctness/float32/k=0",
     ),
     Repair(
-        "conv2d",
+        CONVOLUTIONS,
         upcast,
         ("float16",),
         MPS,

@@ -14,8 +14,9 @@ from ...._core.dtypes import HALVES
 from ...._core.errors import Unsupported
 from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.nests import tree_map
-from ...._core.op import DECLARED, Kernel, Op, Rounding, Tensor, by_op, op_names, ops_that_round, ops_where
+from ...._core.op import DECLARED, Kernel, Op, Rounding, Tensor, by_op, ops_that_round, ops_where
 from ...._core.probe import Probe
+from ...._ops.convolution import CONVOLUTIONS
 from ...._registry import get_backend
 from ..._shared.missing_kernels import only_host_has_kernel
 from ..._shared.shortcuts import in_dtypes, takes_only_operands
@@ -28,8 +29,8 @@ MPS = ("mps",)
 _CPU = torch.device("cpu")
 # Where torch has no SVD for the device, these go to the CPU by themselves, and only svdvals says so.
 _TRIED_AS = by_op(dict.fromkeys(("svd", "pinv"), DECLARED["svdvals"]))
-# These run in float32, or their gradient does; conv2d's may abort the process in 16 bits.
-_TRIED_IN_FLOAT32 = (*ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION), *op_names("conv2d"))
+# These run in float32, or their gradient does; a convolution's may abort the process in 16 bits.
+_TRIED_IN_FLOAT32 = (*ops_that_round(Rounding.ELIMINATION, Rounding.ITERATION), *CONVOLUTIONS)
 
 
 def host_layers(b: TorchBackend) -> list[Layer]:

@@ -17,6 +17,7 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._ops.attention import causal_mask
+from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import misses_at
 from ..._shared.long_sums import shares_weights_widely
 from ..._shared.nesting import differentiated_again
@@ -25,14 +26,17 @@ from ..._shared.nesting import differentiated_again
 _FAR_SCORE = 32
 # Up to this many elements, the number of kernels decides what a check costs.
 _FEW = 2**14
+_LOSSES = ("cross_entropy", "_cross_entropy_with_options")
 _HUGE_SCORE = dict.fromkeys(WIDE, 2**10) | dict.fromkeys(HALVES, 2**16)
 
 
 def _mean_of_kept_rows(
-    site: Site, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str
+    site: Site, logits: Tensor, targets: Tensor, ignore_index: int, reduction: str, *smoothing: float
 ) -> Tensor:
     kept = site.b.sum(site.b.not_equal(targets, ignore_index))
-    return site.b.divide(site.inner(logits, targets, ignore_index, "sum"), site.b.maximum(kept, 1))
+    return site.b.divide(
+        site.inner(logits, targets, ignore_index, "sum", *smoothing), site.b.maximum(kept, 1)
+    )
 
 
 def _overflows_at_the_largest(site: Site) -> bool:
@@ -96,6 +100,8 @@ def may_have_huge_scores(
 
 
 NN = [
+    # Autograd would keep every block of the dense matrix.
+    Layer("quantized_linear", gradient_rule, when=is_tracked),
     Repair(
         "attention",
         _with_positive_scale,
@@ -133,14 +139,14 @@ NN = [
         case="rms_norm/correctness/float32/inf",
     ),
     Repair(
-        "cross_entropy",
+        _LOSSES,
         _mean_of_kept_rows,
         when=argument("reduction", "is 'mean'", lambda how: how == "mean"),
         fault="the mean of no rows is NaN",
         case="cross_entropy/correctness/float32/all-ignored",
     ),
     # The sum on the way to that mean could overflow in float16.
-    Layer("cross_entropy", upcast, HALVES),
+    Layer(_LOSSES, upcast, HALVES),
     Repair(
         ("attention", "layer_norm"),
         composed,
@@ -149,7 +155,7 @@ NN = [
         case="layer_norm/gradient/float32/jvp-of-jvp",
     ),
     Repair(
-        ("layer_norm", "conv2d"),
+        "layer_norm",
         upcast,
         HALVES,
         devices=("cpu",),
@@ -157,8 +163,8 @@ NN = [
         case="layer_norm/gradient/bfloat16/long-b",
     ),
     Layer("layer_norm", composed, WIDE, ("cpu",), when=shares_weights_widely),
-    # MPS's gradients of these are closed source, so nothing shows how it sums them.
-    Layer(("layer_norm", "conv2d"), upcast, HALVES, devices=("mps",), when=is_tracked),
+    # MPS's gradient is closed source, so nothing shows how it sums.
+    Layer("layer_norm", upcast, HALVES, devices=("mps",), when=is_tracked),
     Repair(
         "gelu",
         composed,

@@ -1,0 +1,61 @@
+"""torch's faults in convolutions, resizing and norms by channel."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...._core.dtypes import HALVES
+from ...._core.layer import Repair, Site
+from ...._core.op import Tensor
+from ...._core.replacements import argument, composed, has_empty_operand, is_tracked, upcast
+from ...._ops.convolution import CONVOLUTIONS
+from ..._shared.nesting import differentiated_again
+from ..._shared.resizing import RESIZING
+
+
+def _has_only_a_bias(site: Site, x: Tensor, groups: int, weight: Any, bias: Any, eps: float) -> bool:
+    return weight is None and bias is not None
+
+
+SPATIAL = [
+    *RESIZING,
+    Repair(
+        "interpolate",
+        upcast,
+        HALVES,
+        when=argument("antialias", "is set", bool),
+        fault="no 16-bit kernel",
+        case="interpolate/correctness/bfloat16/bilinear-antialias",
+    ),
+    Repair(
+        "group_norm",
+        composed,
+        when=_has_only_a_bias,
+        fault="the gradient raises for a bias without a weight",
+        case="group_norm/gradient/float32/bias",
+    ),
+    Repair(
+        "batch_norm",
+        composed,
+        when=differentiated_again,
+        fault="higher derivatives in training are wrong",
+        case="batch_norm/gradient/float32/jvp-of-jvp",
+    ),
+    # MPS's gradients of these are closed source, so nothing shows how it sums them.
+    Repair(
+        (*CONVOLUTIONS, "batch_norm", "group_norm"),
+        upcast,
+        HALVES,
+        ("cpu", "mps"),
+        when=is_tracked,
+        fault="the gradients of weight and bias are summed in 16 bits",
+        case="conv1d/gradient/float16/long-b",
+    ),
+    Repair(
+        "stft",
+        composed,
+        when=has_empty_operand,
+        fault="an empty batch is refused",
+        case="stft/correctness/float32/b=0",
+    ),
+]
