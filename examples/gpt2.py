@@ -11,19 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from hub import model_file
+
 import xbackend as xb
 
 Tensor = Any
 Cache = list[tuple[Tensor, Tensor]]
-
-
-def model_file(model: str, name: str) -> str:
-    """A file of `model`, which is a folder or a name on the Hugging Face Hub."""
-    if Path(model).is_dir():
-        return str(Path(model, name))
-    from huggingface_hub import hf_hub_download
-
-    return hf_hub_download(model, name)
 
 
 class GPT2:

@@ -116,7 +116,7 @@ class Backend(
 
     @cached_property
     def array_api(self) -> Any:
-        """The namespace of the array API standard 2024.12, whose operators and indexing go through this backend."""
+        """The array API standard 2024.12, with operators and indexing that go through this backend."""
         from ._array_api import namespace
 
         return namespace(self)

@@ -40,5 +40,5 @@ def test_the_command(tmp_path):
     result = CliRunner().invoke(app, arguments, catch_exceptions=False)
     assert result.exit_code == 0
     rows = [line for line in result.stdout.splitlines() if line.startswith("| paddle-cpu: ")]
-    assert len(rows) == 3
+    assert len(rows) == 6
     assert all(" = " in row for row in rows)

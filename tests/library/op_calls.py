@@ -27,6 +27,7 @@ def example_call(name, b, x, y):
 
     def operand(sample, number):
         flat = b.reshape((x, y)[number % 2], (-1,))
+        flat = b.tile(flat, (4,)) if math.prod(sample.shape) > 16 else flat
         part = b.reshape(flat[: math.prod(sample.shape)], sample.shape)
         if not set(op.domain.dtypes + op.domain.converts) & set(INEXACTS):
             return b.astype(b.multiply(b.real(part), 9), "int32")

@@ -63,7 +63,7 @@ def test_a_bad_axis_in_any_op(b, axis, kind, message):
 
 def test_a_tensor_in_the_place_of_any_flag_or_number(b):
     def tensor(parameter, value):
-        takes_tensors = parameter in ("min", "repeats", "fill_value", "copy")
+        takes_tensors = parameter in ("min", "repeats", "fill_value", "copy", "q")
         return b.ones(3) if isinstance(value, (int, float)) and not takes_tensors else None
 
     assert_all_raise(TypeError, "must be", calls_with_one_argument_changed(b, tensor))

@@ -41,7 +41,7 @@ def test_every_parameter_works_as_a_keyword(b, mode):
         except xb.Unsupported:
             continue
         got = getattr(b, name)(**op.signature.bind(*args, **keywords).arguments)
-        if not name.startswith("empty") and name != "custom_vjp":
+        if not name.startswith("empty") and not callable(got):
             assert snapshot(b, got) == snapshot(b, expected), name
         compared += 1
     assert compared > 150

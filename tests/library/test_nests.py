@@ -1,3 +1,4 @@
+import dataclasses
 from collections import namedtuple
 
 import pytest
@@ -43,3 +44,50 @@ def test_tensors_and_results_of_ops(b):
         "values": [3, 2],
         "indices": [1, 2],
     }
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    width: int = 2
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Model:
+    layers: list
+    steps: object
+    settings: Settings = Settings()
+    name: str = "mine"
+
+    def __post_init__(self):
+        assert self.steps is not None
+
+
+def test_a_dataclass_that_holds_a_tensor_is_a_nest(b, tmp_path):
+    model = Model([b.asarray([1.0, 2.0])], b.arange(1))
+    assert len(xb.tree_leaves(model)) == 2
+    _, grads = b.backward(lambda m: b.sum(b.multiply(m.layers[0], m.settings.width)), model)
+    assert (grads.steps, grads.name, b.to_numpy(grads.layers[0]).tolist()) == (None, "mine", [2, 2])
+    moved, state = b.optimizer_step(xb.SGD(1, momentum=0.5), model, grads)
+    b.save(tmp_path / "saved", {"model": moved, "state": state})
+    saved = b.load(tmp_path / "saved")
+    assert saved["model"]["settings"] == {"width": 2}
+    moved, _ = b.optimizer_step(xb.SGD(1, momentum=0.5), moved, grads, saved["state"])
+    assert isinstance(moved, Model) and b.to_numpy(moved.layers[0]).tolist() == [-4, -3]
+
+
+def test_a_dataclass_goes_through_a_rule(b):
+    doubled = b.custom_vjp(
+        lambda m: m.layers[0], lambda primals, out, seed: xb.tree_map(lambda _: b.add(seed, seed), primals)
+    )
+    _, grads = b.backward(lambda m: b.sum(doubled(m)), Model([b.ones(1)], 0))
+    assert b.to_numpy(grads.layers[0]).tolist() == [2]
+
+
+def test_other_dataclasses_and_optimizers_are_leaves(b):
+    leaves = [Settings(), xb.SGD(b.asarray(0.1)), Model]
+    assert all(x is y for x, y in zip(xb.tree_leaves(leaves), leaves, strict=True))
+
+
+def test_a_difference_inside_a_dataclass_is_placed(b):
+    with pytest.raises(ValueError, match=r"differ at \.layers: a list of 1 against a list of 2"):
+        xb.tree_map(b.add, Model([b.ones(1)], 0), Model([b.ones(1)] * 2, 0))

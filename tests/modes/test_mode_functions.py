@@ -108,7 +108,7 @@ def test_invariant_covers_every_float32_op_and_reproducible_all_but_the_iterativ
         return {op for op in xb.OPS if backend.route(op, "float32") == "missing"}
 
     assert missing(xb.get_backend(f"{b.name}+invariant")) == missing(b)
-    iterative = {"svd", "svdvals", "eigh", "eigvalsh", "pinv", "matrix_rank"}
+    iterative = {"svd", "svdvals", "eig", "eigvals", "eigh", "eigvalsh", "pinv", "matrix_rank"}
     assert missing(xb.get_backend(f"{b.name}+reproducible")) == missing(b) | iterative
 
 

@@ -36,10 +36,11 @@ def test_a_framework_is_imported_only_by_its_adapter_and_its_bare_benchmark():
 LIBRARY_ORDER = [
     ("_core",),
     ("_algorithms",),
-    ("_ops",),
     ("_transforms",),
+    ("_ops",),
     ("_modes",),
     ("_intercept",),
+    ("_array_api",),
     ("_backend", "_registry"),
     ("adapters",),
     ("repairs", "_released_paths", "__init__", "__main__"),

@@ -163,7 +163,7 @@ def an_input(**fields):
     [
         ({"type": "run"}, '"type" is "call"'),
         ({"format": 2}, "upgrade xbackend"),
-        ({"op": "ad"}, "unknown op 'ad'; did you mean .*add"),
+        ({"op": "addd"}, "unknown op 'addd'; did you mean add"),
         ({"op": None}, '"op" must be text'),
         ({"dtyp": "float32"}, "unknown field 'dtyp'"),
         ({"dtype": "half"}, "'half' is not one of"),

@@ -96,14 +96,22 @@ def options_of(op):
     return [name for name, one in parameters.items() if one.default is not one.empty]
 
 
+REFUSED_PAIRS = {
+    "interpolate": [
+        ("size", "scale_factor"),
+        ("size", "recompute_scale_factor"),
+        ("align_corners", "antialias"),
+    ]
+}
+
+
 # The suite calls `optimizer_step` with arguments of its own.
 @pytest.mark.parametrize("op", [op for op in xb.OPS if len(options_of(op)) > 1 and op != "optimizer_step"])
 def test_each_option_meets_each_other(op):
     signature, options = inspect.signature(getattr(xb.Backend, op)), options_of(op)
     met = [options_set(case, signature) for case in cases(op, profile="full") if not case.raises]
-    assert [
-        pair for pair in itertools.combinations(options, 2) if not any(set(pair) <= one for one in met)
-    ] == []
+    unmet = [pair for pair in itertools.combinations(options, 2) if not any(set(pair) <= one for one in met)]
+    assert unmet == REFUSED_PAIRS.get(op, [])
 
 
 def test_the_mutation_score_sees_what_a_catalog_misses():

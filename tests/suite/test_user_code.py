@@ -37,7 +37,7 @@ def test_a_bad_case_says_what_is_wrong():
     with pytest.raises(TypeError, match="list"):
         Case("exp", np.ones(2))
     with pytest.raises(ValueError, match="give the case a reference"):
-        check(good, Case("softplus", [np.ones(2)]))
+        check(good, Case("swiglu", [np.ones(2)]))
 
 
 def model(b, dtype="float32", activation=None):

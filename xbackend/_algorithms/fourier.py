@@ -27,7 +27,7 @@ def _table(b: Backend, rows: int, columns: int, order: int, like: Tensor) -> Ten
 
 
 def dft(b: Backend, x: Tensor) -> Tensor:
-    """Along the last axis of the complex `x`, with no scaling: Cooley and Tukey's steps down to short lengths."""
+    """Along the last axis of the complex `x`, with no scaling, by Cooley and Tukey's steps."""
     *batch, length = x.shape
     if length <= _DIRECT:
         return b.matmul(x, _table(b, length, length, length, x))

@@ -1,4 +1,4 @@
-"""Resizing one axis: which elements each result reads, and with what weights. The host finds both in float64."""
+"""Resizing one axis: which elements each result reads, and with what weights, found in float64."""
 
 from __future__ import annotations
 

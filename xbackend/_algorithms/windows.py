@@ -60,7 +60,7 @@ def windows(b: Backend, x: Tensor, axis: int, window: Window, at: int) -> Tensor
 
 
 def overlap_add(b: Backend, x: Tensor, axis: int, window: Window, length: int) -> Tensor:
-    """The transpose of `windows`, for taps at `axis` and windows at the next. It gives an axis of `length`."""
+    """The transpose of `windows`, for taps at `axis` and windows at the next, onto an axis of `length`."""
     before, (taps, count, *after) = tuple(x.shape[:axis]), x.shape[axis:]
     zeros, dtype = b.zeros((*before, length, *after), dtype=b.dtype(x)), b.dtype(x)
     values = b.reshape(x, (*before, taps * count, *after))

@@ -1,7 +1,8 @@
 """The Array: a tensor whose operators and indexing go through a backend.
 
-A write never shows in another Array. One that may share another's memory holds a *loan* from it, and an Array is
-written in place only while it has no loans and none of its own is alive. Otherwise it first gets new memory.
+A write never shows in another Array. One that may share another's memory holds a *loan* from it, and an Array
+is written in place only while it has no loans and none of its own is alive. Otherwise it first gets new
+memory.
 """
 
 from __future__ import annotations
@@ -66,7 +67,7 @@ class Array(Wrapper):
         """The loans for an Array that may share this one's memory."""
         if self._loans:
             return self._loans
-        loan = self._lent and self._lent()
+        loan = None if self._lent is None else self._lent()
         if loan is None:
             loan = _Loan()
             self._lent = weakref.ref(loan)
@@ -288,7 +289,7 @@ _UNARY = {"neg": "negative", "pos": "positive", "abs": "abs", "invert": "bitwise
 
 
 def array_type(b: Backend) -> type[Array]:
-    """Each backend has a class of its own, whose operators hold its ops: a tiny `x + y` can spare no look-up."""
+    """Each backend has a class whose operators hold its ops: a tiny `x + y` can spare no look-up."""
     kind: type[Array] = type("Array", (Array,), {"_b": b, "__doc__": Array.__doc__})
     methods = {name: _binary(kind, op) for name, op in (_ARITHMETIC | _COMPARISONS).items()}
     methods |= {f"r{name}": _binary(kind, op, reflected=True) for name, op in _ARITHMETIC.items()}

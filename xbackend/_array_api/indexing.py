@@ -1,4 +1,4 @@
-"""The keys that loops use most, without the cost of `getitem`'s general form. Each gives None for any other."""
+"""The keys that loops use most, without the cost of the general form. Any other key gives None."""
 
 from __future__ import annotations
 

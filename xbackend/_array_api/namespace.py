@@ -95,7 +95,8 @@ class _Conversions:
     ) -> Array:
         """An Array of a number, nested lists, a NumPy array, or any framework's tensor or Array.
 
-        It holds this framework's tensor as it is. The first write then copies it, so that yours doesn't change.
+        It holds this framework's tensor as it is. The first write then copies it, so that yours doesn't
+        change.
         """
         kind, b, name = self._kind, self._b, name_of(dtype)
         require_device(b, device)

@@ -1,4 +1,4 @@
-"""The standard's results at infinities, NaN and complex zeros, where the ops' contracts differ or leave them open."""
+"""The standard's results at infinities, NaN and complex zeros, where the ops' contracts are others."""
 
 from __future__ import annotations
 
@@ -30,6 +30,17 @@ def _shifted(z: np.ndarray, by: float) -> np.ndarray:
     return z
 
 
+def _sign(b: Backend, x: Tensor) -> Tensor:
+    """The op leaves open which zero it gives."""
+    return b.add(b.sign(x), False)
+
+
+def _tanh(z: np.ndarray) -> np.ndarray:
+    out = np.array(np.tanh(z))
+    out.imag = np.where(np.isinf(z.real), np.copysign(0, z.imag), out.imag)
+    return out
+
+
 def _like_c99(name: str, exact: Kernel, b: Backend, x: Tensor) -> Tensor:
     """The standard's complex special cases are C99's, which NumPy follows and no framework does."""
     out = getattr(b, name)(x)
@@ -42,15 +53,22 @@ def _like_c99(name: str, exact: Kernel, b: Backend, x: Tensor) -> Tensor:
 
 
 _COMPLEX_FUNCTIONS: dict[str, Kernel] = {
-    **{name: getattr(np, name) for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{
+        name: getattr(np, name) for name in ("abs", "exp", "log", "sqrt", "sin", "cos", "tan", "sinh", "cosh")
+    },
     **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    # NumPy's own forms of these two depart from the standard.
+    # NumPy's own forms of these depart from the standard.
+    "tanh": _tanh,
     "expm1": lambda z: _shifted(np.exp(z), -1),
     "log1p": lambda z: np.log(_shifted(z, 1)),
 }
 # Each takes the backend, and then the op's arguments.
 _OWN_FORMS: dict[str, Kernel] = by_op(
-    {"floor_divide": _floor_divide, **{name: partial(_like_c99, name, exact) for name, exact in _COMPLEX_FUNCTIONS.items()}}
+    {
+        "floor_divide": _floor_divide,
+        "sign": _sign,
+        **{name: partial(_like_c99, name, exact) for name, exact in _COMPLEX_FUNCTIONS.items()},
+    }
 )
 
 

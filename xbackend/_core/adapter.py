@@ -76,7 +76,7 @@ class Tensors:
         return np.array(x)
 
     def _for_dlpack(self, x: Tensor) -> Any:
-        """An object with the values of `x` and a `__dlpack__`: `x` itself, if its memory can be handed out."""
+        """An object with the values of `x` and a `__dlpack__`: `x` itself, if it can lend its memory."""
         return self.to_host(x)
 
     def _peek(self, x: Tensor) -> np.ndarray | None:
@@ -140,7 +140,7 @@ class Differentiation(Identity):
         return True
 
     def _may_be_saved(self) -> bool:
-        """Whether a gradient that is being taken may hold on to any tensor, which a write must then leave alone."""
+        """Whether a gradient being taken may hold any tensor, which a write must then leave alone."""
         return False
 
 

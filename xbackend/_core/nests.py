@@ -1,6 +1,7 @@
 """Nests: a tensor, a number, None, or dicts, lists, tuples and dataclasses of nests.
 
-A dataclass is a nest if it holds a tensor. Its fields that hold none are no part of the nest, and stay as they are.
+A dataclass is a nest if it holds a tensor. Its fields that hold none are no part of the nest, and stay as
+they are.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ Nest: TypeAlias = Any
 
 
 class Wrapper:
-    """Stands for one tensor, which is its slot in a nest. To `tree_map` and `tree_leaves` it is a leaf itself."""
+    """Stands for one tensor, which is its slot in a nest. To the public functions it is a leaf."""
 
     def _opened(self) -> Any:
         raise NotImplementedError

@@ -49,6 +49,36 @@ def nan_to_num(
     )
 
 
+def resized(
+    x: Tensor, size: Any, factors: Sequence[Any], mode: str, aligned: Any, antialias: bool
+) -> OpCall | None:
+    """A kernel gets the size, or the factors that decide where its pixels lie, or both."""
+    has_factors = len(factors) == x.ndim - 2 and all(factors)
+    given = (None, tuple(factors)) if has_factors else (size, None)
+    return (
+        None
+        if aligned and antialias
+        else OpCall("interpolate", (x, *given, mode, aligned or None, None, antialias))
+    )
+
+
+def batch_norm(
+    b: Backend, x: Tensor, mean: Any, var: Any, weight: Any, bias: Any, training: bool, eps: float
+) -> OpCall:
+    """Only y is the kernel's: the running statistics change in place, by each framework's own rule."""
+    if training:
+        mean = var = b.ones((x.shape[1],), dtype=b.dtype(x))
+    return OpCall(
+        "batch_norm",
+        (x, mean, var, weight, bias, training, 0.0, eps),
+        from_framework=lambda out: (out[0], mean, var),
+    )
+
+
+def real_signal(x: Tensor, axes: Sequence[int], length: int, norm: str) -> OpCall:
+    return OpCall("irfftn", (x, (*[x.shape[axis] for axis in axes[:-1]], length), tuple(axes), norm))
+
+
 def position(op: str, x: Tensor, axis: int | None, keepdims: bool) -> OpCall:
     return OpCall(op, (x, axis if x.ndim else None, keepdims))
 

@@ -190,7 +190,8 @@ class Attention:
 
         The pairs are (i, i + D/2), or neighbours with `interleaved`. `offset` is a number, or one per batch
         row. The angles are computed in float32 or better. `frequencies`, D/2 of them in radians per position,
-        replace the powers of `base`, and `positions` of shape (T,) or (B, T) replace t. Neither has a gradient.
+        replace the powers of `base`, and `positions` of shape (T,) or (B, T) replace t. Neither has a
+        gradient.
         """
         turns = angles(self, self.dtype(x), x.shape, base, offset)
         return _turned(self, x, self.cos(turns), self.sin(turns), interleaved)
@@ -242,8 +243,8 @@ class Attention:
         aligns bottom right, as decoding needs, and combines with a mask. A fully masked row gives zeros.
         A masked key doesn't touch the result, whatever it holds; its value must be finite.
 
-        With `window`, attention is causal, and a query sees only that many keys, of which its own is the last.
-        With `softcap`, a score s becomes softcap × tanh(s / softcap) before the mask is applied.
+        With `window`, attention is causal, and a query sees only that many keys, of which its own is the
+        last. With `softcap`, a score s becomes softcap × tanh(s / softcap) before the mask is applied.
         """
         return _attend(self, q, k, v, mask, causal, scale)
 
@@ -272,12 +273,12 @@ class Attention:
         if softcap is None and window is not None and window >= k.shape[2]:
             return self.attention(q, k, v, mask, True, scale)
 
-        def attend(*block: Any) -> Tensor:
+        def attend(q: Tensor, k: Tensor, v: Tensor, mask: Any) -> Tensor:
             if softcap is None:
-                return self.attention(*block, False, scale)
-            return self._capped_attention(*block, scale, softcap)
+                return self.attention(q, k, v, mask, False, scale)
+            return self._capped_attention(q, k, v, mask, scale, softcap)
 
-        # A key's gradient has a term for each block that sees it: two of a window's length, or else any number.
+        # A key's gradient has a term for each block that sees it: two at most, in a window.
         size = max(_BLOCK_OF_QUERIES, window if window and softcap is None else 0)
         if softcap is not None:
             q, k, v = (self._cast(x, _dtypes.promote(dtype, "float32")) for x in (q, k, v))
@@ -289,7 +290,13 @@ class Attention:
         ANALYTIC, FLOATING, operands=("q", "k", "v"), example=Example(_HEADS, _HEADS, _HEADS, None, 1.0, 2.0)
     )
     def _capped_attention(
-        self: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float, softcap: float
+        self: Backend,
+        q: Tensor,
+        k: Tensor,
+        v: Tensor,
+        mask: Tensor | None,
+        scale: float | None,
+        softcap: float,
     ) -> Tensor:
         """One block of `attention` with a `softcap`."""
         return _attend(self, q, k, v, mask, False, scale, softcap)

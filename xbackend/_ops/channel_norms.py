@@ -75,19 +75,19 @@ class ChannelNorms:
         momentum: float = 0.1,
         eps: float = 1e-5,
     ) -> BatchNormResult:
-        """y = (x − mean) / √(var + eps) × weight + bias in each channel of `x` (N, C, ...), and the new running statistics.
+        """(x − mean) / √(var + eps) × weight + bias by channel of `x` (N, C, ...), and new statistics.
 
-        It uses the running ones, and gives them back as they are. If `training` it uses the batch's, and moves
-        the running ones by `momentum` towards the batch's mean and unbiased variance; with none, it gives those.
-        No argument changes, and the statistics have no gradient. Σx² must fit in float32, as for `layer_norm`.
+        It uses the running ones, and gives them back as they are. If `training` it uses the batch's, and
+        moves the running ones by `momentum` towards the batch's mean and unbiased variance; with none, it
+        gives those. No argument changes, and the statistics have no gradient. Σx² must fit in float32, as for
+        `layer_norm`.
         """
         axes, count = (0, *range(2, x.ndim)), math.prod(x.shape) // x.shape[1]
         mean = self.mean(self.stop_gradient(x), axis=axes) if training else running_mean
         centred = self.subtract(x, per_channel(self, mean, x))
         if training:
             # What rounding left of the mean would be summed over every pixel in the weight's gradient.
-            rest = self.mean(centred, axis=axes)
-            mean, centred = self.add(mean, rest), self.subtract(centred, per_channel(self, rest, x))
+            centred = self.subtract(centred, self.mean(centred, axis=axes, keepdims=True))
         var = self.mean(self.square(centred), axis=axes) if training else running_var
         gain = self.divide(1 if weight is None else weight, self.sqrt(self.add(var, eps)))
         y = _channels_scaled(self, centred, gain, bias)
@@ -117,7 +117,7 @@ class ChannelNorms:
         bias: Tensor | None = None,
         eps: float = 1e-5,
     ) -> Tensor:
-        """`layer_norm` over each group of channels of each sample of `x` (N, C, ...), then × weight + bias by channel."""
+        """`layer_norm` over each sample's groups of channels of `x` (N, C, ...), then × weight + bias."""
         groups = self.reshape(x, (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups))
         return _channels_scaled(
             self, self.reshape(self.layer_norm(groups, eps=eps), tuple(x.shape)), weight, bias

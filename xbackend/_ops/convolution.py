@@ -198,7 +198,8 @@ class Convolution:
     ) -> Tensor:
         """The transpose of `conv2d`, for `x` (N, C, H, W) and `weight` (C, O / groups, H, W), plus `bias`.
 
-        `padding` is cut from both ends of each axis of the result, and `output_padding` is added to the far one.
+        `padding` is cut from both ends of each axis of the result, and `output_padding` is added to the far
+        one.
         """
         return _convolve_transposed(self, x, weight, bias, stride, padding, output_padding, groups, dilation)
 

@@ -1,7 +1,7 @@
 """Fourier transforms: the standard's `fft` extension, and `stft`.
 
-A complex result is complex64, or complex128 for 64-bit parts. With NaN or inf in a signal, its whole transform
-is unspecified.
+A complex result is complex64, or complex128 for 64-bit parts. With NaN or inf in a signal, its whole
+transform is unspecified.
 """
 
 from __future__ import annotations
@@ -95,7 +95,12 @@ def _stft(
     require(0 < taps <= n_fft and hop > 0, "needs 0 < win_length ≤ n_fft, and a positive hop_length")
     require(window is None or tuple(window.shape) == (taps,), f"window must have the shape ({taps},)")
     require(is_real or not onesided, "a complex signal has no one-sided transform")
-    modes = {"reflect": "reflect", "constant": "constant", "replicate": "edge", "circular": "wrap"}
+    modes: dict[str, Any] = {
+        "reflect": "reflect",
+        "constant": "constant",
+        "replicate": "edge",
+        "circular": "wrap",
+    }
     require(pad_mode in modes, f"pad_mode must be one of {', '.join(modes)}, not {pad_mode!r}")
     x, onesided = _in_working_dtype(b, x, real=is_real), is_real if onesided is None else onesided
     window = b.ones(taps, dtype=b.dtype(x)) if window is None else b._cast(window, b.dtype(x))
@@ -196,7 +201,7 @@ class Fourier:
     def fftn(
         self: Backend, x: Tensor, *, s: Lengths = None, axes: Lengths = None, norm: Norm = "backward"
     ) -> Tensor:
-        """`fft` along each of `axes`, by default all, at the lengths `s`. A length of −1 is the axis's own."""
+        """`fft` along each of `axes`, by default all, at the lengths `s`, where −1 is the axis's own."""
         return _along_each(self.fft, x, axes, norm)
 
     @_declared(_transform, "complex")
@@ -265,9 +270,9 @@ class Fourier:
     ) -> Tensor:
         """The `fft` of each frame of `x` (..., samples) times `window`, as (..., frequencies, frames).
 
-        Frames are `n_fft` long and `hop_length` apart, by default n_fft // 4. A shorter window is centred in the
-        frame. `center` pads the signal by n_fft // 2 at each end. A real signal's result is `onesided`, as
-        `rfft`'s, unless that is False. Without `return_complex`, a last axis holds the two parts.
+        Frames are `n_fft` long and `hop_length` apart, by default n_fft // 4. A shorter window is centred in
+        the frame. `center` pads the signal by n_fft // 2 at each end. A real signal's result is `onesided`,
+        as `rfft`'s, unless that is False. Without `return_complex`, a last axis holds the two parts.
         """
         assert hop_length is not None and win_length is not None
         spare = n_fft - win_length

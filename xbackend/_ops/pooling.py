@@ -148,10 +148,10 @@ class Pooling:
         dilation: Shape = 1,
         ceil_mode: bool = False,
     ) -> Tensor:
-        """The largest element of each window of `x` (N, C, H, W), or NaN if it holds one. The padding is −inf.
+        """The largest element of each window of `x` (N, C, H, W), or its NaN. The padding is −inf.
 
-        `stride` is `kernel_size` by default. With `ceil_mode` a last window may overhang, unless it would start in
-        the padding.
+        `stride` is `kernel_size` by default. With `ceil_mode` a last window may overhang, unless it would
+        start in the padding.
         """
         return _pooled(self, x, self.max, -math.inf, kernel_size, stride, padding, dilation, ceil_mode)
 

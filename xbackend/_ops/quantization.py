@@ -1,7 +1,8 @@
 """Weights of 4 or 8 bits, in MLX's affine format.
 
 Each group of `group_size` neighbours in a row has a scale and a bias, and an element is level × scale + bias.
-The levels fill 32-bit words from the low bits up. Words are uint32, or int32 where a framework has no such dtype.
+The levels fill 32-bit words from the low bits up. Words are uint32, or int32 where a framework has no such
+dtype.
 """
 
 from __future__ import annotations
@@ -58,7 +59,7 @@ def _width(b: Backend, packed: Tensor, scales: Tensor, biases: Tensor, group_siz
     fits = tuple(scales.shape) == tuple(biases.shape) == (*packed.shape[:-1], width / group_size)
     require(
         fits,
-        f"scales and biases don't fit packed {tuple(packed.shape)} at group_size={group_size} and bits={bits}",
+        f"the scales don't fit packed {tuple(packed.shape)} at group_size={group_size} and bits={bits}",
     )
     return width
 
@@ -119,7 +120,7 @@ def _linear_gradient(
     of_x, of_scales, of_biases = b.zeros_like(rows), [], []
     for start, words, *factors in _row_blocks(b, x, packed, scales, biases):
         part = b._slice(slopes, 1, start, start + words.shape[0])
-        of_x = b.add(of_x, b.matmul(part, b.dequantize(words, *factors, group_size, bits)))
+        of_x = b.add(of_x, b.matmul(part, b.dequantize(words, factors[0], factors[1], group_size, bits)))
         levels = _levels(b, words, factors[0], group_size, bits)
         of_weight = b.reshape(b.matmul(b.matrix_transpose(part), rows), tuple(levels.shape))
         of_scales.append(b.sum(b.multiply(of_weight, levels), axis=-1))
@@ -143,10 +144,10 @@ class Quantization:
         example=Example(Sample(2, 32), 32),
     )
     def quantize(self: Backend, w: Tensor, group_size: int = 64, bits: int = 4) -> QuantizeResult:
-        """The finite matrices `w` as words of levels, and each group's scale and bias, as `mx.quantize` chooses them.
+        """The finite matrices `w` as words of levels, with the scales and biases of `mx.quantize`.
 
-        A group's element of the largest size is its bias, and 0 is a level's value where the group spans it. So an
-        element is off by at most one scale. `group_size` is 32, 64 or 128, and `bits` 4 or 8.
+        A group's element of the largest size is its bias, and 0 is a level's value where the group spans it.
+        So an element is off by at most one scale. `group_size` is 32, 64 or 128, and `bits` 4 or 8.
         """
         (*stack, width), top = w.shape, 2**bits - 1
         groups = self.reshape(w, (*stack, width // group_size, group_size))
@@ -174,7 +175,7 @@ class Quantization:
     def dequantize(
         self: Backend, packed: Tensor, scales: Tensor, biases: Tensor, group_size: int = 64, bits: int = 4
     ) -> Tensor:
-        """The matrices that `quantize`'s results stand for, in the dtype of the scales. `packed` may be int32."""
+        """The matrices that `quantize`'s results stand for, in the scales' dtype. `packed` may be int32."""
         scaled = self.multiply(_levels(self, packed, scales, group_size, bits), self.expand_dims(scales, -1))
         out = self.add(scaled, self.expand_dims(biases, -1))
         return self.reshape(out, (*scales.shape[:-1], scales.shape[-1] * group_size))
@@ -197,12 +198,16 @@ class Quantization:
         bits: int = 4,
         bias: Tensor | None = None,
     ) -> Tensor:
-        """`linear` with a quantized weight of shape (out, in). The dense matrix is never kept, nor for the gradient.
+        """`linear` with a quantized weight of shape (out, in). The dense matrix is never kept.
 
         Next to NaN or inf in `x`, which of the two a result is, is unspecified.
         """
         blocks = _row_blocks(self, x, packed, scales, biases)
         out = self.concat(
-            [self.linear(x, self.dequantize(*parts, group_size, bits)) for _, *parts in blocks], axis=-1
+            [
+                self.linear(x, self.dequantize(words, scale, offset, group_size, bits))
+                for _, words, scale, offset in blocks
+            ],
+            axis=-1,
         )
         return out if bias is None else self.add(out, bias)

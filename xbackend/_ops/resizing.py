@@ -87,11 +87,12 @@ class Resizing:
         recompute_scale_factor: bool | None = None,
         antialias: bool = False,
     ) -> Tensor:
-        """`x` (N, C, ...) resized to `size`, or to ⌊length × `scale_factor`⌋, along its one to three axes of pixels.
+        """`x` (N, C, ...) with its one to three axes of pixels at `size`, or ⌊length × `scale_factor`⌋.
 
         With f for `scale_factor`, or else the ratio of the sizes, result i is pixel ⌊i / f⌋ for "nearest" and
         ⌊(i + ½) / f⌋ for "nearest-exact". "area" is `adaptive_avg_pool2d`. The others blend the pixels around
-        (i + ½) / f − ½, a place that may be rounded to float32; next to NaN or inf their result is unspecified.
+        (i + ½) / f − ½, a place that may be rounded to float32; next to NaN or inf their result is
+        unspecified.
         """
         sizes = as_tuple(size) if scale_factor is None else scaled_size(x, as_tuple(scale_factor))
         if mode == "area":

@@ -210,8 +210,9 @@ class Storage:
     def load(self: Backend, path: str | os.PathLike[str], *, keys: Iterable[str | int] | None = None) -> Nest:
         """The nest that `save` wrote, named tuples as tuples and dataclasses as dicts.
 
-        Any other safetensors file gives a dict. A quantized weight's words are int32 where there is no uint32.
-        `path` may be a sharded checkpoint's folder or index. With `keys`, only those of the dict are read.
+        Any other safetensors file gives a dict. A quantized weight's words are int32 where there is no
+        uint32. `path` may be a sharded checkpoint's folder or index. With `keys`, only those of the dict are
+        read.
         """
         if isinstance(keys, str):
             raise TypeError(f"load: keys must be a list of names, such as [{keys!r}]")

@@ -45,21 +45,22 @@ class Transforms:
     def vmap(self: Backend, fn: Kernel, in_axes: Any = 0, out_axes: Any = 0) -> Kernel:
         """`fn` on each slice of its arguments along `in_axes`, with its results stacked along `out_axes`.
 
-        Each is one axis for all tensors, or a tuple with an entry for each argument or result, which may be a nest.
-        None leaves an argument whole, as keywords are. `fn` may be called any number of times.
+        Each is one axis for all tensors, or a tuple with an entry for each argument or result, which may be a
+        nest. None leaves an argument whole, as keywords are. `fn` may be called any number of times.
         """
         _require_function(fn, "vmap")
         return lambda *args, **keywords: mapped(self, fn, in_axes, out_axes, *args, **keywords)
 
     def _vectorized(self: Backend, fn: Kernel, stacks: list[Tensor]) -> list[Tensor] | None:
-        """The framework's own `vmap` of a flat `fn` along the first axes; None where that may not be right."""
+        """The framework's own `vmap` of a flat `fn` along the first axes; None where it may be wrong."""
         return None
 
     @utility(Example(OpOf("sum")))
     def checkpoint(self: Backend, fn: Kernel) -> Kernel:
         """`fn`, whose gradient computes its intermediate tensors again and so need not keep them.
 
-        Pass its parameters as arguments: a tensor in its closure gets the right gradient, but may save no memory.
+        Pass its parameters as arguments: a tensor in its closure gets the right gradient, but may save no
+        memory.
         """
         _require_function(fn, "checkpoint")
 
@@ -80,8 +81,8 @@ class Transforms:
     def compile(self: Backend, fn: Kernel) -> Kernel:
         """`fn` under the framework's compiler, or as it is where there is none, and in a mode.
 
-        It must depend on nothing that changes but its arguments. Once compiled, bad ids and matrices give NaN and
-        not an error.
+        It must depend on nothing that changes but its arguments. Once compiled, bad ids and matrices give NaN
+        and not an error.
         """
         _require_function(fn, "compile")
         return fn if self.mode else self._compiled(fn)
@@ -91,7 +92,7 @@ class Transforms:
 
     @utility(Example(OpOf("square"), VECTOR))
     def jacobian(self: Backend, fn: Kernel, x: Tensor) -> Tensor:
-        """The derivative of each element of the real tensor `fn(x)` by each of `x`, with the result's axes first."""
+        """The derivative of each element of the real `fn(x)` by each of `x`, the result's axes first."""
         return _jacobian(self, fn, x, "jacobian")
 
     @utility(Example(OpOf("square"), VECTOR))

@@ -58,9 +58,21 @@ def links_of(
         return [leading, (rank - 1, None), (rank - 1,)][: len(shapes)]
     if op in ("layer_norm", "rms_norm"):
         return [leading, *whole[1:]]
-    if op == "conv2d":
-        channels = 1 if options.get("groups", 1) == 1 else None
-        return [(0, None, None, None), (channels, None, None, None), (channels,)][: len(shapes)]
+    if op == "quantized_linear":
+        return [leading, *[(rank - 1, None)] * 3, (rank - 1,)][: len(shapes)]
+    if op == "dequantize":
+        return [leading] * 3
+    if op.startswith("conv"):
+        channels, pixels = 1 if options.get("groups", 1) == 1 else None, (None,) * (rank - 2)
+        weight = (None, channels) if "transpose" in op else (channels, None)
+        return [(0, None, *pixels), (*weight, *pixels), (channels,)][: len(shapes)]
+    if "pool" in op or op == "interpolate":
+        return [(0, 1, *[None] * (rank - 2))]
+    if op == "group_norm":
+        return [(0, *[None] * (rank - 1)), *whole[1:]]
+    if "fft" in op and (not op.endswith("n") or options.get("axes")):
+        transformed = np.atleast_1d(options.get("axes", options.get("axis", -1))) % rank
+        return [tuple(None if axis in transformed else axis for axis in range(rank))]
     if op == "embedding":
         return [(None, rank - 1), tuple(range(rank - 1))]
     if op == "cross_entropy" and rank:

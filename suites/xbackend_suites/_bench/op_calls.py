@@ -9,20 +9,34 @@ from .. import _ops  # noqa: F401 (fills DECLARATIONS)
 from .._model.call import Call
 from .._model.inputs import Input
 from .._model.op import CASE_DTYPE, DECLARATIONS, Sample, sample
+from .._ops.channel_norms import RUNNING
 
 # These hold no kernel, or are timed by `bench model`.
-_NOT_TIMED = ("autodiff", "conversion", "datatypes", "storage", "training")
+_NOT_TIMED = ("autodiff", "conversion", "datatypes", "storage", "training", "transforms")
 _TOKENS, _WIDTH, _VOCABULARY = 512, 1024, 32768
 
 _ACTIVATIONS = {"b": 1, "m": _TOKENS, "n": _WIDTH, "k": _WIDTH, "p": _WIDTH}
 _MATRICES = {"b": 8, "m": 64, "n": 128, "k": 64}
 _HEADS = {"b": 1, "h": 8, "t": _TOKENS, "s": _TOKENS, "d": 64}
 _LOGITS = {"b": 1, "m": 16, "n": _VOCABULARY}
+_SIGNALS = {"b": 2, "k": 128, "m": 128, "n": 1500}
+_IMAGES = {"b": 4, "k": 32, "m": 32, "p": 32, "n": 32}
 _SIZES = {
     **dict.fromkeys(("attention", "rope"), _HEADS),
     **dict.fromkeys(("argmax", "top_k", "categorical", "cross_entropy", "log_softmax"), _LOGITS),
     **dict.fromkeys(("diagonal", "trace", "outer", "vector_norm", "matrix_norm"), _ACTIVATIONS),
-    "conv2d": {"b": 4, "k": 32, "m": 32, "p": 32, "n": 32},
+    **dict.fromkeys(("conv2d", "conv_transpose2d"), _IMAGES),
+    **dict.fromkeys(("conv1d", "conv_transpose1d"), _SIGNALS),
+    **dict.fromkeys(("max_pool1d", "avg_pool1d"), _SIGNALS),
+    **dict.fromkeys(
+        ("max_pool2d", "avg_pool2d", "adaptive_avg_pool2d", "interpolate", "batch_norm"),
+        _IMAGES | {"k": 64, "p": 56, "n": 56},
+    ),
+    **{op: {"b": 1, "m": 4096} for op in ("quantize", "dequantize")},
+    "conv3d": _IMAGES | {"k": 16, "m": 16},
+    "group_norm": {"b": 4, "m": 128, "n": 128},
+    "quantized_linear": {"b": 1, "m": 16, "n": 4096},
+    "stft": {"b": 1, "n": 160_000},
     "cross": {"b": 1, "m": 2**17},
     "embedding": {"n": 8192, "d": 512, "b": 1, "t": _TOKENS},
     "index_add": {"n": 8192, "m": 512, "p": _TOKENS},
@@ -49,6 +63,11 @@ def _own_samples(shape: tuple[int, int]) -> dict[str, Sample]:
         "rope": sample("bhtd"),
         "categorical": sample("mn", seed=3),
         "dropout": sample("mn", 0.5, seed=3),
+        "getitem": Sample(Input("mn"), "1:,::2"),
+        "setitem": Sample(Input("mn"), Input("n"), "1"),
+        **dict.fromkeys(("irfft", "hfft"), sample("bmn")),
+        "stft": sample("bn", 400, hop_length=160, pad_mode="constant"),
+        "batch_norm": sample("bkpn", *RUNNING, "k", "k"),
         "top_k": sample("bmn", 50),
         "slice_update": sample("bhsd", "bh1d", 3, 2),
     }

@@ -35,10 +35,16 @@ def _drawn(op: str, dtype: str, quick: bool) -> ConcreteCall:
     return ConcreteCall.draw(model_call(op, dtype, quick=quick))
 
 
+def _op(b: xb.Backend, concrete: ConcreteCall) -> Callable[..., Any]:
+    """A call holds a key as text, which only its declaration reads."""
+    name, spelling = concrete.call.op, concrete.call.spec.call
+    return partial(spelling, b) if spelling and name in ("getitem", "setitem") else getattr(b, name)
+
+
 def _forward(b: xb.Backend, concrete: ConcreteCall, tensors: list[Any]) -> Callable[[], Any]:
     args, kwargs = concrete.arguments(tensors)
     if concrete.call.op != "slice_update":
-        return partial(getattr(b, concrete.call.op), *args, **kwargs)
+        return partial(_op(b, concrete), *args, **kwargs)
     cache, *rest = args
 
     def write_to_cache() -> Any:
@@ -50,8 +56,12 @@ def _forward(b: xb.Backend, concrete: ConcreteCall, tensors: list[Any]) -> Calla
 
 
 def _gradient(b: xb.Backend, concrete: ConcreteCall, tensors: list[Any]) -> Callable[[], Any]:
-    op = getattr(b, concrete.call.op)
-    floating = [at for at, operand in enumerate(concrete.operands) if operand.dtype in INEXACT]
+    op = _op(b, concrete)
+    floating = [
+        at
+        for at, operand in enumerate(concrete.operands)
+        if operand.dtype in INEXACT and not operand.source.frozen
+    ]
 
     def results(*primals: Any) -> list[Any]:
         given = dict(zip(floating, primals, strict=True))

@@ -1,6 +1,7 @@
 """`xbackend bench overhead`: what the library costs over the bare framework."""
 
 import importlib
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -20,7 +21,8 @@ CONFIGS = (Config(width=64, batch=8, length=32), Config(width=128, batch=8, leng
 QUICK_CONFIGS = (Config(width=16, batch=2, length=8),)
 
 _NOTE = (
-    "float32. MLX's calls include mx.eval. A step is the forward pass, the backward pass and AdamW for a "
+    "float32. MLX's calls include mx.eval. An operator's xbackend column is b.array_api's. "
+    "A step is the forward pass, the backward pass and AdamW for a "
     "2-layer transformer: bare, with the framework's own layers and optimizer, uncompiled; "
     "through xbackend with donate=True."
 )
@@ -42,6 +44,34 @@ def prepare_op(b: xb.Backend, op: str, *, bare: bool) -> Measurement:
             raise WrongResult(f"{op} doesn't match NumPy's")
 
     function = _bare_module(b).bare_op(b, op) if bare else getattr(b, op)
+    return Measurement(_bare_module(b).timed_call(function, x, y), check, synchronize_each=False)
+
+
+def _write(x: Any, y: Any) -> Any:
+    x[1, 2, 3] = 1.0
+    return x
+
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "x + y": lambda x, y: x + y,
+    "x[1:3]": lambda x, y: x[1:3],
+    "x[1, 2, 3] = 1.0": _write,
+}
+
+
+def prepare_operator(b: xb.Backend, code: str, *, bare: bool) -> Measurement:
+    """The same code on the framework's tensors, or on `b.array_api`'s Arrays."""
+    operands = np.random.default_rng(0).standard_normal((2, 4, 8, 8), dtype=np.float32)
+    x, y = map(b.asarray if bare else b.array_api.asarray, operands)
+    b.synchronize(x, y)
+    operator = OPERATORS[code]
+    expected = operator(*operands.copy())
+
+    def check(result: Any) -> None:
+        if not np.array_equal(b.to_numpy(result), expected):
+            raise WrongResult(f"{code} doesn't match NumPy's")
+
+    function = operator if bare else lambda x, y: operator(x, y).tensor
     return Measurement(_bare_module(b).timed_call(function, x, y), check, synchronize_each=False)
 
 
@@ -73,6 +103,9 @@ def measure(specs: list[str] | None, *, quick: bool, repeats: int, time_limit: f
                 raise UsageError(f"{spec} has no bare code to be compared with; {', '.join(FRAMEWORKS)} have")
             name = bench.name(spec)
             rows += [_row(f"{name}: {op}, 4×8×8", spec, partial(prepare_op, op=op)) for op in OPS]
+            rows += [
+                _row(f"{name}: {code}", spec, partial(prepare_operator, code=code)) for code in OPERATORS
+            ]
             for config in QUICK_CONFIGS if quick else CONFIGS:
                 label = f"{name}: training step, width {config.width}, {config.batch}×{config.length} tokens"
                 rows.append(_row(label, spec, partial(prepare_step, config=config)))

@@ -26,7 +26,7 @@ _DERIVATIVES = (("vjp-of-vjp", "float32"), ("jvp-of-jvp", "complex64"), ("jvp", 
 
 def options_of(sample: Sample) -> tuple[object, ...] | None:
     """What sets a sample's arguments apart, but for their values. None for a sample with a case to make."""
-    if sample.overrides or sample.settings.keys() & {"raises", "at_kink", "convention"}:
+    if sample.overrides or sample.is_alone or sample.settings.keys() & {"raises", "at_kink", "convention"}:
         return None
     given = [at for at, arg in enumerate(sample.args) if arg is not None]
     kinds = {
@@ -40,7 +40,9 @@ def _sizes(base: BaseSample, width: int) -> dict[str, int]:
     """The last axis gets the width, and so do those that ops sum over, if that is affordable."""
     last = [axis for axis in map(str, base.operands[0].shape) if axis in base.axes][-1:] or base.axes[-1:]
     summed = [axis for axis in base.axes if axis in "nkds"]
-    length = width if width <= base.op.longest else 64 if width % 64 == 0 else width // 5
+    length = (
+        width if width <= base.op.longest else min(64 if width % 64 == 0 else width // 5, base.op.longest)
+    )
     most = base.most_distinct if base.op.kinked else _MOST_ELEMENTS
     shorts: tuple[tuple[int, int], ...] = ((2, 3), (2, 2), (2, 1), (1, 1))
     if width == _SINGLE_ROW:

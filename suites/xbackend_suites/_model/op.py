@@ -22,6 +22,7 @@ class Sample:
 
     overrides: Mapping[str, Any] = {}
     is_crossed = False
+    is_alone = False
     is_resizable = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -52,6 +53,11 @@ class Sample:
     def crossed(self) -> "Sample":
         """For a sample that sets all the options: it meets every pair of dtype, view and size."""
         self.is_crossed = True
+        return self
+
+    def alone(self) -> "Sample":
+        """For a sample that has one point to make, where a crossed one has its options meet the rest."""
+        self.is_alone, self.is_resizable = True, False
         return self
 
     def at_this_size(self) -> "Sample":

@@ -40,7 +40,7 @@ def _batch_norm(
             new
             if running_mean is None
             else tuple((1 - momentum) * old + momentum * part for old, part in zip(kept, new, strict=True))
-        )  # type: ignore[assignment]
+        )
     unit = (x - _channels(x, mean)) / np.sqrt(_channels(x, var) + eps)
     return unit * _channels(x, weight, 1) + _channels(x, bias), kept[0] * 1.0, kept[1] * 1.0
 
@@ -97,20 +97,20 @@ OPS = [
         {
             "training": sample("bk3n", *RUNNING, "k", "k", training=True),
             "inference": sample("bkmn", *RUNNING, "k", "k"),
-            "no-statistics": sample("bk5", None, None, "k", "k", training=True).at_this_size(),
+            "no-statistics": sample("bk5", None, None, "k", "k", training=True).alone(),
             "no-weight": sample("bkn", *RUNNING),
             "rows": sample("7k", *RUNNING, "k", "k", training=True),
-            "volumes": sample("bk223", *RUNNING, "k", training=True).at_this_size(),
+            "volumes": sample("bk223", *RUNNING, "k", training=True).alone(),
             "constant-channels": sample(Input("bkn", constant(0.75)), *RUNNING, training=True)
             .only(*FLOATS)
             .value_only()
-            .at_this_size(),
+            .alone(),
             "near-eps": sample(Input("bkn", scaled(normal, 3e-3)), *RUNNING, training=True)
             .only(*FLOATS)
-            .at_this_size(),
+            .alone(),
             "8192-pixels": sample(Input((8, "k", 32, 32), positive), *RUNNING, "k", "k", training=True)
             .only(*MODEL_DTYPES)
-            .at_this_size(),
+            .alone(),
             "one-value": sample("1k", *RUNNING, training=True)
             .raising("ValueError")
             .having(convention="the variance of one value"),

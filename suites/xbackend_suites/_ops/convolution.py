@@ -9,7 +9,7 @@ from .._model.dtypes import FLOATS, Array
 from .._model.inputs import Input
 from .._model.op import Op, Sample, sample
 from .shared.common import MODEL_DTYPES
-from .shared.windows import each_axis, sliding, with_margins
+from .shared.windows import each_axis, last_axes, sliding, with_margins
 
 
 def _convolution(
@@ -26,7 +26,7 @@ def _convolution(
         total = (np.array(weight.shape[2:]) - 1) * dilation * (padding == "same")
         padded = with_margins(x, total // 2, total - total // 2)
     else:
-        padded = with_margins(x, *each_axis(x, padding, padding))
+        padded = with_margins(x, margins := each_axis(x, padding)[0], margins)
     windows = sliding(padded, weight.shape[2:], stride, dilation)
     lengths, depth = windows.shape[2:rank], weight[0].size
     patches = np.moveaxis(windows, 1, rank - 1).reshape(len(x) * math.prod(lengths), groups, depth)
@@ -56,8 +56,8 @@ def _transposed(
     result = np.zeros((*terms.shape[:2], *whole))
     for tap in np.ndindex(weight.shape[2:]):
         starts = tap * dilation
-        result[(..., *map(slice, starts, starts + spans, stride))] += terms[(slice(None), slice(None), *tap)]
-    kept = result[(..., *map(slice, padding, whole - padding))]
+        result[last_axes(starts, starts + spans, stride)] += terms[(slice(None), slice(None), *tap)]
+    kept = result[last_axes(padding, whole - padding)]
     return kept if bias is None else kept + bias.reshape(-1, *[1] * (x.ndim - 2))
 
 
@@ -100,7 +100,7 @@ OPS = [
             "all-options": sample(
                 "b47n", "6232", "6", stride=2, padding=(1, 2), dilation=2, groups=2
             ).crossed(),
-            "same": sample("b277", "m223", padding="same", dilation=(3, 1)).at_this_size(),
+            "same": sample("b277", "m223", padding="same", dilation=(3, 1)).alone(),
         },
     ),
     _declared(
@@ -108,9 +108,9 @@ OPS = [
         {
             "plain": sample("bkn", "mk3", "m", padding=1),
             "stride-past-the-edge": sample("b29", "m23", stride=4, padding=1),
-            "wide-padding": sample("123", "222", padding=3),
-            "depthwise": sample("b3n", "614", groups=3, padding=3),
-            "same": sample("b2n", "m24", padding="same").at_this_size(),
+            "wide-padding": sample("123", "222", padding=3).alone(),
+            "depthwise": sample("b3n", "614", groups=3, padding=3).alone(),
+            "same": sample("b2n", "m24", padding="same").alone(),
             "long-kernel": sample(Input((1, 2, 90)), Input((3, 2, 31)), stride=5).only(*MODEL_DTYPES),
             "80-channels": sample(Input((1, 80, 40)), Input((64, 80, 3)), padding=1).only(*MODEL_DTYPES),
             "kernel-too-large": sample("112", "113").raising("ValueError"),
@@ -121,8 +121,8 @@ OPS = [
         "conv3d",
         {
             "plain": sample("bk2pn", "mk232", "m", padding=(0, 1, 1)),
-            "patches": sample("b3466", "m3233", stride=(2, 3, 3)).at_this_size(),
-            "depthwise": sample("b3344", "31333", groups=3, padding=1).at_this_size(),
+            "patches": sample("b3466", "m3233", stride=(2, 3, 3)).alone(),
+            "depthwise": sample("b3344", "31333", groups=3, padding=1).alone(),
             "bad-channels": sample("b3444", "m4222").raising("ValueError"),
             "all-options": sample(
                 "b434n", "62222", "6", stride=2, padding=(0, 1, 2), dilation=2, groups=2
@@ -134,11 +134,13 @@ OPS = [
         {
             "plain": sample("bkn", "km4", "m", stride=2, padding=1),
             "no-options": sample("b2n", "2m3"),
-            "gaps": sample("b2n", "2m2", stride=3).at_this_size(),
-            "wide-padding": sample("129", "222", padding=3),
-            "output-padding": sample("b2n", "2m3", stride=3, output_padding=2).at_this_size(),
-            "output-padding-by-dilation": sample("b2n", "2m3", dilation=3, output_padding=2).at_this_size(),
-            "bad-output-padding": sample("b2n", "2m3", output_padding=1).raising("ValueError"),
+            "gaps": sample("b2n", "2m2", stride=3).alone(),
+            "wide-padding": sample("129", "222", padding=3).alone(),
+            "output-padding": sample("b2n", "2m3", stride=3, output_padding=2).alone(),
+            "output-padding-by-dilation": sample("b2n", "2m3", dilation=3, output_padding=2).alone(),
+            "bad-output-padding": sample("b2n", "2m3", output_padding=1)
+            .raising("ValueError")
+            .having(convention="any output_padding"),
             "all-options": sample(
                 "b4n", "433", "6", stride=2, padding=1, output_padding=1, groups=2, dilation=2
             ).crossed(),
@@ -149,9 +151,9 @@ OPS = [
         {
             "plain": sample("bkpn", "km32", "m", stride=2, padding=(1, 0)),
             "no-options": sample("b2pn", "2m23"),
-            "gaps": sample("b234", "2m22", stride=3).at_this_size(),
-            "wide-padding": sample("1277", "2222", padding=3),
-            "depthwise": sample("b344", "3144", stride=2, padding=1, groups=3).at_this_size(),
+            "gaps": sample("b234", "2m22", stride=3).alone(),
+            "wide-padding": sample("1277", "2222", padding=3).alone(),
+            "depthwise": sample("b344", "3144", stride=2, padding=1, groups=3).alone(),
             "64-channels": sample(Input((1, 64, 4, 4)), Input((64, 32, 4, 4)), stride=2, padding=1).only(
                 *MODEL_DTYPES
             ),

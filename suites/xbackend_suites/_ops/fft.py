@@ -61,9 +61,9 @@ def _single(name: str) -> Op:
         {
             "plain": plain,
             "default-length": sample("b6"),
-            "first-axis": sample("6n", axis=0).at_this_size(),
-            **{f"n={n}": sample("bn", n=n).at_this_size() for n in (1, 3, 12)},
-            **{norm: sample("b6", norm=norm).at_this_size() for norm in ("ortho", "forward")},
+            "first-axis": sample("6n", axis=0).alone(),
+            **{f"n={n}": sample("bn", n=n).alone() for n in (1, 3, 12)},
+            **{norm: sample("b6", norm=norm).alone() for norm in ("ortho", "forward")},
             **{f"length-{n}": sample(Input((2, n))).only("float32") for n in (400, 1024, 1031)},
             "bad-length": sample("bn", n=0).raising("ValueError"),
             "all-options": sample("bnm", n=7, axis=-2, norm="ortho").crossed(),
@@ -78,9 +78,9 @@ def _multiple(name: str) -> Op:
         {
             "plain": sample("bmn", axes=(-2, -1), **plain),
             "every-axis": sample("346"),
-            "reversed-axes": sample("645", axes=(2, 0)),
-            "own-length": sample("346", s=(-1, 5), axes=(0, 2)),
-            "forward": sample("46", norm="forward"),
+            "reversed-axes": sample("645", axes=(2, 0)).alone(),
+            "own-length": sample("346", s=(-1, 5), axes=(0, 2)).alone(),
+            "forward": sample("46", norm="forward").alone(),
             "image": sample(Input((32, 48))).only("float32"),
             "all-options": sample("bmn", s=(4, 3), axes=(-1, -2), norm="ortho").crossed(),
         },
@@ -150,7 +150,7 @@ def _stft(
 
 
 def _spoilt_frames(x: Array, n_fft: int, return_complex: bool = True, **options: Any) -> Array:
-    spoilt = ~np.isfinite(_frames(x, n_fft, **options)).all(-2, keepdims=True)
+    spoilt: Any = ~np.isfinite(_frames(x, n_fft, **options)).all(-2, keepdims=True)
     return spoilt if return_complex else spoilt[..., None]
 
 
@@ -171,11 +171,11 @@ OPS = [
         "stft",
         _stft,
         {
-            "plain": sample("bn", 8, window=Input("8", positive), pad_mode="constant"),
+            "plain": sample("bn", 4, hop_length=2, window=Input("4", positive), pad_mode="constant"),
             "defaults": sample("b9", 8),
             "odd-frames": sample("9", 5, hop_length=2, center=False),
             **{
-                mode: sample("b9", 6, hop_length=4, pad_mode=mode).at_this_size()
+                mode: sample("b9", 6, hop_length=4, pad_mode=mode).alone()
                 for mode in ("replicate", "circular")
             },
             "speech": sample(Input((1, 1600)), 400, hop_length=160, window=Input((400,), positive)).only(
@@ -185,7 +185,7 @@ OPS = [
             "two-sided": sample("bn", 8, **_FRAMING, onesided=False).crossed(),
             "all-options": sample("b9", 8, **_FRAMING, center=False, onesided=False, return_complex=False)
             .overriding(result=lambda dtype: ("float32", "float64")[dtype in _WIDE])
-            .at_this_size(),
+            .alone(),
         },
         dtypes=INEXACT,
         result=lambda dtype: ("complex64", "complex128")[dtype in _WIDE],

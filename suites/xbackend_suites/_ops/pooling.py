@@ -72,7 +72,7 @@ def _taps(x: Array, kernel_size: Any, *_: Any, **__: Any) -> int:
 
 
 def pool(name: str, reference: Function, samples: dict[str, Sample], **fields: Any) -> Op:
-    shared = {"independent": {"b": 0}, "nonempty": "kpn", "any_rank": False, "longest": 4100}
+    shared: dict[str, Any] = {"independent": {"b": 0}, "nonempty": "kpn", "any_rank": False, "longest": 4100}
     return Op(name, reference, samples, dtypes=FLOATS, **shared, **fields)
 
 
@@ -80,7 +80,7 @@ def _common(pixels: str, fill: Any) -> dict[str, Sample]:
     """`pixels` are the axes before the last."""
 
     def of(last: str, *args: Any, **kwargs: Any) -> Sample:
-        return sample(Input(f"b2{last * len(pixels)}{last}", fill), *args, **kwargs).at_this_size()
+        return sample(Input(f"b2{last * len(pixels)}{last}", fill), *args, **kwargs).alone()
 
     return {
         "plain": sample(Input(f"bk{pixels}n", fill), 3, stride=2, padding=1),
@@ -99,9 +99,7 @@ def _max_samples(pixels: str) -> dict[str, Sample]:
     ones = (1,) * len(pixels)
     return {
         **_common(pixels, distinct),
-        "dilation": sample(
-            Input(f"b2{'7' * len(pixels)}7", distinct), 2, stride=1, dilation=3
-        ).at_this_size(),
+        "dilation": sample(Input(f"b2{'7' * len(pixels)}7", distinct), 2, stride=1, dilation=3).alone(),
         "ties": sample(given(np.reshape([1.0, 1, 0, 2], (1, 1, *ones, 4))), (*ones, 2)).at_kink(),
         "all-options": sample(
             Input(f"b2{'4' * len(pixels)}n", distinct), 3, stride=2, padding=1, dilation=2, ceil_mode=True
@@ -116,8 +114,8 @@ def _avg_samples(pixels: str, **more: Any) -> dict[str, Sample]:
     options: dict[str, Any] = {"stride": 2, "padding": 1, "ceil_mode": True}
     return {
         **_common(pixels, distinct),
-        "without-the-padding": sample(shape, 3, stride=1, padding=1, count_include_pad=False).at_this_size(),
-        "ceil-mode-and-padding": sample(f"b2{'4' * len(pixels)}6", 3, **options).at_this_size(),
+        "without-the-padding": sample(shape, 3, stride=1, padding=1, count_include_pad=False).alone(),
+        "ceil-mode-and-padding": sample(f"b2{'4' * len(pixels)}6", 3, **options).alone(),
         "4096-terms": sample(Input((1, 2, *long), positive), long).only(*MODEL_DTYPES),
         "all-options": sample(shape, 3, **options, count_include_pad=False, **more).crossed(),
     }
@@ -132,7 +130,7 @@ OPS = [
         _max_pool,
         {
             **_max_samples("p"),
-            "pairs": sample(Input("b267", distinct), (2, 3), stride=(1, 2), padding=(0, 1)).at_this_size(),
+            "pairs": sample(Input("b267", distinct), (2, 3), stride=(1, 2), padding=(0, 1)).alone(),
         },
         **_LARGEST,
     ),
@@ -142,7 +140,7 @@ OPS = [
         _avg_pool,
         {
             **_avg_samples("p", divisor_override=5),
-            "divisor": sample("b267", (2, 3), divisor_override=4).at_this_size(),
+            "divisor": sample("b267", (2, 3), divisor_override=4).alone(),
         },
         terms=_taps,
     ),

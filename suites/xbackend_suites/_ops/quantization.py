@@ -92,8 +92,8 @@ def _formats(*leading: Any, rows: str, **more: Any) -> dict[str, Sample]:
     return {
         "plain": sample(*leading, *_weight(rows)),
         "uint32": sample(*leading, *_weight(rows, words="uint32")).only("float32"),
-        "8-bits": sample(*leading, *_weight(rows, bits=8), bits=8).at_this_size(),
-        "groups-of-128": sample(*leading, *_weight(rows, group_size=128), group_size=128).at_this_size(),
+        "8-bits": sample(*leading, *_weight(rows, bits=8), bits=8).alone(),
+        "groups-of-128": sample(*leading, *_weight(rows, group_size=128), group_size=128).alone(),
         "wrong-group-size": sample(*leading, *_weight(rows), group_size=32).raising("ValueError"),
         "all-options": sample(
             *leading, *_weight(rows, group_size=32, bits=8), group_size=32, bits=8, **more
@@ -110,7 +110,7 @@ OPS = [
         _quantized_shapes,
         {
             "plain": sample(Input(("b", *_MATRIX))),
-            "8-bits": sample(Input(_MATRIX), bits=8).at_this_size(),
+            "8-bits": sample(Input(_MATRIX), bits=8).alone(),
             "one-sign": sample(Input(_MATRIX, positive)).only(*FLOATS),
             "zeros": sample(Input(_MATRIX, constant(0))).only("float32", "bfloat16"),
             "equal": sample(Input(_MATRIX, constant(0.75))).only("float32", "bfloat16"),

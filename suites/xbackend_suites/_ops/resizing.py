@@ -112,6 +112,21 @@ _SAME_LENGTH = {
     for mode in ("nearest", "linear", "bilinear", "trilinear")
 }
 
+_RESIZES: dict[str, dict[str, Any]] = {
+    "to-7": {"size": 7},
+    "to-one-pixel": {"size": 1},
+    "by-1.7": {"scale_factor": 1.7},
+    "by-0.7": {"scale_factor": 0.7},
+    "by-1.1": {"scale_factor": 1.1},
+}
+_BLENDS: dict[str, dict[str, Any]] = {
+    "aligned": {"scale_factor": (1.5, 2.0), "align_corners": True},
+    "aligned-to-one-pixel": {"scale_factor": 0.25, "align_corners": True},
+    "antialias": {"size": (2, 3), "antialias": True},
+    "antialias-by-0.5": {"scale_factor": 0.5, "antialias": True},
+    "antialias-larger": {"size": (9, 2), "antialias": True},
+}
+
 OPS = [
     pool(
         "interpolate",
@@ -121,30 +136,18 @@ OPS = [
             "doubled": sample(_IMAGE, scale_factor=2),
             **{
                 f"{mode}-{name}": sample(f"b2{axes}", mode=mode, **options)
-                .at_this_size()
+                .alone()
                 .having(convention=_SAME_LENGTH.get((mode, name)))
                 for mode, axes in (_MODES | {"bilinear": "pn"}).items()
-                for name, options in {
-                    "to-7": {"size": 7},
-                    "to-one-pixel": {"size": 1},
-                    "by-1.7": {"scale_factor": 1.7},
-                    "by-0.7": {"scale_factor": 0.7},
-                    "by-1.1": {"scale_factor": 1.1},
-                }.items()
+                for name, options in _RESIZES.items()
             },
             **{
-                f"{mode}-{name}": sample(_IMAGE, mode=mode, **options).at_this_size()
+                f"{mode}-{name}": sample(_IMAGE, mode=mode, **options).alone()
                 for mode in ("bilinear", "bicubic")
-                for name, options in {
-                    "aligned": {"scale_factor": (1.5, 2.0), "align_corners": True},
-                    "aligned-to-one-pixel": {"scale_factor": 0.25, "align_corners": True},
-                    "antialias": {"size": (2, 3), "antialias": True},
-                    "antialias-by-0.5": {"scale_factor": 0.5, "antialias": True},
-                    "antialias-larger": {"size": (9, 2), "antialias": True},
-                }.items()
+                for name, options in _BLENDS.items()
             },
             "nearest-26-to-22": sample(Input((1, 2, 26)), size=22).only(*MODEL_DTYPES),
-            "nearest-exact-by-3": sample(_IMAGE, scale_factor=3.0, mode="nearest-exact").at_this_size(),
+            "nearest-exact-by-3": sample(_IMAGE, scale_factor=3.0, mode="nearest-exact").alone(),
             "64-from-one-pixel": sample("1211", size=64).only(*MODEL_DTYPES),
             "bilinear-64-from-two-pixels": sample("1222", size=64, mode="bilinear").only(*MODEL_DTYPES),
             "size-aligned": sample(_IMAGE, size=(4, 9), mode="bilinear", align_corners=True).crossed(),
@@ -153,7 +156,7 @@ OPS = [
             ).crossed(),
             "recomputed-aligned": sample(
                 _IMAGE, scale_factor=1.7, mode="bilinear", align_corners=True, recompute_scale_factor=True
-            ).at_this_size(),
+            ).alone(),
             "bad-rank": sample("b2n", size=4, mode="bilinear").raising("ValueError"),
         },
         terms=_terms,

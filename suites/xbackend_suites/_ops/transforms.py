@@ -62,6 +62,12 @@ def _gradients_of_rows(b: xb.Backend, x: Any, w: Any) -> Any:
     return b.vmap(lambda row: b.backward(lambda w: b.sum(b.square(b.multiply(row, w))), w)[1])(x)
 
 
+def _gradients_of_clipping(b: xb.Backend, x: Any, high: Any, seed: Any) -> Any:
+    return b.vjp(b.vmap(lambda x, high: b.clip(x, -9.0 * b.ones_like(x), high), (None, 0)), (x, high), seed)[
+        1
+    ]
+
+
 def _row_of_table(b: xb.Backend, table: Any, ids: Any) -> Any:
     return b.vmap(lambda one: b.embedding(table, one))(ids)
 
@@ -70,7 +76,7 @@ def _product_jacobian(a: Any, x: Any) -> Any:
     return np.einsum("ik,jl->ijkl", a, np.eye(x.shape[1])) * 2 * (a @ x)[:, :, None, None]
 
 
-# A loop takes a step for each element, and a Jacobian has one for each pair.
+# A loop takes a step for each row.
 _LONGEST = 8
 
 OPS = [
@@ -105,6 +111,26 @@ OPS = [
             lambda x, c: x * x * c,
             lambda b, x, c: b.vjp(b.vmap(_with_a_false_rule(b)), (x,), c)[1],
         ),
+        not_equal=(
+            sample("mn", "bn").only("int32"),
+            lambda x, y: x != y[:, None],
+            lambda b, x, y: b.vmap(b.not_equal, (None, 0))(x, y),
+        ),
+        bitwise=(
+            sample("n", "bn").only("int32"),
+            np.bitwise_and,
+            lambda b, x, y: b.vmap(b.bitwise_and, (None, 0))(x, y),
+        ),
+        grouped_weights=(
+            sample("13n", "b311"),
+            lambda x, w: x * w[:, None, :, 0],
+            lambda b, x, w: b.vmap(lambda w: b.conv1d(x, w, groups=3))(w),
+        ),
+        bounds=(
+            sample("n", "bn", "bn").only("float32"),
+            lambda x, high, c: (np.sum(c * (x < high), 0), c * (x > high)),
+            _gradients_of_clipping,
+        ),
         closure=_through_a_closure("vmap"),
         second_derivative=_twice_differentiated("vmap"),
         uneven=(sample("mn", "kn").raising("ValueError"), np.add, lambda b, x, y: b.vmap(b.add)(x, y)),
@@ -126,16 +152,21 @@ OPS = [
     ),
     of_programs(
         "compile",
+        # With no tensor among its arguments, no generator makes more of it.
         values=_compiling(
-            (sample("mn", "mn"), lambda x, w: x**3 * w, lambda b, x, w: b.compile(_weighted_cube(b))(x, w))
+            (
+                Sample(),
+                lambda: np.arange(5.0) ** 3 * 2,
+                lambda b: b.compile(_weighted_cube(b))(b.arange(5.0), b.full((5,), 2.0)),
+            )
         ),
+        not_a_function=(sample("n").raising("TypeError"), np.square, lambda b, x: b.compile(x)(x)),
         closure=_compiling(_through_a_closure("compile")),
     ),
     of_programs(
         "jacobian",
-        _LONGEST,
         matrices=(
-            sample("mk", "kn"),
+            sample("34", "42"),
             _product_jacobian,
             lambda b, a, x: b.jacobian(lambda x: b.square(b.matmul(a, x)), x),
         ),
@@ -143,9 +174,8 @@ OPS = [
     ),
     of_programs(
         "hessian",
-        _LONGEST,
         scalar=(
-            sample("n", "n"),
+            sample("5", "5"),
             lambda x, w: np.diag(6 * x * w),
             lambda b, x, w: b.hessian(lambda x: b.sum(_weighted_cube(b)(x, w)), x),
         ),

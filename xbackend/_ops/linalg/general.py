@@ -47,8 +47,8 @@ class GeneralMatrices:
     def eig(self: Backend, x: Tensor) -> EigResult:
         """The eigenvalues of each matrix, and eigenvectors of length 1 as columns. Both are complex.
 
-        Their order, and the phases of the vectors, may differ between backends. The gradient needs vectors that
-        are independent.
+        Their order, and the phases of the vectors, may differ between backends. The gradient needs vectors
+        that are independent.
         """
 
     @matrix(ITERATION, INEXACT, contract=_eigvals, gradient=factor_gradients.eigvals)

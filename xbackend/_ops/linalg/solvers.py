@@ -178,18 +178,19 @@ class Solvers:
 
     @matrix(ANALYTIC, INEXACT, operands=("b", "factor"), contract=_cholesky_solve)
     def cholesky_solve(self: Backend, b: Tensor, factor: Tensor, upper: bool = False) -> Tensor:
-        """X with A X = b, from A's `cholesky` factor, of which only the lower or the `upper` triangle is read."""
+        """X with A X = b, from A's `cholesky` factor. Only its lower or `upper` triangle is read."""
         lower = adjoint(self, factor) if upper else factor
         return self.solve_triangular(adjoint(self, lower), self.solve_triangular(lower, b), upper=True)
 
     @matrix(ANALYTIC, INEXACT, operands=("a", "b"), contract=_lstsq, returns=LstsqResult)
     def lstsq(self: Backend, a: Tensor, b: Tensor, rtol: float | Tensor | None = None) -> LstsqResult:
-        """The X of least norm among those that minimize ‖a X − b‖, with the rank and the singular values of `a`.
+        """The X of least norm that minimizes ‖a X − b‖, with the rank and the singular values of `a`.
 
-        `b` is as for `solve`, and `rtol` as for `pinv`. The rank and the values have the stack of `a`.
+        `b` is as for `solve`, and `rtol` as for `pinv`. The rank and the values have the stack of `a`, and
+        no gradient.
         """
-        values = self.svdvals(a)
-        rank = self.sum(above_cutoff(self, self.stop_gradient(values), rtol), axis=-1)
+        values = self.svdvals(self.stop_gradient(a))
+        rank = self.sum(above_cutoff(self, values, rtol), axis=-1)
         return LstsqResult(self.matmul(self.pinv(a, rtol=rtol), b), rank, values)
 
     @matrix(ELIMINATION, INEXACT, contract=_inv, gradient=solver_gradients.inv)

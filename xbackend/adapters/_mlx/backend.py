@@ -27,6 +27,7 @@ _NO_KERNEL = re.compile(
     "[Nn]ot (yet )?(implemented|supported)|[Dd]oes not (yet )?support|[Uu]nsupported|Unable to load|NYI"
     "|must have type|must promote to|Only inexact types|[Oo]nly (real )?floating|only supported"
     "|module 'mlx.* has no attribute|Cannot calculate [VJ]|arrays with negative strides"
+    "|Can only handle groups|Only supports floating|No JVP wrt"
 )
 _BAD_MATRIX = re.compile(r"\[Inverse::eval_cpu\]|factorization failed")
 

@@ -8,6 +8,7 @@ from typing import Any
 import mlx.core as mx
 
 from ..._backend import Backend
+from ..._core.layer import release
 from ..._core.op import Kernel, Tensor
 from ..._transforms.flat_call import FlatCall, Form, tensors_in
 from .._shared.nesting import NESTING, mapping
@@ -16,6 +17,9 @@ from .tracing import NO_VALUES, is_tracing
 
 
 def vectorized(fn: Kernel, stacks: list[Tensor]) -> list[Tensor] | None:
+    # Several of its rules are silently wrong, and those of older releases have not been gone through.
+    if release(mx.__version__) < (0, 32, 5):
+        return None
     try:
         with mapping():
             return list(mx.vmap(fn)(*stacks))
@@ -28,7 +32,9 @@ def recomputing(b: Backend, fn: Kernel, *tensors: Tensor) -> list[Tensor]:
     """`mx.checkpoint` takes all that a closure holds as constant."""
     if NESTING.again or NESTING.mapping or not is_tracing():
         return list(fn(*tensors))
-    return with_recomputed_gradient(b, fn, tensors, fn(*map(mx.stop_gradient, tensors)))
+    return with_recomputed_gradient(
+        b, fn, tensors, fn(*map(mx.stop_gradient, tensors)), getattr(mx, "depends", None)
+    )
 
 
 def compiled(b: Backend, fn: Kernel) -> Kernel:

@@ -24,6 +24,7 @@ _NO_KERNEL = re.compile(
     r"is not registered|\(Unimplemented\)|doesn't have any grad ?op|[Nn]ot support|[Uu]nsupported"
     r"|[Oo]nly support|type of data we are trying to retrieve|in list isn't consistent|Can't constructs a"
     r"|data type of '.*' in \w+ must be|module 'paddle.* has no attribute|incompatible array data type"
+    r"|tensor's dtype must be float32 or float64|output_padding should not be greater|can not be None in AREA"
 )
 _BAD_MATRIX = re.compile("is not invertible|decomposition was not successful|singular")
 

@@ -1,4 +1,4 @@
-"""`checkpoint` on Paddle, whose own `recompute` refuses `paddle.grad`. Paddle has no `vmap` that runs eagerly."""
+"""`checkpoint` on Paddle, whose own `recompute` refuses `paddle.grad`."""
 
 from __future__ import annotations
 

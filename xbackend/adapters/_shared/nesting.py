@@ -1,4 +1,4 @@
-"""Which of our transforms are at work: above all, whether the gradient being taken will be differentiated again."""
+"""Which of our transforms are at work: above all, whether a gradient will be differentiated again."""
 
 from __future__ import annotations
 
@@ -37,6 +37,10 @@ def mapping() -> Iterator[None]:
         yield
     finally:
         NESTING.mapping = before
+
+
+def is_mapping(*_: object) -> bool:
+    return NESTING.mapping
 
 
 def is_differentiating(*_: object) -> bool:

@@ -1,4 +1,4 @@
-"""Checkpointing by a gradient rule, where a framework's own loses the gradients of a closure or can't be asked for one."""
+"""Checkpointing by a gradient rule, for the frameworks whose own can't serve."""
 
 from __future__ import annotations
 
@@ -13,9 +13,12 @@ if TYPE_CHECKING:
 
 
 def with_recomputed_gradient(
-    b: Backend, fn: Kernel, tensors: Sequence[Tensor], outputs: list[Tensor]
+    b: Backend, fn: Kernel, tensors: Sequence[Tensor], outputs: list[Tensor], not_before: Kernel | None = None
 ) -> list[Tensor]:
-    """`outputs` are those of `fn` on `tensors` as constants. Their own graph still serves its closure."""
+    """`outputs` are those of `fn` on `tensors` as constants. Their own graph still serves its closure.
+
+    A lazy framework would compute everything again at once. `not_before(inputs, cotangents)` makes it wait.
+    """
     count, inexact = len(tensors), [at for at, x in enumerate(outputs) if b.dtype(x) in INEXACTS]
 
     def differentiable(*inputs: Tensor) -> list[Tensor]:
@@ -23,7 +26,8 @@ def with_recomputed_gradient(
         return [results[at] for at in inexact]
 
     def backward(given: Sequence[Tensor], _: Any, cotangents: Sequence[Tensor]) -> list[Any]:
-        return [*b.vjp(differentiable, tuple(given[:count]), list(cotangents))[1], *cotangents]
+        inputs = given[:count] if not_before is None else not_before(list(given[:count]), list(cotangents))
+        return [*b.vjp(differentiable, tuple(inputs), list(cotangents))[1], *cotangents]
 
     if not inexact:
         return outputs

@@ -162,7 +162,7 @@ class TorchBackend(Backend):
             # The tensors inside torch.func.vmap have no storage.
             if not torch._C._functorch.is_functorch_wrapped_tensor(x):
                 raise
-        # Under ours a check sees the whole batch. One that needs a single sample then raises, and a loop runs.
+        # Under ours a check sees the whole batch. One that needs a single sample raises, and we loop.
         if not NESTING.mapping:
             return None
         with torch._C._DisableFuncTorch():

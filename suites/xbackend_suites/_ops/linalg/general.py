@@ -10,7 +10,7 @@ from ..._model.fills import indefinite, normal, scaled, well_conditioned
 from ..._model.inputs import Input, given
 from ..._model.op import fields, sample
 from ..shared.reasons import OVERFLOWS_AT_ONCE
-from .matrices import EMPTY, NOT_SQUARE, WIDE, general, matrix_op, not_finite
+from .matrices import DEAR, EMPTY, NOT_SQUARE, WIDE, general, matrix_op, not_finite
 
 Properties = dict[str, tuple[Any, Any, Any]]
 
@@ -72,6 +72,7 @@ _SPECTRA = {
     "real-spectrum": sample(Input("bnn", indefinite)),
     "rotation": sample(given([[0.0, -1], [1, 0]])).only(*WIDE),
     "triangular": sample(given([[1.0, 2, 3], [0, -1, 5], [0, 0, 0]])).only(*WIDE),
+    "order-80": sample(general((80, 80))).only(*WIDE).value_only(),
     "defective": sample(given([[1.0, 1], [0, 1]])).only(*WIDE).value_only(),
     "zero": sample(given(np.zeros((2, 3, 3)))).only("float32").value_only(),
     **EMPTY,
@@ -88,6 +89,7 @@ OPS = [
         result=_complex,
         properties=_eig_properties,
         outputs=2,
+        longest=DEAR,
         observable=lambda xp, f: (_of_values(xp, f[0]), _of_vectors(xp, *f)),
     ),
     matrix_op(
@@ -96,6 +98,7 @@ OPS = [
         _SPECTRA,
         result=_complex,
         properties=_value_properties,
+        longest=DEAR,
         observable=lambda xp, f: _of_values(xp, f[0]),
     ),
     matrix_op(
@@ -109,11 +112,13 @@ OPS = [
             },
             "uneven-batch": sample(given(np.multiply.outer([1e-3, 20], [[0.5, -1], [1, -0.25]]))).only(*WIDE),
             "zero": sample(given(np.zeros((2, 3, 3)))).only(*WIDE),
+            "order-80": sample(general((80, 80))).only(*WIDE).value_only(),
             "nilpotent": sample(given([[0.0, 100], [0, 0]])).only(*WIDE),
             **EMPTY,
             **NOT_SQUARE,
             **not_finite(normal),
         },
+        longest=DEAR,
         without=OVERFLOWS_AT_ONCE,
     ),
 ]

@@ -11,6 +11,8 @@ from ..._model.inputs import Input, given
 from ..._model.op import Function, Op, Sample, sample
 from ..shared.common import INF, NAN
 
+# The longest side for an op whose reference takes milliseconds at 64, of which a gradient needs hundreds.
+DEAR = 24
 WIDE = ("float32", "float64", "complex64")
 
 

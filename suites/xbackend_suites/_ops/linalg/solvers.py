@@ -22,6 +22,7 @@ from ..shared.common import INF
 from ..shared.reasons import NEAR_THE_CUTOFF, OUT_OF_RANGE, REFUSES_NAN
 from ..shared.reductions import beyond_squares
 from .matrices import (
+    DEAR,
     EMPTY,
     NOT_SQUARE,
     WIDE,
@@ -153,6 +154,7 @@ OPS = [
             "bad-shapes": sample("km", Input("nn", _dominant)).raising("ValueError"),
         },
         promotes=True,
+        longest=DEAR,
         without=REFUSES_NAN,
     ),
     matrix_op(
@@ -168,11 +170,14 @@ OPS = [
             "one-singular": sample(given([np.eye(2), [[1.0, 2], [2, 4]], np.zeros((2, 2))]), "321")
             .only(*WIDE)
             .value_only(),
+            "130-by-65": sample(general((130, 65)), Input((130, 2))).only(*WIDE).value_only(),
             "no-rows": sample("b0n", "b0k").only("float32").value_only(),
             "bad-shapes": sample(general("nm"), "mk").raising("ValueError"),
             **not_finite(normal, Input((40, 2))),
         },
         call=fields("lstsq", "solution", "rank", "singular_values"),
+        observable=lambda xp, results: results[:1],
+        longest=DEAR,
         promotes=True,
         without=NEAR_THE_CUTOFF,
     ),

@@ -27,5 +27,5 @@ NEEDS_FINITE_WEIGHTS: Reasons = {
 }
 OVERFLOWS_AT_ONCE: Reasons = dict.fromkeys(
     ("magnitudes", "matrices"),
-    "The exponential of a large matrix leaves every dtype's range. Cases of its own have norms from 1e-4 to 30.",
+    "The exponential of a large matrix overflows every dtype. Cases of its own have norms from 1e-4 to 30.",
 )

@@ -22,7 +22,7 @@ def _convolution(axes: int, transposed: bool, dice: Dice) -> Sample:
     dice.sizes.update(c=dice.length("k") * groups, m=dice.length("m") * groups)
     options = some_of(dice, stride=draw(1, 3), padding=draw(0, 3), dilation=draw(1, 3))
     if transposed:
-        dice.sizes["o"] = dice.sizes["m"] // groups
+        dice.sizes["o"] = dice.length("m") // groups
         options |= some_of(dice, output_padding=draw(0, 1))
     weight = ("co" if transposed else "mk") + "".join(dice.choice("1123345") for _ in range(axes))
     return sample("bc" + _PIXELS[axes], weight, *dice.pick((), ("m",)), groups=groups, **options)

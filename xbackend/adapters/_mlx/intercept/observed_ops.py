@@ -62,9 +62,100 @@ def _cross_entropy(b: Backend, logits: mx.array, targets: mx.array) -> Translati
     return OpCall("cross_entropy", (logits, targets, -100, "none"))
 
 
+def _channels_first(x: mx.array) -> mx.array:
+    return mx.moveaxis(x, -1, 1)
+
+
+def _conv3d(
+    b: Backend,
+    x: mx.array,
+    weight: mx.array,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> OpCall:
+    arguments = _channels_first(x), _channels_first(weight), None, stride, padding, dilation, groups
+    return OpCall("conv3d", arguments, from_framework=_channels_first)
+
+
+def _transposed(
+    op: str,
+    b: Backend,
+    x: mx.array,
+    weight: mx.array,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    output_padding: Any = 0,
+    groups: int = 1,
+) -> Translation:
+    arguments = (
+        _channels_first(x),
+        mx.moveaxis(weight, -1, 0),
+        None,
+        stride,
+        padding,
+        output_padding,
+        1,
+        dilation,
+    )
+    return OpCall(op, arguments, from_framework=_channels_first) if groups == 1 else None
+
+
+def _quantized(op: str, arguments: tuple[Any, ...], group_size: Any, bits: Any, mode: str) -> Translation:
+    is_known = mode == "affine" and bits in (None, 4, 8)
+    return OpCall(op, (*arguments, group_size or 64, bits or 4)) if is_known else None
+
+
+def _dequantize(
+    b: Backend,
+    w: mx.array,
+    scales: mx.array,
+    biases: Any = None,
+    group_size: Any = None,
+    bits: Any = None,
+    mode: str = "affine",
+) -> Translation:
+    return _quantized("dequantize", (w, scales, biases), group_size, bits, mode)
+
+
+def _quantized_matmul(
+    b: Backend,
+    x: mx.array,
+    w: mx.array,
+    scales: mx.array,
+    biases: Any = None,
+    transpose: bool = True,
+    group_size: Any = None,
+    bits: Any = None,
+    mode: str = "affine",
+) -> Translation:
+    is_linear = transpose and w.ndim == 2
+    return (
+        _quantized("quantized_linear", (x, w, scales, biases), group_size, bits, mode) if is_linear else None
+    )
+
+
+def _along_one(
+    op: str, b: Backend, x: mx.array, n: Any = None, axis: int = -1, norm: str = "backward"
+) -> OpCall:
+    return OpCall(op, (x, n, axis, norm))
+
+
+def _along_several(
+    op: str, b: Backend, x: mx.array, s: Any = None, axes: Any = None, norm: str = "backward"
+) -> OpCall:
+    return OpCall(op, (x, s and tuple(s), axes and tuple(axes), norm))
+
+
 FUNCTIONS: dict[str, Translator] = {
     **functions.FUNCTIONS,
     **layers.CONVOLUTIONS,
+    "conv3d": _conv3d,
+    **for_ops(_transposed, "conv_transpose1d", "conv_transpose2d"),
+    "dequantize": _dequantize,
+    "quantized_matmul": _quantized_matmul,
     **for_ops(plain, *plain_ops.NAMED_ALIKE, "add", "subtract", "multiply", "divide", "negative", "square"),
     **for_ops(plain, "equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "isinf"),
     **for_ops(plain, "isfinite", "logaddexp", "clip", "trunc", "positive", "tile"),
@@ -101,8 +192,12 @@ OPERATORS: dict[str, Translator] = {
     "__getitem__": _getitem,
 }
 FAST: dict[str, Translator] = {**layers.FAST, "rope": _rope, "cross_entropy": _cross_entropy}
+FOURIER: dict[str, Translator] = {
+    **for_ops(_along_one, "fft", "ifft", "rfft", "irfft"),
+    **for_ops(_along_several, "fftn", "ifftn", "rfftn", "irfftn"),
+}
 LINALG: dict[str, Translator] = {
-    **for_ops(plain, "qr", "inv", "det", "slogdet", "pinv"),
+    **for_ops(plain, "eig", "eigvals", "qr", "inv", "det", "slogdet", "pinv"),
     "norm": _norm,
     "solve": lambda b, a, rhs: OpCall("solve", (a, rhs)),
     "cholesky": lambda b, x, upper=False: OpCall("cholesky", (x, upper)),

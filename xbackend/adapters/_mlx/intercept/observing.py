@@ -17,7 +17,7 @@ from ...._intercept.patching import Patches, Target
 from ...._registry import shared_instance
 from ..backend import ADAPTER
 from ..tracing import is_tracing, keeping_graphs, traced_among
-from .observed_ops import FAST, FUNCTIONS, LINALG, OPERATORS
+from .observed_ops import FAST, FOURIER, FUNCTIONS, LINALG, OPERATORS
 from .patches import compiler_off
 
 _COMPUTE_NOTHING = {
@@ -156,7 +156,7 @@ _patches = Patches(
         *_targets(mx.array, FUNCTIONS | OPERATORS),
         *_targets(mx.fast, FAST),
         *_targets(mx.linalg, LINALG),
-        *_targets(mx.fft, {}),
+        *_targets(mx.fft, FOURIER),
     ],
     _observe,
 )

@@ -23,19 +23,19 @@ def _for_axes(value: Any, x: Tensor) -> Any:
     return as_tuple(value)[0] if x.ndim == 3 else value
 
 
-def _convolution(kernel: Kernel, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
+def _convolution(name: str, x: Tensor, weight: Tensor, bias: Tensor | None, *options: Any) -> Tensor:
     if isinstance(options[1], str):
         raise Unsupported("MLX takes no word as padding")
 
     def layer(x: Tensor) -> Tensor:
-        out = kernel(x, mx.moveaxis(weight, 1, -1), *[_for_axes(one, x) for one in options])
+        out = getattr(mx, name)(x, mx.moveaxis(weight, 1, -1), *[_for_axes(one, x) for one in options])
         return out if bias is None else out + bias
 
     return _channels_last(layer, x)
 
 
 def _transposed(
-    kernel: Kernel,
+    name: str,
     x: Tensor,
     weight: Tensor,
     bias: Any,
@@ -47,7 +47,7 @@ def _transposed(
 ) -> Tensor:
     """Its weight has the outputs first, as a forward convolution's."""
     by_group = mx.swapaxes(mx.unflatten(weight, 0, (groups, -1)), 1, 2)
-    return _convolution(kernel, x, mx.flatten(by_group, 0, 1), bias, stride, padding, dilation, extra, groups)
+    return _convolution(name, x, mx.flatten(by_group, 0, 1), bias, stride, padding, dilation, extra, groups)
 
 
 def _max_pool(
@@ -108,11 +108,11 @@ def _batch_norm(
 
 SPATIAL = kernel_table(
     {
-        "conv1d": partial(_convolution, mx.conv1d),
-        "conv2d": partial(_convolution, mx.conv2d),
-        "conv3d": partial(_convolution, mx.conv3d),
-        "conv_transpose1d": partial(_transposed, mx.conv_transpose1d),
-        "conv_transpose2d": partial(_transposed, mx.conv_transpose2d),
+        "conv1d": partial(_convolution, "conv1d"),
+        "conv2d": partial(_convolution, "conv2d"),
+        "conv3d": partial(_convolution, "conv3d"),
+        "conv_transpose1d": partial(_transposed, "conv_transpose1d"),
+        "conv_transpose2d": partial(_transposed, "conv_transpose2d"),
         "max_pool1d": partial(_max_pool, mlx.nn.MaxPool1d),
         "max_pool2d": partial(_max_pool, mlx.nn.MaxPool2d),
         "avg_pool1d": partial(_avg_pool, mlx.nn.AvgPool1d),

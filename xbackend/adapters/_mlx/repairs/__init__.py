@@ -11,6 +11,7 @@ from .older import OLDER
 from .quantization import QUANTIZATION
 from .spatial import SPATIAL
 from .speed import SPEED
+from .vmap import VMAP
 
 REPAIRS = [
     *OLDER,
@@ -25,4 +26,5 @@ REPAIRS = [
     *SPEED,
     *LONG_SUMS,
     *CROWDED_IDS,
+    *VMAP,
 ]

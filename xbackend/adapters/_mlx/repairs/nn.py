@@ -42,7 +42,7 @@ def _nan_without_a_finite_score(site: Site, q: Tensor, k: Tensor, *rest: Any) ->
     """Keeps the fused kernel. A row has none if its query, or each key that it sees, isn't finite."""
     finite_query, finite_key = (mx.isfinite(mx.stop_gradient(x)).all(-1, keepdims=True) for x in (q, k))
     sees_one = mx.cummax(finite_key, axis=2)[:, :, k.shape[2] - q.shape[2] :]
-    has_one = finite_query & mx.repeat(sees_one, q.shape[1] // k.shape[1], axis=1)
+    has_one = mx.logical_and(finite_query, mx.repeat(sees_one, q.shape[1] // k.shape[1], axis=1))
     return mx.where(has_one, site.inner(q, k, *rest), mx.nan)
 
 

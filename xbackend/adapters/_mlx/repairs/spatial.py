@@ -8,6 +8,7 @@ from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import argument, composed, has_empty_operand
 from ...._ops.convolution import CONVOLUTIONS
+from ..tracing import in_a_transform
 
 _MAX_POOLS, _AVG_POOLS = ("max_pool1d", "max_pool2d"), ("avg_pool1d", "avg_pool2d")
 
@@ -57,6 +58,13 @@ SPATIAL = [
         when=has_empty_operand,
         fault="the gradient of an empty batch raises",
         case="max_pool2d/gradient/float32/b=0",
+    ),
+    Repair(
+        _MAX_POOLS,
+        composed,
+        when=in_a_transform,
+        fault="an infinite cotangent gives NaN to the other elements",
+        case="max_pool2d/gradient/float32/infinite-cotangent",
     ),
     # MLX's layers for these are made of its other ops too, so the bodies cost no more.
     Layer("interpolate", composed),

@@ -11,6 +11,7 @@ from ...._intercept.calls import OpCall, Translation, Translator, for_ops
 from ...._intercept.plain_ops import first_of, named, plain
 from ..dtypes import NAMES
 from . import functions, layers
+from .observed_spatial import SPATIAL
 
 
 def _reduced(op: str, b: Backend, x: Any, axis: Any = None, keepdim: bool = False) -> Translation:
@@ -57,6 +58,8 @@ def _solve_triangular(b: Backend, a: Any, rhs: Any, upper: bool, transpose: bool
 KERNELS: dict[str, Translator] = {
     **functions.FUNCTIONS,
     **layers.LAYERS,
+    **SPATIAL,
+    **for_ops(plain, "eig", "eigvals", "cholesky_solve"),
     **for_ops(
         plain, *plain_ops.NAMED_ALIKE, "add", "subtract", "multiply", "divide", "square", "relu", "clip"
     ),

@@ -32,6 +32,8 @@ def _stft(
     normalized, onesided, return_complex = options
     if pad_mode not in ("reflect", "constant"):
         raise Unsupported(f"Paddle's stft has no pad_mode {pad_mode!r}")
+    if n_fft > x.shape[-1] > 0 and center:
+        raise Unsupported("Paddle's stft takes no frame longer than the signal")
     rows, onesided = (
         x.flatten(0, -2) if x.ndim > 2 else x,
         not x.is_complex() if onesided is None else onesided,

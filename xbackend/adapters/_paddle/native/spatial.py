@@ -68,7 +68,7 @@ def _interpolate(
 def _batch_norm(
     x: Tensor, mean: Any, var: Any, weight: Any, bias: Any, training: bool, momentum: float, eps: float
 ) -> Any:
-    """Paddle updates the statistics in place, with the biased variance. Its momentum is the old ones' share."""
+    """Paddle updates the statistics in place, with the biased variance. Its momentum is 1 − ours."""
     if mean is None:
         mean, var, momentum = *[paddle.zeros([x.shape[1]], x.dtype)] * 2, 1.0
     count = math.prod(x.shape) / x.shape[1]

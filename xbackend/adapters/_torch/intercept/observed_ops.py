@@ -14,7 +14,7 @@ from ...._intercept.calls import OpCall, Translation, Translator, for_ops
 from ...._intercept.plain_ops import first_of, named, plain
 from ..dtypes import NAMES
 from .kernels import ELEMENTWISE, PRODUCTS, REDUCTIONS
-from .layers import general_convolution
+from .observed_spatial import SPATIAL
 
 
 def _unscaled(op: str, b: Backend, x: Any, y: Any, alpha: Any = 1) -> Translation:
@@ -196,12 +196,20 @@ TRANSLATORS: dict[str, Translator] = {
     "index_add": lambda b, x, dim, ids, values: OpCall("index_add", (x, ids, values, dim)),
     "embedding": _embedding,
     "embedding_dense_backward": _embedding_gradient,
-    "convolution": general_convolution,
+    **SPATIAL,
     "native_layer_norm": _layer_norm,
     "_fused_rms_norm": _rms_norm,
     "linalg_qr": lambda b, x, mode="reduced": None if mode == "r" else OpCall("qr", (x, mode)),
     "_linalg_svd": _svd,
     "_linalg_eigh": _eigh,
+    **named(
+        plain,
+        linalg_eig="eig",
+        _linalg_eigvals="eigvals",
+        linalg_eigvals="eigvals",
+        linalg_matrix_exp="matrix_exp",
+    ),
+    **for_ops(plain, "cholesky_solve"),
     "_linalg_solve_ex": _solve,
     "linalg_cholesky_ex": lambda b, x, upper=False, **_: _without_status("cholesky", x, upper),
     "linalg_inv_ex": lambda b, x, **_: _without_status("inv", x),

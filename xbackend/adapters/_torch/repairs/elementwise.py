@@ -13,7 +13,7 @@ from ...._core.replacements import (
 )
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import misses_at, overflows_early
-from ..._shared.nesting import differentiated_again
+from ..._shared.nesting import differentiated_again, is_mapping
 from ..._shared.remedies import hyperbolic_in_halves, remainder_in_stages, signed_like_divisor
 
 
@@ -41,6 +41,13 @@ def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
 
 
 ELEMENTWISE = [
+    Repair(
+        "clip",
+        composed,
+        when=is_mapping,
+        fault="under vmap, the gradient raises if only a bound is mapped",
+        case="vmap/correctness/float32/bounds",
+    ),
     Repair(
         "remainder",
         remainder_in_stages,

@@ -71,7 +71,7 @@ def _redone_if_extreme(site: Site, *args: Any) -> Tensor:
 
 
 def _is_beyond_gelsd(site: Site, a: Tensor, b: Tensor, rtol: Any) -> bool:
-    """LAPACK's driver runs on the CPU, has no gradient for the singular values, and refuses NaN."""
+    """LAPACK's driver runs on the CPU and refuses NaN, and torch's gradient knows nothing of rtol."""
     is_plain = site.b.device == "cpu" and isinstance(rtol, float) and a.shape[:-2] == b.shape[:-2]
     return (
         not (is_plain and a.numel() and b.numel())
