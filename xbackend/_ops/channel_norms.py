@@ -80,7 +80,7 @@ class ChannelNorms:
         It uses the running ones, and gives them back as they are. If `training` it uses the batch's, and
         moves the running ones by `momentum` towards the batch's mean and unbiased variance; with none, it
         gives those. No argument changes, and the statistics have no gradient. Σx² must fit in float32, as for
-        `layer_norm`.
+        `layer_norm`, and the weight must be finite.
         """
         axes, count = (0, *range(2, x.ndim)), math.prod(x.shape) // x.shape[1]
         mean = self.mean(self.stop_gradient(x), axis=axes) if training else running_mean
@@ -117,7 +117,10 @@ class ChannelNorms:
         bias: Tensor | None = None,
         eps: float = 1e-5,
     ) -> Tensor:
-        """`layer_norm` over each sample's groups of channels of `x` (N, C, ...), then × weight + bias."""
+        """`layer_norm` over each sample's groups of channels of `x` (N, C, ...), then × weight + bias.
+
+        The weight must be finite.
+        """
         groups = self.reshape(x, (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups))
         return _channels_scaled(
             self, self.reshape(self.layer_norm(groups, eps=eps), tuple(x.shape)), weight, bias

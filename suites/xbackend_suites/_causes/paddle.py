@@ -346,7 +346,7 @@ CAUSES = [
         "paddle-getitem-ids-of-a-view",
         "Indexing a transposed view by a tensor checks the ids against the wrong axis, and raises",
         _COMPOSED,
-        Kind("getitem", ("view", "raised"), says=r"Input\(index"),
+        Kind("getitem", ("view", "raised"), says=r"Input\(index|element of Index"),
     ),
     Cause(
         "paddle-subscripts-unchecked",
@@ -599,9 +599,9 @@ CAUSES = [
     ),
     Cause(
         "paddle-batch-norm-partial-gradient",
-        "batch_norm's gradients are 0, or raise, unless those of input, weight and bias are all wanted",
+        "The gradients of batch_norm's weight and bias are 0 unless both are wanted",
         _COMPOSED,
-        Kind("batch_norm", ("gradient",), unless=("long",)),
+        Kind("batch_norm", ("gradient", "wrong"), says=" is -?0,"),
     ),
     Cause(
         "paddle-group-norm-one-pass",
@@ -660,7 +660,7 @@ CAUSES = [
     ),
     Cause(
         "paddle-cholesky-solve-gradient",
-        "The gradient of cholesky_solve's factor is wrong in a stack, and a segmentation fault if an input is frozen",
+        "The gradient of cholesky_solve's factor is wrong in a stack, and crashes if an input is frozen",
         _COMPOSED,
         Kind("cholesky_solve", ("gradient",)),
     ),
@@ -700,9 +700,21 @@ CAUSES = [
     ),
     Cause(
         "paddle-interpolate-one-pixel",
-        "interpolate to one pixel takes the first and not the middle; from one, its gradient is wrong",
+        "interpolate to one pixel takes the first, and not the middle",
         _COMPOSED,
-        Kind("interpolate", ("wrong",)),
+        Kind("interpolate", ("wrong",), when=lambda fault: fault.call.kwargs.get("size") == 1),
+    ),
+    Cause(
+        "paddle-interpolate-16-bit-sum",
+        "The gradient of interpolate adds up in 16 bits",
+        "Computes it in float32.",
+        Kind("interpolate", ("gradient", "wrong"), dtypes=HALVES),
+    ),
+    Cause(
+        "paddle-batch-norm-second-derivative",
+        "A gradient of batch_norm's gradient raises, and with it a jvp",
+        _COMPOSED,
+        Kind("batch_norm", ("gradient", "raised"), says="nullptr|is_test"),
     ),
     Cause(
         "paddle-unchecked-arguments",

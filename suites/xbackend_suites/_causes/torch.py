@@ -568,7 +568,7 @@ CAUSES = [
     ),
     Cause(
         "torch-lstsq-gradient",
-        "The gradient of lstsq ignores rcond, and that of a wide matrix is wrong",
+        "The gradient of lstsq ignores rcond",
         "Builds it from other ops.",
         Kind("lstsq", ("gradient", "wrong")),
     ),
@@ -578,6 +578,19 @@ CAUSES = [
         "Builds it from other ops.",
         Kind("interpolate", ("gradient", "wrong"), when=with_option("scale_factor")),
         devices=_BOTH,
+    ),
+    Cause(
+        "torch-antialias-one-column",
+        "With antialias, interpolate to a width of one pixel repeats its first row",
+        "Builds it from other ops.",
+        Kind("interpolate", ("wrong",), when=with_option("antialias")),
+    ),
+    Cause(
+        "torch-group-norm-one-value",
+        "group_norm refuses a single sample with one value in each group",
+        "Builds it from other ops.",
+        Kind("group_norm", ("raised",), says="more than 1 value"),
+        devices=ANY_DEVICE,
     ),
     Cause(
         "torch-nearest-place-in-float32",

@@ -55,7 +55,10 @@ def _batch_terms(
 ) -> tuple[Any, ...]:
     """In training it is a layer norm of each channel."""
     gain = abs(_channels(x, (*vectors, None, None, None)[2], 1))
-    return gain * _by_channel(uncentred_terms(_rows(x), eps=eps), x) if training else 0, 0, 0
+    if not training:
+        return 0, 0, 0
+    terms = uncentred_terms(_rows(x), eps=eps)
+    return gain * _by_channel(np.maximum(terms, terms.mean(-1, keepdims=True)), x), 0, 0
 
 
 def _batch_slope_terms(
@@ -142,6 +145,7 @@ OPS = [
             "rows": sample("b8", 2, "8", "8"),
             "constant-groups": sample(Input("b4n", constant(0.75)), 2, "4", "4").only(*FLOATS).value_only(),
             "32-groups": sample(Input((1, 64, 16, 16)), 32, Input((64,)), Input((64,))).only(*MODEL_DTYPES),
+            "one-value": sample("11", 1).value_only().alone(),
             "bad-groups": sample("b6n", 4).raising("ValueError"),
             "all-options": sample("b6mn", 2, "6", "6", eps=0.5).crossed(),
         },

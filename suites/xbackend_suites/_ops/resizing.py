@@ -147,6 +147,8 @@ OPS = [
                 for name, options in _BLENDS.items()
             },
             "nearest-26-to-22": sample(Input((1, 2, 26)), size=22).only(*MODEL_DTYPES),
+            "nearest-line": sample("b2n", scale_factor=2).alone(),
+            "antialias-to-one-column": sample("b242", size=(2, 1), mode="bicubic", antialias=True).alone(),
             "nearest-exact-by-3": sample(_IMAGE, scale_factor=3.0, mode="nearest-exact").alone(),
             "64-from-one-pixel": sample("1211", size=64).only(*MODEL_DTYPES),
             "bilinear-64-from-two-pixels": sample("1222", size=64, mode="bilinear").only(*MODEL_DTYPES),

@@ -29,7 +29,7 @@ def _through_a_closure(transform: str) -> tuple[Sample, Function, Function]:
             1
         ]
 
-    shapes = ("1n", "n", "1n") if transform == "vmap" else ("mn",) * 3
+    shapes = ("15", "5", "15") if transform == "vmap" else ("mn",) * 3
     return (
         sample(*shapes).only("float32"),
         lambda x, w, c: (3 * x * x * w * c, (x**3 * c).reshape(w.shape)),
@@ -85,21 +85,21 @@ OPS = [
         _LONGEST,
         rows=(sample("bmn", "bmn"), lambda x, w: x**3 * w, lambda b, x, w: b.vmap(_weighted_cube(b))(x, w)),
         axes=(
-            sample("mbk", "kn"),
+            sample("324", "45"),
             lambda x, w: np.einsum("mbk,kn->mnb", x, w),
             lambda b, x, w: b.vmap(b.matmul, (1, None), 2)(x, w),
         ),
         nested=(
-            sample("m", "n"),
+            sample("3", "5"),
             np.multiply.outer,
             lambda b, x, y: b.vmap(b.vmap(b.multiply, (None, 0)), (0, None))(x, y),
         ),
         constant_result=(
-            sample("bn", "n"),
+            sample("25", "5"),
             lambda x, w: np.broadcast_to(w, x.shape),
             lambda b, x, w: b.vmap(lambda _: w)(x),
         ),
-        of_a_gradient=(sample("mn", "n"), lambda x, w: 2 * x * x * w, _gradients_of_rows),
+        of_a_gradient=(sample("35", "5"), lambda x, w: 2 * x * x * w, _gradients_of_rows),
         ids=(sample("nd", indices("bt", ids("n"))), lambda table, ids: table[ids], _row_of_table),
         bad_ids=(
             sample("nd", given_indices([0, 5])).raising("IndexError"),
@@ -107,33 +107,33 @@ OPS = [
             _row_of_table,
         ),
         rule=(
-            sample("mn", "mn"),
+            sample("35", "35"),
             lambda x, c: x * x * c,
             lambda b, x, c: b.vjp(b.vmap(_with_a_false_rule(b)), (x,), c)[1],
         ),
         not_equal=(
-            sample("mn", "bn").only("int32"),
+            sample("35", "25").only("int32"),
             lambda x, y: x != y[:, None],
             lambda b, x, y: b.vmap(b.not_equal, (None, 0))(x, y),
         ),
         bitwise=(
-            sample("n", "bn").only("int32"),
+            sample("5", "25").only("int32"),
             np.bitwise_and,
             lambda b, x, y: b.vmap(b.bitwise_and, (None, 0))(x, y),
         ),
         grouped_weights=(
-            sample("13n", "b311"),
+            sample("135", "2311"),
             lambda x, w: x * w[:, None, :, 0],
             lambda b, x, w: b.vmap(lambda w: b.conv1d(x, w, groups=3))(w),
         ),
         bounds=(
-            sample("n", "bn", "bn").only("float32"),
+            sample("5", "25", "25").only("float32"),
             lambda x, high, c: (np.sum(c * (x < high), 0), c * (x > high)),
             _gradients_of_clipping,
         ),
         closure=_through_a_closure("vmap"),
         second_derivative=_twice_differentiated("vmap"),
-        uneven=(sample("mn", "kn").raising("ValueError"), np.add, lambda b, x, y: b.vmap(b.add)(x, y)),
+        uneven=(sample("35", "45").raising("ValueError"), np.add, lambda b, x, y: b.vmap(b.add)(x, y)),
     ),
     of_programs(
         "checkpoint",
@@ -170,7 +170,7 @@ OPS = [
             _product_jacobian,
             lambda b, a, x: b.jacobian(lambda x: b.square(b.matmul(a, x)), x),
         ),
-        scalar=(sample("mn"), lambda x: 2 * x, lambda b, x: b.jacobian(lambda x: b.sum(b.square(x)), x)),
+        scalar=(sample("35"), lambda x: 2 * x, lambda b, x: b.jacobian(lambda x: b.sum(b.square(x)), x)),
     ),
     of_programs(
         "hessian",
@@ -180,7 +180,7 @@ OPS = [
             lambda b, x, w: b.hessian(lambda x: b.sum(_weighted_cube(b)(x, w)), x),
         ),
         vector=(
-            sample("mn", "n"),
+            sample("35", "5"),
             lambda a, x: 2 * a[:, :, None] * a[:, None],
             lambda b, a, x: b.hessian(lambda x: b.square(b.matmul(a, x)), x),
         ),

@@ -67,7 +67,9 @@ class MetalOnKernels(Metal):
 
     def _fused(self, name, call, arrays):
         """The launches of the call's own kernel and of its gradient's, where it has them."""
-        if name not in _FUSED or len({x.dtype for x in arrays if x.dtype in _INEXACT}) > 1:
+        # rope's frequencies are float32 beside any input.
+        dtypes = {x.dtype for x in arrays if x.dtype in _INEXACT}
+        if name not in _FUSED or (len(dtypes) > 1 and name != "rope"):
             return ()
         forward, backward = _FUSED[name]
         if backward is None and (self._differentiating or not mlx_fused.fuses_attention(*call[0], **call[1])):

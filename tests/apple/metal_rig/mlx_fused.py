@@ -71,23 +71,29 @@ def layer_norm_vjp(gpu, cotangent, x, weight, bias, eps):
     return [arguments["gx"], *[_summed_rows(gpu, x) for x in terms]]
 
 
-def rope(gpu, x, dims, *, traditional, base, scale, offset, forward=True):
+def rope(gpu, x, dims, *, traditional, base, scale, offset, freqs=None, forward=True):
     x, offset, (length, width) = dense(x), dense(np.asarray(offset, np.int32)), x.shape[-2:]
     out, heads, strides = x.copy(), math.prod(x.shape[1:-2]), (length * width, width, 1)
-    arguments = {"in": x, "out": out, "offset": offset, "scale": scale, "base": math.log2(np.float32(base))}
+    arguments = {"in": x, "out": out, "offset": offset, "scale": scale}
     arguments |= {"forward": forward, "traditional": traditional}
+    if freqs is None:
+        kernel, arguments["base"] = x.dtype.name, math.log2(np.float32(base))
+    else:
+        kernel = f"freqs_{x.dtype.name}"
+        arguments |= {"freqs": dense(freqs.astype(np.float32)), "freq_stride": 1}
     if length == offset.size == 1:
         grid = dims // 2, len(x) * heads
-        gpu.run_threads(f"rope_single_{x.dtype.name}", grid, (32, 32), stride=width, **arguments)
+        gpu.run_threads(f"rope_single_{kernel}", grid, (32, 32), stride=width, **arguments)
     else:
         arguments |= {"strides": strides, "out_strides": strides, "offset_stride": int(offset.size > 1)}
         grid = dims // 2, length, len(x) * ceil_div(heads, 4)
-        gpu.run_threads(f"rope_{x.dtype.name}", grid, (32, 32), n_head=heads, **arguments)
+        gpu.run_threads(f"rope_{kernel}", grid, (32, 32), n_head=heads, **arguments)
     return [out]
 
 
-def rope_vjp(gpu, cotangent, x, dims, **options):
-    return rope(gpu, cotangent, dims, forward=False, **options)
+def rope_vjp(gpu, cotangent, x, dims, freqs=None, **options):
+    of_freqs = [] if freqs is None else [np.zeros_like(freqs)]
+    return rope(gpu, cotangent, dims, freqs=freqs, forward=False, **options) + of_freqs
 
 
 def fuses_attention(q, k, v, *, scale, mask):

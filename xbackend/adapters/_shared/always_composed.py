@@ -1,11 +1,26 @@
 """The ops that every adapter composes of ops that it has already made right."""
 
-from ..._core.layer import Layer
+from ..._core.layer import Layer, Site
+from ..._core.op import Tensor
 from ..._core.replacements import argument, composed
+
+
+def _may_differ_from_writes_in_turn(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
+    """A CPU writes a line's elements in order. A GPU races, and a gradient reaches the writes that lose."""
+    b = site.b
+    return (
+        b.device != "cpu"
+        or site.dtype != "float32"
+        or 0 in ids.shape
+        or b._is_tracked(x)
+        or b._is_tracked(values)
+    )
+
 
 ALWAYS_COMPOSED = [
     # Each framework reads keys its own way, checks them or not, and leaves open which of two writes wins.
-    Layer(("getitem", "setitem", "put_along_axis"), composed),
+    Layer(("getitem", "setitem"), composed),
+    Layer("put_along_axis", composed, when=_may_differ_from_writes_in_turn),
     # Their kernels for these take only some ranks and widths.
     Layer("pad", composed, when=argument("mode", "is not 'constant'", lambda mode: mode != "constant")),
     # One framework's gradient fills the triangle that isn't read, and another's may end the process.

@@ -60,7 +60,8 @@ def with_other_options(dice: Dice, op: Op, base: Sample, own: bool) -> tuple[dic
     """The keywords, and whether the call has a gradient. Of a user's `own` op, no name means anything."""
     options, differentiable = dict(base.kwargs), base.differentiable
     for name, values in _declared(op, tuple(_words(base))).items():
-        if (name in _BOUND and not own) or base.overrides or not dice.chance(0.4):
+        is_bound = name in _BOUND or (op.name, name) == ("interpolate", "mode")
+        if (is_bound and not own) or base.overrides or not dice.chance(0.4):
             continue
         value, smooth = dice.choice(values)
         if own:

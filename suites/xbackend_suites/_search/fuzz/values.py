@@ -105,6 +105,8 @@ def _not_finite(op: Op, fill: Fill, place: int) -> list[Fill]:
         kinds = kinds[:1]
     if op.name.startswith("conv") and place == 1:  # padding may be skipped, or multiplied as zeros
         kinds = []
+    if op.name in ("batch_norm", "group_norm") and place:  # kernels fold these into one gain and one shift
+        kinds = kinds[:1]
     return [fills.sprinkled(fill, 0.05, entries) for entries in kinds]
 
 

@@ -53,7 +53,7 @@ SPATIAL = [
         case="avg_pool2d/correctness/float32/ceil-mode",
     ),
     Repair(
-        _MAX_POOLS + _AVG_POOLS,
+        _MAX_POOLS + _AVG_POOLS + CONVOLUTIONS,
         composed,
         when=has_empty_operand,
         fault="the gradient of an empty batch raises",

@@ -30,6 +30,10 @@ def _is_not_plain_inference(site: Site, x: Tensor, *args: Any) -> bool:
     return args[-3] or site.dtype == "float64" or is_tracked(site, x, *args)
 
 
+def _picks_along_a_line(site: Site, x: Tensor, size: Any, factors: Any, mode: str, *_: Any) -> bool:
+    return x.ndim == 3 and mode == "nearest"
+
+
 SPATIAL = [
     Repair(
         TRANSPOSED_CONVOLUTIONS,
@@ -77,6 +81,13 @@ SPATIAL = [
     Repair(
         "interpolate",
         composed,
+        when=_picks_along_a_line,
+        fault="no 'nearest' for one axis",
+        case="interpolate/correctness/float32/nearest-line",
+    ),
+    Repair(
+        "interpolate",
+        composed,
         when=argument("size", "has a length of 1", lambda size: size and 1 in size),
         fault="one pixel is the first, and not the middle",
         case="interpolate/correctness/float32/bilinear-to-one-pixel",
@@ -90,7 +101,7 @@ SPATIAL = [
         "batch_norm",
         composed,
         when=_is_not_plain_inference,
-        fault="the gradient is a segmentation fault where there is a weight and no bias",
+        fault="gradients are 0, or a segmentation fault, unless all three are wanted",
         case="batch_norm/gradient/float32/volumes",
     ),
     Repair(

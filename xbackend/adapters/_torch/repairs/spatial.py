@@ -17,8 +17,26 @@ def _has_only_a_bias(site: Site, x: Tensor, groups: int, weight: Any, bias: Any,
     return weight is None and bias is not None
 
 
+def _smooths_to_one_column(site: Site, x: Tensor, size: Any, *options: Any) -> bool:
+    return bool(options[-1] and size and size[-1] == 1)
+
+
 SPATIAL = [
     *RESIZING,
+    Repair(
+        "interpolate",
+        composed,
+        when=_smooths_to_one_column,
+        fault="with antialias, every row of a result of one column is the first",
+        case="interpolate/correctness/float32/antialias-to-one-column",
+    ),
+    Repair(
+        "group_norm",
+        composed,
+        when=argument("x", "has few values", lambda x: x.numel() <= x.shape[1]),
+        fault="one sample with one value in each group is refused",
+        case="group_norm/correctness/float32/one-value",
+    ),
     Repair(
         "interpolate",
         upcast,
