@@ -145,10 +145,10 @@ def test_batch_is_asked_for_and_names_the_first_op(monkeypatch):
 def test_coverage_says_which_way_and_what_not_at_all():
     x = torch.rand(4, 5)
     with audit() as report:
-        x.exp(), x.lgamma(), x.double().lgamma(), torch.nn.functional.dropout(x), x.to_sparse() * 2
+        x.exp(), x.digamma(), x.double().digamma(), torch.nn.functional.dropout(x), x.to_sparse() * 2
     coverage = report.coverage
-    assert coverage.by_reference["exp"] == 1 and coverage.by_float64["lgamma"] == 1
-    assert coverage.unjudged["the CPU has no wider dtype to compare it with"] == {"lgamma": 1}
+    assert coverage.by_reference["exp"] == 1 and coverage.by_float64["digamma"] == 1
+    assert coverage.unjudged["the CPU has no wider dtype to compare it with"] == {"digamma": 1}
     assert coverage.unjudged["it draws random numbers"] == {"bernoulli_": 1}
     assert coverage.unjudged["its tensors are not plain, dense ones"] == {"_to_sparse": 1, "mul": 1}
     assert str(report).count("NOT JUDGED") == len(coverage.unjudged)

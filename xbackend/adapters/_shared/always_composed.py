@@ -10,7 +10,7 @@ def _may_differ_from_writes_in_turn(site: Site, x: Tensor, ids: Tensor, values: 
     b = site.b
     return (
         b.device != "cpu"
-        or site.dtype != "float32"
+        or {site.dtype, b.dtype(values)} != {"float32"}
         or 0 in ids.shape
         or b._is_tracked(x)
         or b._is_tracked(values)
