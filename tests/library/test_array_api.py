@@ -174,3 +174,9 @@ def test_into_and_out_of_other_libraries(b, xp):
     assert np.from_dlpack(x).tolist() == listed(pickle.loads(pickle.dumps(x))) == expected
     assert [listed(other.array_api.from_dlpack(x)) for other in others(b)] == [expected] * 2
     assert repr(x[0]) == f"Array([0., 2.], dtype=float32, backend={b.name})"
+
+
+@pytest.mark.parametrize("kind", [IndexError, ValueError])
+def test_an_axis_out_of_range_is_either_error(xp, kind):
+    with pytest.raises(kind, match=r"expand_dims.*axis 3 is out of range"):
+        xp.expand_dims(xp.ones((2, 2)), axis=3)

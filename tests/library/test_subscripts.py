@@ -88,3 +88,9 @@ def test_a_donated_block_is_written_in_place(name):
 def test_a_mistake_is_named(b, kind, words, call):
     with pytest.raises(kind, match=words):
         call(b, b.ones((2, 3)))
+
+
+def test_a_mask_with_no_elements_fits_any_axis(b):
+    x, nothing = b.ones((2, 3)), b.zeros((0,), dtype="bool")
+    assert tuple(b.getitem(x, nothing).shape) == (0, 3)
+    assert b.to_numpy(b.setitem(x, nothing, 5.0)).tolist() == [[1, 1, 1]] * 2

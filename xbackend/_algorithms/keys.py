@@ -81,9 +81,9 @@ def parse(b: Backend, x: Tensor, key: Any) -> Key:
             add_axis(length, range(part % length, part % length + 1), is_picked=True)
         elif _is_mask(b, part):
             lengths, rest = tuple(rest[: part.ndim]), rest[part.ndim :]
-            if tuple(part.shape) != lengths:
+            if any(given not in (0, length) for given, length in zip(part.shape, lengths, strict=True)):
                 raise IndexError(f"a mask of shape {tuple(part.shape)} doesn't fit axes of lengths {lengths}")
-            (ids[len(shape)],) = b.nonzero(b.reshape(part, (math.prod(lengths),)))
+            (ids[len(shape)],) = b.nonzero(b.reshape(part, (math.prod(part.shape),)))
             add_axis(math.prod(lengths), is_picked=True)
         else:
             ids[len(shape)], good = ids_in_range(b, part, rest[0], "a key's indices", wrap=True)

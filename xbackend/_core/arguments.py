@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .dtypes import INEXACTS, known
-from .errors import DTypeError
+from .errors import AxisError, DTypeError
 from .op import Axes, Shape, Tensor
 
 if TYPE_CHECKING:
@@ -69,7 +69,7 @@ def one_axis(axis: Any, ndim: int) -> int:
     """`axis`, counted from the front."""
     at = integer(axis, "axis")
     if not -ndim <= at < ndim:
-        raise ValueError(f"axis {at} is out of range for {ndim} dimensions")
+        raise AxisError(f"axis {at} is out of range for {ndim} dimensions")
     return at % ndim
 
 

@@ -11,14 +11,14 @@ import numpy as np
 
 from . import dtypes as _dtypes
 from .arguments import require, setting
-from .errors import DTypeError, LinAlgError, Unsupported
+from .errors import AxisError, DTypeError, LinAlgError, Unsupported
 from .nests import Nest, flatten, unflatten
 from .op import Kernel, Op, Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
-_CONTRACT_ERRORS = (DTypeError, LinAlgError, Unsupported, IndexError, TypeError, ValueError)
+_CONTRACT_ERRORS = (AxisError, DTypeError, LinAlgError, Unsupported, IndexError, TypeError, ValueError)
 _PYTHONS_OWN = re.compile("unsupported operand type|not supported between instances|object does ?n.t support")
 
 

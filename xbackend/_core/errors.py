@@ -15,3 +15,7 @@ class LinAlgError(ValueError):
 
 class DTypeError(TypeError, ValueError):
     """An unknown dtype, or one for which the op isn't defined: callers may expect either base class."""
+
+
+class AxisError(ValueError, IndexError):
+    """An axis out of range. The array API standard asks for an IndexError, and NumPy's is both."""

@@ -7,12 +7,14 @@ from typing import Any
 
 import mlx.core as mx
 
+from ...._core.errors import Unsupported
 from ...._core.op import Tensor, kernel_table
 
 
 def _transform(name: str, x: Tensor, lengths: Any, axes: Any, norm: str) -> Tensor:
-    """Older releases take no norm."""
     kernel = getattr(mx.fft, name)
+    if norm != "backward" and "norm" not in kernel.__doc__:
+        raise Unsupported("this release of MLX takes no norm")
     return kernel(x, lengths, axes) if norm == "backward" else kernel(x, lengths, axes, norm)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...._core.arguments import with_length
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, INEXACTS, NUMPY, SIGNED
-from ...._core.layer import Layer, Repair, Site
+from ...._core.layer import Layer, Repair, Site, takes_route
 from ...._core.op import Tensor, by_op
 from ...._core.replacements import (
     argument,
@@ -23,6 +23,7 @@ from ...._core.replacements import (
     upcast,
 )
 from ...._ops.convolution import CONVOLUTIONS
+from ...._ops.fft import BASIC_TRANSFORMS, DERIVED_TRANSFORMS
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.fault_probes import LENGTHS, misses, misses_at
 
@@ -72,6 +73,11 @@ _BROADCASTING = (
     "attention",
     *CONVOLUTIONS,
 )
+_THROUGH_FLOAT32 = (
+    *("logaddexp", "sigmoid", "silu", "gelu", "logsumexp", "softmax", "log_softmax", "rope"),
+    *("erf", "softplus", "log_sigmoid", "leaky_relu"),
+)
+_HAS_A_NORM = argument("norm", "is not 'backward'", lambda norm: norm != "backward")
 _IN_NUMPY: dict[str, Any] = by_op(
     {
         "exp": np.exp,
@@ -88,6 +94,16 @@ def _by_numpy(site: Site, x: Tensor) -> Tensor:
         return site.inner(x)
     with np.errstate(all="ignore"):
         return site.b.asarray(np.asarray(_IN_NUMPY[site.op.name](values.astype(float))), site.dtype)
+
+
+@takes_route("host")
+def _eig_by_numpy(site: Site, x: Tensor) -> Any:
+    return tuple(site.b.asarray(part, site.dtype) for part in np.linalg.eig(site.b.to_host(x)))
+
+
+def _scaled_apart(site: Site, x: Tensor, n: int, axis: int, norm: str) -> Tensor:
+    power = (0.5 if norm == "ortho" else 1) * (1 if site.op.name.startswith("i") else -1)
+    return site.b.multiply(site.inner(x, n, axis, "backward"), n**power)
 
 
 def _round_down(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
@@ -198,7 +214,7 @@ OLDER = [
     ),
     Layer(("exp", "sin", "cos", "tan", "_erf"), gradient_rule, FLOATS, before="0.32.5"),
     Repair(
-        ("logaddexp", "sigmoid", "silu", "gelu", "logsumexp", "softmax", "log_softmax", "rope"),
+        _THROUGH_FLOAT32,
         composed,
         ("float64",),
         before="0.32.5",
@@ -355,5 +371,16 @@ OLDER = [
         fault="sums, and so the gradients of broadcasts, are kept in 16 bits",
         case="sum/correctness/bfloat16/long-n",
     ),
+    Layer(BASIC_TRANSFORMS, _scaled_apart, before="0.32.5", when=_HAS_A_NORM),
+    Layer(DERIVED_TRANSFORMS, composed, before="0.32.5", when=_HAS_A_NORM),
+    Repair(
+        "eig",
+        _eig_by_numpy,
+        COMPLEXES,
+        before="0.31.1",
+        fault="no complex kernel",
+        case="eig/correctness/complex64/plain",
+    ),
+    Layer("eigvals", composed, COMPLEXES, before="0.31.1"),
     Layer(("broadcast_arrays", "_rope_with_options"), composed, before="0.32.5"),
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from functools import partial
 from typing import Any
@@ -60,6 +61,8 @@ def _interpolate(
         for name, given in (("recompute_scale_factor", recompute), ("antialias", antialias))
         if given
     }
+    if lacking := sorted(more.keys() - inspect.signature(functional.interpolate).parameters.keys()):
+        raise Unsupported(f"this release of Paddle takes no {lacking[0]}")
     size = (size,) * (x.ndim - 2) if isinstance(size, int) else size
     layout = ("NCW", "NCHW", "NCDHW")[x.ndim - 3]
     return functional.interpolate(x, size, factors, mode, bool(aligned), data_format=layout, **more)

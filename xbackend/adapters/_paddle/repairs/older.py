@@ -31,6 +31,8 @@ _IN_NUMPY: dict[str, Any] = by_op(
         "take": lambda x, ids, axis: np.take(x, ids, axis),
         "matmul": np.matmul,
         "tile": np.tile,
+        "bitwise_and": np.bitwise_and,
+        "bitwise_right_shift": np.right_shift,
     }
 )
 
@@ -143,7 +145,21 @@ OLDER = [
         fault="empty operands are refused, or give the wrong shape",
         case="matmul/correctness/float32/n=0",
     ),
-    Layer(("mean", "linear", "tensordot", *CONVOLUTIONS), composed, before=_FIXED, when=has_empty_operand),
+    Layer(
+        ("mean", "linear", "tensordot", "interpolate", *CONVOLUTIONS),
+        composed,
+        before=_FIXED,
+        when=has_empty_operand,
+    ),
+    Layer("interpolate", composed, before=_FIXED, when=argument("antialias", "is asked for", bool)),
+    Repair(
+        "leaky_relu",
+        composed,
+        ("float64",),
+        before=_FIXED,
+        fault="the slope passes through float32",
+        case="leaky_relu/correctness/float64/plain",
+    ),
     Layer("index_add", lambda site, x, *_: x, before=_FIXED, when=has_empty_operand),
     Repair(
         "tile",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...._core.dtypes import HALVES
-from ...._core.layer import Repair, Site
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import argument, composed, has_empty_operand, is_tracked, upcast
 from ...._ops.convolution import CONVOLUTIONS
@@ -76,4 +76,6 @@ SPATIAL = [
         fault="an empty batch is refused",
         case="stft/correctness/float32/b=0",
     ),
+    # Older releases refuse an empty axis that has widths of 0.
+    Layer("pad", composed, before="2.13", when=has_empty_operand),
 ]
