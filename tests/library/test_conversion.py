@@ -147,3 +147,8 @@ def test_the_unsigned_positions_of_mlx(b):
 def test_what_is_no_tensor(b, given, dtype, kind, message):
     with pytest.raises(kind, match=message):
         b.asarray(given, dtype)
+
+
+def test_bools_fit_any_integers(b):
+    for dtype in {"int8", "uint64"} & set(b.dtypes):
+        assert b.to_numpy(b.asarray([True, False], dtype)).tolist() == [1, 0]

@@ -78,7 +78,8 @@ def _host_array(b: Backend, x: Any, dtype: str | None) -> np.ndarray:
         raise DTypeError(f"asarray: {dtype} would drop the imaginary parts")
     if dtype in _dtypes.INTEGERS and array.size and not isinstance(x, np.ndarray):
         low, high = _dtypes.INTEGER_RANGE[dtype]
-        require(low <= array.min() and array.max() <= high, f"asarray: a value doesn't fit in {dtype}")
+        fits = array.dtype == bool or (low <= array.min() and array.max() <= high)
+        require(fits, f"asarray: a value doesn't fit in {dtype}")
     with np.errstate(over="ignore", invalid="ignore"):
         if dtype == "bfloat16" and array.dtype.name != dtype:
             # As the frameworks round. ml_dtypes' releases differ in whether they pass through float32.

@@ -586,6 +586,12 @@ CAUSES = [
         Kind("interpolate", ("wrong",), when=with_option("antialias")),
     ),
     Cause(
+        "torch-max-pool-only-padding",
+        "Where a dilated max pool's window holds only padding, its gradient goes to the next channel",
+        "Builds it from other ops.",
+        Kind("max_pool1d max_pool2d", ("gradient", "wrong"), when=with_option("dilation")),
+    ),
+    Cause(
         "torch-group-norm-one-value",
         "group_norm refuses a single sample with one value in each group",
         "Builds it from other ops.",

@@ -100,6 +100,9 @@ def _max_samples(pixels: str) -> dict[str, Sample]:
     return {
         **_common(pixels, distinct),
         "dilation": sample(Input(f"b2{'7' * len(pixels)}7", distinct), 2, stride=1, dilation=3).alone(),
+        "only-padding": sample(
+            given(np.reshape([1.0, 2, 3], (1, 3, *ones, 1))), 2, padding=1, dilation=2
+        ).alone(),
         "ties": sample(given(np.reshape([1.0, 1, 0, 2], (1, 1, *ones, 4))), (*ones, 2)).at_kink(),
         "all-options": sample(
             Input(f"b2{'4' * len(pixels)}n", distinct), 3, stride=2, padding=1, dilation=2, ceil_mode=True

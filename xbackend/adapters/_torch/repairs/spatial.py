@@ -21,8 +21,21 @@ def _smooths_to_one_column(site: Site, x: Tensor, size: Any, *options: Any) -> b
     return bool(options[-1] and size and size[-1] == 1)
 
 
+def _may_step_over_x(
+    site: Site, x: Tensor, size: Any, stride: Any, padding: Any, dilation: Any, _: bool
+) -> bool:
+    return any(gap > length for gap, length in zip(dilation, x.shape[2:], strict=True))
+
+
 SPATIAL = [
     *RESIZING,
+    Repair(
+        ("max_pool1d", "max_pool2d"),
+        composed,
+        when=_may_step_over_x,
+        fault="the gradient of a window that holds only padding is written beyond its channel",
+        case="max_pool1d/gradient/float32/only-padding",
+    ),
     Repair(
         "interpolate",
         composed,
