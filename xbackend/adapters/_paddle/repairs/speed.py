@@ -57,7 +57,7 @@ def _needs_no_gradient(site: Site, x: Tensor, weight: Tensor | None, eps: float)
 
 def _in_place(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
     # A copy, since the update may be a view of x.
-    x[(slice(None),) * axis + (slice(start, start + update.shape[axis]),)] = paddle.assign(update)
+    x[(slice(None),) * axis + (slice(start, start + update.shape[axis]),)] = _C_ops.assign(update)
     return x
 
 
