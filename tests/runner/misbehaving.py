@@ -75,6 +75,19 @@ corruption = [
     case("hang", raw=spin),
     case("sys-exit", raw=sys.exit),
 ]
+
+
+def _write_out_of_range(b, x):
+    if b.mode == "raw":
+        damage()
+        return x
+    return b.setitem(x, 3, 0.0)
+
+
+stray_write = [
+    Case("setitem", [np.arange(3.0)], name="stray", call=_write_out_of_range, raises="IndexError"),
+    case("victim", raw=lambda: damaged and 1 / 0),
+]
 stuck = [case("first"), case("stuck", raw=lambda: os.environ.get("STUCK") and spin()), case("last")]
 flaky = [case("old", adapter=lambda: 1 / 0), case("new", adapter=lambda: os.environ.get("BREAK") and 1 / 0)]
 

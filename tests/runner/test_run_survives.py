@@ -66,6 +66,14 @@ def test_damage_by_a_raw_call_is_blamed_on_no_later_case(corrupted):
     assert "Segmentation fault" in victim["message"]
 
 
+def test_no_case_follows_a_write_out_of_range_in_its_process(tmp_path):
+    xbackend(tmp_path, *run_user_cases("stray_write"))
+    assert {name: line["status"] for name, line in cases_by_name(tmp_path).items()} == {
+        "stray": "fail",
+        "victim": "pass",
+    }
+
+
 def test_an_exit_from_python_is_a_crash(corrupted):
     assert cases_by_name(corrupted)["sys-exit"]["message"] == "the process exited with status 0"
 

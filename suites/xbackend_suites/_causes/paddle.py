@@ -29,6 +29,10 @@ _COMPOSED = "Builds it from other ops."
 _NORMS = "vector_norm matrix_norm"
 
 
+def _is_dilated_to_the_same_size(fault: Fault) -> bool:
+    return fault.call.kwargs.get("padding") == "same" and "dilation" in fault.call.kwargs
+
+
 def _has_negative_index(fault: Fault) -> bool:
     return any((x < 0).any() for x in fault.arrays[1:] if x.dtype.kind == "i")
 
@@ -560,9 +564,10 @@ CAUSES = [
     ),
     Cause(
         "paddle-nan-is-dropped",
-        "argmax, argmin and relu pass over NaN, and unique miscounts it",
+        "argmax, argmin, relu and the infinite norms pass over NaN, and unique miscounts it",
         _COMPOSED,
         Kind("argmax argmin relu unique_counts", ("not-finite", "wrong")),
+        Kind("vector_norm", ("value", "wrong"), says="expected nan"),
     ),
     Cause(
         "paddle-zero-sign",
@@ -715,6 +720,13 @@ CAUSES = [
         "A gradient of batch_norm's gradient raises, and with it a jvp",
         _COMPOSED,
         Kind("batch_norm", ("gradient", "raised"), says="nullptr|is_test"),
+    ),
+    Cause(
+        "paddle-same-padding-drops-dilation",
+        "With padding='same', a convolution ignores its dilation",
+        "Passes the padding as numbers.",
+        Kind(CONVOLUTIONS, ("wrong",), when=_is_dilated_to_the_same_size),
+        devices=ANY_DEVICE,
     ),
     Cause(
         "paddle-unchecked-arguments",

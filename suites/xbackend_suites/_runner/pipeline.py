@@ -28,11 +28,17 @@ DEFAULT_TIMEOUT = 60.0
 # How many cases the adapter may be ahead; it bounds the results held in memory.
 _MOST_AHEAD = 5000
 _LONGEST_MESSAGE = 600
+_WRITES = ("setitem", "put_along_axis", "index_add")
 
 
 def raw_time_limit(adapter_seconds: float) -> float:
     """Raw calls are expected to hang, so they get little more than the adapter needed for the same case."""
     return 3 + 20 * adapter_seconds
+
+
+def _wrote_out_of_range(call: Call, verdict: Verdict) -> bool:
+    """The write went to memory that is not the tensor's, and a later case would be blamed for the damage."""
+    return call.op in _WRITES and call.raises == "IndexError" and verdict.status == "fail"
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,7 @@ class Pipeline:
         self._start(self._raw)
         was_fresh = self._raw.calls == 0
         first = self._judge(self._raw, adapter.packed, limit)
-        if first.status in ("crash", "timeout"):
+        if first.status in ("crash", "timeout") or _wrote_out_of_range(call, first):
             self._swap_in_spare()
         if first.status != "crash":
             return first
