@@ -590,6 +590,7 @@ CAUSES = [
         "Where a dilated max pool's window holds only padding, its gradient goes to the next channel",
         "Builds it from other ops.",
         Kind("max_pool1d max_pool2d", ("gradient", "wrong"), when=with_option("dilation")),
+        Kind("max_pool1d max_pool2d", ("forward", "raised"), says="out of bounds"),
     ),
     Cause(
         "torch-group-norm-one-value",
