@@ -29,7 +29,7 @@ CAUSES = [
     ),
     Cause(
         "mlx-scan-16-bit",
-        "cumsum and cumprod keep their running value in 16 bits",
+        "cumsum, cumprod and logcumsumexp keep their running value in 16 bits",
         "Scans in float32.",
         Kind("cumulative_sum cumulative_prod logcumsumexp", ("wrong",), dtypes=HALVES),
         Kind("prod", ("gradient", "wrong"), dtypes=HALVES),

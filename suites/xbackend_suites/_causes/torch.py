@@ -107,7 +107,7 @@ CAUSES = [
     ),
     Cause(
         "torch-scan-16-bit",
-        "cumsum and cumprod keep their running value in 16 bits",
+        "cumsum, cumprod and logcumsumexp keep their running value in 16 bits",
         "Scans in float32.",
         Kind("cumulative_sum cumulative_prod logcumsumexp", ("wrong",), dtypes=HALVES),
         devices=("cuda",),

@@ -47,7 +47,10 @@ OPS = [
             **beyond_squares("mn"),
             "ord=0": sample(Input("bmn", among(0, 1.5, -2)), axis=-1, ord=0).value_only(),
             **{
-                f"ord={ord}-with-nan": sample(given([1.0, NAN, -2.0]), ord=ord).only(*INEXACT).value_only()
+                f"ord={ord}-with-nan": sample(given([1.0, NAN, -2.0]), ord=ord)
+                .only(*INEXACT)
+                .value_only()
+                .alone()
                 for ord in (INF, -INF)
             },
             "ord=1-two-axes": sample(Input("bmn", distinct), axis=(0, 2), ord=1),
