@@ -1,5 +1,6 @@
 """MLX's convolutions, norms and attention."""
 
+from functools import partial
 from typing import Any
 
 import mlx.core as mx
@@ -8,15 +9,16 @@ from ...._backend import Backend
 from ...._intercept.calls import Inexpressible, OpCall, Translation, Translator
 
 
-def _channels_first(x: mx.array) -> mx.array:
-    return x.transpose(0, 3, 1, 2)
+def channels_first(x: mx.array) -> mx.array:
+    return mx.moveaxis(x, -1, 1)
 
 
 def _channels_last(x: mx.array) -> mx.array:
-    return x.transpose(0, 2, 3, 1)
+    return mx.moveaxis(x, 1, -1)
 
 
-def _conv2d(
+def convolution(
+    op: str,
     b: Backend,
     x: mx.array,
     weight: mx.array,
@@ -25,10 +27,8 @@ def _conv2d(
     dilation: Any = 1,
     groups: int = 1,
 ) -> OpCall:
-    operands = _channels_first(x), _channels_first(weight)
-    return OpCall(
-        "conv2d", (*operands, None, stride, padding, dilation, groups), _channels_last, _channels_first
-    )
+    operands = channels_first(x), channels_first(weight)
+    return OpCall(op, (*operands, None, stride, padding, dilation, groups), _channels_last, channels_first)
 
 
 def _conv1d(
@@ -40,9 +40,10 @@ def _conv1d(
     dilation: int = 1,
     groups: int = 1,
 ) -> OpCall:
-    return _conv2d(b, x[:, None], weight[:, None], (1, stride), (0, padding), (1, dilation), groups)._replace(
+    steps = (1, stride), (0, padding), (1, dilation)
+    return convolution("conv2d", b, x[:, None], weight[:, None], *steps, groups)._replace(
         to_framework=lambda out: _channels_last(out)[:, 0],
-        from_framework=lambda out: _channels_first(out[:, None]),
+        from_framework=lambda out: channels_first(out[:, None]),
     )
 
 
@@ -66,7 +67,7 @@ def _attention(
     return OpCall("attention", (q, k, v, mask, False, scale))
 
 
-CONVOLUTIONS: dict[str, Translator] = {"conv1d": _conv1d, "conv2d": _conv2d}
+CONVOLUTIONS: dict[str, Translator] = {"conv1d": _conv1d, "conv2d": partial(convolution, "conv2d")}
 FAST: dict[str, Translator] = {
     "rms_norm": _rms_norm,
     "layer_norm": _layer_norm,

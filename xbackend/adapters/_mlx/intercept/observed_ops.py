@@ -62,23 +62,6 @@ def _cross_entropy(b: Backend, logits: mx.array, targets: mx.array) -> Translati
     return OpCall("cross_entropy", (logits, targets, -100, "none"))
 
 
-def _channels_first(x: mx.array) -> mx.array:
-    return mx.moveaxis(x, -1, 1)
-
-
-def _conv3d(
-    b: Backend,
-    x: mx.array,
-    weight: mx.array,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-) -> OpCall:
-    arguments = _channels_first(x), _channels_first(weight), None, stride, padding, dilation, groups
-    return OpCall("conv3d", arguments, from_framework=_channels_first)
-
-
 def _transposed(
     op: str,
     b: Backend,
@@ -91,7 +74,7 @@ def _transposed(
     groups: int = 1,
 ) -> Translation:
     arguments = (
-        _channels_first(x),
+        layers.channels_first(x),
         mx.moveaxis(weight, -1, 0),
         None,
         stride,
@@ -100,7 +83,7 @@ def _transposed(
         1,
         dilation,
     )
-    return OpCall(op, arguments, from_framework=_channels_first) if groups == 1 else None
+    return OpCall(op, arguments, from_framework=layers.channels_first) if groups == 1 else None
 
 
 def _quantized(op: str, arguments: tuple[Any, ...], group_size: Any, bits: Any, mode: str) -> Translation:
@@ -152,7 +135,7 @@ def _along_several(
 FUNCTIONS: dict[str, Translator] = {
     **functions.FUNCTIONS,
     **layers.CONVOLUTIONS,
-    "conv3d": _conv3d,
+    **for_ops(layers.convolution, "conv3d"),
     **for_ops(_transposed, "conv_transpose1d", "conv_transpose2d"),
     "dequantize": _dequantize,
     "quantized_matmul": _quantized_matmul,

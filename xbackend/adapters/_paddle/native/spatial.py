@@ -14,6 +14,8 @@ from ...._core.arguments import as_tuple
 from ...._core.errors import Unsupported
 from ...._core.op import Kernel, Tensor, kernel_table
 
+_RESIZING_OPTIONS = set(inspect.signature(functional.interpolate).parameters)
+
 
 def _transposed(
     kernel: Kernel,
@@ -61,7 +63,7 @@ def _interpolate(
         for name, given in (("recompute_scale_factor", recompute), ("antialias", antialias))
         if given
     }
-    if lacking := sorted(more.keys() - inspect.signature(functional.interpolate).parameters.keys()):
+    if lacking := sorted(more.keys() - _RESIZING_OPTIONS):
         raise Unsupported(f"this release of Paddle takes no {lacking[0]}")
     size = (size,) * (x.ndim - 2) if isinstance(size, int) else size
     layout = ("NCW", "NCHW", "NCDHW")[x.ndim - 3]
