@@ -80,3 +80,31 @@ def test_the_gradient_of_a_repeat_by_counts_is_summed_in_float32(cuda):
     counts = cuda.asarray([1000])
     _, gradient = cuda.backward(lambda x: cuda.sum(cuda.repeat(x, counts)), cuda.ones(1, dtype="bfloat16"))
     assert cuda.to_numpy(gradient).tolist() == [1000]
+
+
+@pytest.mark.parametrize("channels", [1, 16])
+@pytest.mark.parametrize("step", [1, 2])
+def test_the_gradient_of_a_padded_average_pool_with_the_channels_last(cuda, channels, step):
+    def pool(b, x):
+        return b.avg_pool2d(x[..., ::step].permute(0, 3, 1, 2), 3, stride=2, padding=1)
+
+    assert worst_error(cuda, pool, [(4, 14, 14, channels * step)]) < 1e-6
+
+
+@pytest.mark.parametrize("mode", ["nearest", "nearest-exact"])
+def test_the_gradient_of_a_nearest_pixel_goes_to_that_pixel(cuda, mode):
+    for ratio in range(2, 50):
+        x = cuda.arange(3 * ratio, dtype="float32")[None, None].requires_grad_()
+        picked = cuda.interpolate(x, size=3, mode=mode)
+        (gradient,) = torch.autograd.grad(picked.sum(), x)
+        assert gradient.flatten().nonzero().flatten().tolist() == picked.flatten().tolist()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("axes", [1, 2, 3])
+@pytest.mark.parametrize("channels", [1, 4, 64])
+def test_a_convolution_keeps_a_sum_of_minus_inf(cuda, dtype, axes, channels):
+    x = cuda.ones((2, channels, *[6] * axes), dtype=dtype)
+    weight = cuda.ones((3, channels, *[3] * axes), dtype=dtype)
+    x[0, 0] = -torch.inf
+    assert getattr(cuda, f"conv{axes}d")(x, weight, padding=1)[0].isneginf().all()

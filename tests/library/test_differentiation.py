@@ -218,3 +218,11 @@ def test_attentions_gradient_where_scores_are_huge(b, dtype, size):
     k = b.multiply(b.asarray([[[[-15125.0], [-16551.0], [-48.0], [6297.0]]]], dtype), size)
     _, gradient = b.backward(lambda v: b.sum(b.attention(q, k, v, scale=0.9)), b.ones_like(k))
     np.testing.assert_allclose(b.to_numpy(gradient).ravel(), [0, 1, 0, 1], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:ComplexHalf")
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-cpu+raw"])
+def test_a_result_in_a_dtype_of_the_frameworks_own_passes_its_gradient_on(name):
+    torch, b = pytest.importorskip("torch"), xb.get_backend(name)
+    _, (gradient,) = b.vjp(lambda x: x.to(torch.complex32), (b.asarray([1 + 1j]),), b.asarray([2 - 3j]))
+    assert b.to_numpy(gradient).tolist() == [2 - 3j]

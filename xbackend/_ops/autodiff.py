@@ -241,6 +241,8 @@ class Autodiff:
 
 def _as_root(b: Backend, output: Tensor, cotangent: Tensor) -> Tensor:
     """`output` in the dtype of its cotangent, as the frameworks demand."""
+    if b.is_tensor(output) and b.dtype(output) not in _dtypes.DTYPES:  # such as torch's complex32
+        return b._cast(output, b.dtype(cotangent))
     if not _differentiable(b, output):
         return b.zeros_like(cotangent)
     return output if b.mode == "raw" else _in_dtype_of(b, cotangent, output)

@@ -13,6 +13,7 @@ from .._model.call import Call
 from .._model.fills import constant, ids, nonzero, scaled, well_conditioned
 from .._model.inputs import Input, given, indices
 from .._model.op import register
+from .._model.views import Strides
 from .._ops import OPS
 
 _GRADIENT: dict[str, Any] = {"check": "gradient"}
@@ -82,6 +83,8 @@ def _arguments_that_meet() -> Iterator[Call]:
     frozen = replace(given(0.5), frozen=True)
     yield Call("clip", [frozen, *bounds], name="unlike-bounds-of-a-frozen-input", **_GRADIENT)
     yield Call("vector_norm", [given([np.nan, 0.0, 2.0])], {"ord": 0}, name="ord=0-with-nan")
+    nans = [given([np.nan]), given([1.0, np.nan])]
+    yield Call("isclose", nans, {"equal_nan": True}, name="equal-nan-broadcast")
     heads = [Input((1, 1, 3, 4))] * 3
     yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
     seven = Input((1, 1, 1, 1, 2, 2, 3))
@@ -130,6 +133,23 @@ def _infinities_that_leak() -> Iterator[Call]:
         yield Call("conv2d", operands, {"groups": 3}, name="inf-in-one-group", dtype=dtype)
 
 
+def _channels_last() -> Iterator[Call]:
+    """The layout in which images are often trained has kernels of its own, and no named view gives it."""
+    x, channels = Input((2, 8, 6, 5), view=Strides((240, 1, 40, 8))), [Input((8,))] * 2
+    layers: dict[str, tuple[list[Any], dict[str, Any]]] = {
+        "avg_pool2d": ([3], {"stride": 2, "padding": 1}),
+        "max_pool2d": ([3], {"stride": 2, "padding": 1}),
+        "adaptive_avg_pool2d": ([(4, 3)], {}),
+        "interpolate": ([], {"size": (9, 8), "mode": "bilinear"}),
+        "group_norm": ([2, *channels], {}),
+        "conv2d": ([Input((4, 8, 3, 3))], {"padding": 1}),
+        "conv_transpose2d": ([Input((8, 4, 3, 3))], {"stride": 2, "padding": 1}),
+    }
+    for op, (args, options) in layers.items():
+        for check in ("correctness", "gradient"):
+            yield Call(op, [x, *args], options, name="channels-last", check=check)
+
+
 def _cancelling() -> Iterator[Call]:
     zeros = np.round(np.geomspace(2**6, 2**22, 400)) * np.pi / 2
     yield from (Call(op, [zeros], name="near-far-zeros") for op in ("sin", "cos"))
@@ -149,5 +169,6 @@ FUZZED = [
     *_arguments_that_meet(),
     *_nan_with_a_sign(),
     *_infinities_that_leak(),
+    *_channels_last(),
     *_cancelling(),
 ]

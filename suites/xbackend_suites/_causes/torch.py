@@ -15,6 +15,7 @@ from .shared import (
     named,
     with_option,
 )
+from .symptom import wrong_element
 from .traits import Fault
 
 _ISSUES = "https://github.com/pytorch/pytorch/issues"
@@ -25,6 +26,13 @@ _OWN_GRADIENT = "Uses its own gradient rule."
 
 def _has_very_negative_mask(fault: Fault) -> bool:
     return any((mask <= -1e6).any() for mask in fault.arrays[3:])
+
+
+def _is_within_tf32s_rounding(fault: Fault) -> bool:
+    """A sum that cancels is off by more than its own size would suggest."""
+    element, (x, weight) = wrong_element(fault.message), fault.arrays[:2]
+    one_term = abs(x).max(initial=0) * abs(weight).max(initial=0)
+    return fault.relative_gap < 0.05 or (element is not None and element.gap < 0.01 * one_term)
 
 
 CAUSES = [
@@ -75,6 +83,27 @@ CAUSES = [
             ("gradient", "long", "wrong"),
             dtypes=HALVES,
         ),
+    ),
+    Cause(
+        "torch-eig-overwrites-input",
+        "eig and eigvals overwrite a matrix that is stored by columns",
+        "Copies it first.",
+        Kind("eig eigvals", ("view", "wrong"), says="changed in the call"),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-avg-pool-channels-last-gradient",
+        "With the channels last in memory, the gradient of a padded average pool goes to the wrong pixels",
+        "Copies the input first.",
+        Kind("avg_pool1d avg_pool2d", ("gradient", "view", "wrong"), when=with_option("padding")),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-group-norm-16-bit-mean",
+        "The weight's gradient of a 16-bit group_norm reads a rounded mean, and is lost in large images",
+        "Computes it in float32.",
+        Kind("group_norm", ("gradient", "long", "wrong"), dtypes=HALVES),
+        devices=("cuda",),
     ),
     Cause(
         "torch-layer-norm-forward-over-forward",
@@ -237,9 +266,9 @@ CAUSES = [
     ),
     Cause(
         "torch-norm-tangent-dtype",
-        "The jvp of a 16-bit layer_norm or rms_norm is a float32",
+        "The jvp of a 16-bit layer_norm, rms_norm or batch_norm is a float32",
         "Computes a jvp from reverse mode.",
-        Kind("layer_norm rms_norm", ("forward",), says="has dtype"),
+        Kind("layer_norm rms_norm batch_norm", ("forward",), says="has dtype"),
         devices=("cuda",),
     ),
     Cause(
@@ -382,6 +411,13 @@ CAUSES = [
         devices=("cuda",),
     ),
     Cause(
+        "torch-conv3d-loses-minus-inf",
+        "A float16 conv3d gives 0 for a sum of −inf",
+        "Computes it in float32 where an operand isn't finite.",
+        Kind("conv3d", ("not-finite", "wrong"), dtypes=("float16",), says="expected -inf"),
+        devices=("cuda",),
+    ),
+    Cause(
         "torch-arange-empty",
         "arange raises where the range is empty",
         "Gives an empty tensor.",
@@ -435,6 +471,14 @@ CAUSES = [
         documented="Numerical accuracy, under Non-finite values: torch.linalg guarantees nothing for them.",
     ),
     Cause(
+        "torch-repeated-index-write",
+        "Of several writes to one element, any may win",
+        "Finds the last write to each element, and gathers.",
+        Kind("setitem put_along_axis", ("value", "wrong"), unless=("invalid",)),
+        devices=("cuda",),
+        documented="Tensor.index_put_ and scatter_: the result is undefined where indices repeat.",
+    ),
+    Cause(
         "torch-conv-tf32",
         "float32 convolutions round their operands to TF32",
         "Turns TF32 off for the call.",
@@ -443,7 +487,7 @@ CAUSES = [
             ("wrong",),
             dtypes=("float32",),
             unless=("overflowed",),
-            when=lambda fault: fault.relative_gap < 0.05,
+            when=_is_within_tf32s_rounding,
         ),
         devices=("cuda",),
         documented="Numerical accuracy, under TensorFloat-32: it is on by default for convolutions.",
@@ -580,6 +624,37 @@ CAUSES = [
         devices=_BOTH,
     ),
     Cause(
+        "torch-bicubic-same-size-copied",
+        "Where a fractional factor keeps the size, bicubic interpolate copies its input",
+        "Builds it from other ops.",
+        Kind("interpolate", ("value", "wrong"), when=with_option("scale_factor")),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-nearest-exact-gradient",
+        "The gradient of nearest-exact interpolate may go to a pixel that wasn't picked",
+        "Builds it from other ops.",
+        Kind(
+            "interpolate", ("gradient", "wrong"), when=lambda f: f.call.kwargs.get("mode") == "nearest-exact"
+        ),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-fft-float16",
+        "Fourier transforms of float16 compute in 16 bits",
+        "Computes them in float32.",
+        Kind(FOURIER, ("wrong",), dtypes=("float16",)),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-isclose-equal-nan-broadcast",
+        "With equal_nan, isclose raises where its first operand is broadcast",
+        "Builds it from other ops.",
+        Kind("isclose", ("raised",), says="broadcast shape"),
+        devices=ANY_DEVICE,
+        before="2.13",
+    ),
+    Cause(
         "torch-antialias-one-column",
         "With antialias, interpolate to a width of one pixel repeats its first row",
         "Builds it from other ops.",
@@ -591,6 +666,8 @@ CAUSES = [
         "Builds it from other ops.",
         Kind("max_pool1d max_pool2d", ("gradient", "wrong"), when=with_option("dilation")),
         Kind("max_pool1d max_pool2d", ("forward", "raised"), says="out of bounds"),
+        Kind("max_pool1d max_pool2d", ("forward", "died"), when=with_option("dilation")),
+        devices=_BOTH,
     ),
     Cause(
         "torch-group-norm-one-value",

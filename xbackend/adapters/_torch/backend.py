@@ -41,6 +41,7 @@ _NO_KERNEL_FOR_DTYPES = re.compile(
     "|only support floating|could not infer output dtype|doesn't handle types|dimensions of float, double"
     "|Found dtype \\w+ but expected|negative strides are not currently supported|Can't export tensors with"
     "|^\\w+ did not match \\w+$|is not differentiable with respect to argument"
+    "|to have the same type as tensor for argument|Expected weight to have type"
 )
 
 

@@ -40,8 +40,14 @@ def _resized(mode: str, antialias: bool, b: Backend, x: Tensor, size: Any, *opti
 
 def _batch_norm(
     b: Backend, x: Tensor, weight: Any, bias: Any, mean: Any, var: Any, training: bool, _: float, eps: float
-) -> Translation:
+) -> OpCall:
     return plain_ops.batch_norm(b, x, mean, var, weight, bias, training, eps)
+
+
+def _cudnn_batch_norm(b: Backend, *args: Any) -> OpCall:
+    """Its other results are scratch, so an observer gets the first alone."""
+    call = _batch_norm(b, *args)
+    return call._replace(from_framework=lambda y: call.from_framework([y]))
 
 
 def _group_norm(b: Backend, x: Tensor, weight: Any, bias: Any, *options: Any) -> OpCall:
@@ -71,7 +77,7 @@ SPATIAL: dict[str, Translator] = {
     ),
     **{name: partial(_resized, *options) for name, options in _MODES.items()},
     "native_batch_norm": _batch_norm,
-    "cudnn_batch_norm": _batch_norm,
+    "cudnn_batch_norm": _cudnn_batch_norm,
     "native_group_norm": _group_norm,
     "_fft_c2c": lambda b, x, axes, divisor, forward: OpCall(
         "fftn" if forward else "ifftn", (x, None, tuple(axes), _NORMS[divisor][not forward])

@@ -56,7 +56,7 @@ ARRAYS = [
         case="index_add/correctness/bfloat16/1000-ones",
     ),
     Repair(
-        ("cumulative_sum", "cumulative_prod"),
+        ("cumulative_sum", "cumulative_prod", "logcumsumexp"),
         upcast,
         HALVES,
         devices=("cuda", "mps"),

@@ -1,4 +1,4 @@
-"""What torch's fused kernels get wrong on NVIDIA GPUs."""
+"""What torch's kernels get wrong on NVIDIA GPUs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import torch
 from ...._core.dtypes import FLOATS, HALVES, SINGLE
 from ...._core.layer import Repair, Site
 from ...._core.op import Kernel, Tensor
-from ...._core.replacements import composed
+from ...._core.replacements import composed, is_tracked, upcast
 from ...._ops.attention import causal_mask
 from ...._ops.convolution import CONVOLUTIONS, per_channel
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
@@ -87,13 +87,22 @@ def _without_tf32(site: Site, *args: Any) -> Tensor:
     return _convolution_by(_launch_without_tf32, site, *args)
 
 
-def _has_groups(site: Site, *args: Any) -> bool:
+def _may_read_values(site: Site, *_: Any) -> bool:
     """Under a compiler no value can be read, and autocast has chosen speed."""
-    return (
-        _options(site, args[3:])["groups"] > 1
-        and not torch.compiler.is_compiling()
-        and not torch.is_autocast_enabled("cuda")
-    )
+    return not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cuda")
+
+
+def _has_groups(site: Site, *args: Any) -> bool:
+    return _options(site, args[3:])["groups"] > 1 and _may_read_values(site)
+
+
+def _total(tensors: Sequence[Tensor | None]) -> Tensor:
+    return sum(x.sum(dtype=torch.float32) for x in tensors if x is not None)
+
+
+def _launch_in_float32(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor | None]:
+    results = _launch_without_tf32(kernel, *[x.float() for x in tensors])
+    return tuple(x if x is None else x.to(tensors[0].dtype) for x in results)
 
 
 def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
@@ -101,13 +110,31 @@ def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
 
     def launch(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor | None]:
         results = kernel(*tensors)
-        total = sum(x.sum(dtype=torch.float32) for x in results if x is not None)
-        if not site.b._peek(torch.isnan(total)):
-            return results
-        results = _launch_without_tf32(kernel, *[x.float() for x in tensors])
-        return tuple(x if x is None else x.to(tensors[0].dtype) for x in results)
+        return _launch_in_float32(kernel, *tensors) if site.b._peek(_total(results).isnan()) else results
 
     return _convolution_by(launch, site, *args)
+
+
+def _in_float32_unless_finite(site: Site, *args: Any) -> Tensor:
+    def launch(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor | None]:
+        is_finite = site.b._peek(_total(tensors).isfinite())
+        return kernel(*tensors) if is_finite else _launch_in_float32(kernel, *tensors)
+
+    return _convolution_by(launch, site, *args)
+
+
+def _on_a_copy_by_rows(site: Site, x: Tensor, *options: Any) -> Any:
+    return site.inner(x.clone(memory_format=torch.contiguous_format), *options)
+
+
+def _pads_with_channels_last(site: Site, x: Tensor, size: Any, stride: Any, padding: Any, *_: Any) -> bool:
+    return any(padding) and x.stride(1) <= max(x.stride()[2:]) and site.b._is_tracked(x)
+
+
+def _thins_by_an_inexact_ratio(site: Site, x: Tensor, size: Any, factors: Any, mode: str, *_: Any) -> bool:
+    """The gradient divides the lengths the other way round, which is exact only for a power of two."""
+    pairs = zip(x.shape[2:], size, strict=True) if size and mode.startswith("nearest") else ()
+    return site.b._is_tracked(x) and any((length // new).bit_count() > 1 for length, new in pairs)
 
 
 def _aligned(x: Tensor) -> Tensor:
@@ -199,6 +226,47 @@ CUDA = [
         when=_has_groups,
         fault="an inf or a NaN in one group makes NaN of others",
         case="conv2d/correctness/bfloat16/inf-in-one-group",
+    ),
+    Repair(
+        "conv3d",
+        _in_float32_unless_finite,
+        ("float16",),
+        _CUDA,
+        when=_may_read_values,
+        fault="a sum of −inf becomes 0",
+        case="conv3d/correctness/float16/inf",
+    ),
+    Repair(
+        ("avg_pool1d", "avg_pool2d"),
+        _on_a_copy_by_rows,
+        devices=_CUDA,
+        when=_pads_with_channels_last,
+        fault="with the channels last in memory, the gradient leaves out the padding",
+        case="avg_pool2d/gradient/float32/channels-last",
+    ),
+    Repair(
+        "interpolate",
+        composed,
+        devices=_CUDA,
+        when=_thins_by_an_inexact_ratio,
+        fault="the gradient goes to other pixels than were picked",
+        case="interpolate/gradient/float32/nearest-exact-to-one-pixel",
+    ),
+    Repair(
+        "group_norm",
+        upcast,
+        HALVES,
+        _CUDA,
+        when=is_tracked,
+        fault="the mean that the gradient reads is rounded to 16 bits",
+        case="group_norm/gradient/bfloat16/long-n",
+    ),
+    Repair(
+        ("eig", "eigvals"),
+        _on_a_copy_by_rows,
+        devices=_CUDA,
+        fault="a matrix that is stored by columns is overwritten",
+        case="eig/correctness/float32/transposed",
     ),
     Repair(
         "attention",

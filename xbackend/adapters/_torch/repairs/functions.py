@@ -18,7 +18,21 @@ def _learns_a_weight(
     return any(x is not None and site.b._is_tracked(x) for x in (weight, pos_weight))
 
 
+def _may_broadcast_nans(
+    site: Site, x1: Tensor, x2: Tensor, rtol: float, atol: float, equal_nan: bool
+) -> bool:
+    return equal_nan and x1.shape != x2.shape
+
+
 FUNCTIONS = [
+    Repair(
+        "isclose",
+        composed,
+        before="2.13",
+        when=_may_broadcast_nans,
+        fault="with equal_nan, it raises where the first operand is broadcast",
+        case="isclose/correctness/float32/equal-nan-broadcast",
+    ),
     Repair(
         "erf",
         upcast,
