@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from xbackend_suites import audit
 
@@ -17,5 +18,28 @@ def test_cudnns_layers_and_fused_attention_raise_no_alarm(dtype):
     with audit() as report:
         model(torch.randn(4, 3, 18, 18, device="cuda", dtype=dtype)).float().sin().mean().backward()
     assert report.findings == [], str(report)
-    assert report.coverage.by_reference["gradient of attention"] == 1
+    judged = {*report.coverage.by_reference, *report.coverage.by_float64}
+    assert judged & {"gradient of attention", "_scaled_dot_product_cudnn_attention_backward"}
     assert any(name.endswith("batch_norm_backward") for name in report.coverage.by_float64)
+
+
+def test_cudnns_attention_keeps_its_gradient_and_a_wrong_one_is_named():
+    torch.manual_seed(0)
+    q, k, v = (torch.randn(1, 5, 72, 64).cuda().bfloat16().requires_grad_() for _ in range(3))
+    turned = torch.randn(1, 72, 5, 64).cuda().bfloat16().transpose(1, 2)
+
+    def gradient(kernel, cotangent):
+        with sdpa_kernel(kernel):
+            return torch.autograd.grad(
+                torch.nn.functional.scaled_dot_product_attention(q, k, v), v, cotangent
+            )[0]
+
+    right = gradient(SDPBackend.MATH, turned)
+    for cotangent in (turned, turned.contiguous()):
+        with audit() as report:
+            is_right = torch.allclose(gradient(SDPBackend.CUDNN_ATTENTION, cotangent), right, atol=0.05)
+        # Only a release that has the fault gets the second layout wrong.
+        assert is_right or cotangent is not turned
+        assert [found.cause for found in report.findings] == ["torch-attention-gradient-stale-layout"][
+            is_right:
+        ]

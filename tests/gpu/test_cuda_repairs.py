@@ -101,10 +101,31 @@ def test_the_gradient_of_a_nearest_pixel_goes_to_that_pixel(cuda, mode):
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
-@pytest.mark.parametrize("axes", [1, 2, 3])
-@pytest.mark.parametrize("channels", [1, 4, 64])
-def test_a_convolution_keeps_a_sum_of_minus_inf(cuda, dtype, axes, channels):
-    x = cuda.ones((2, channels, *[6] * axes), dtype=dtype)
-    weight = cuda.ones((3, channels, *[3] * axes), dtype=dtype)
-    x[0, 0] = -torch.inf
-    assert getattr(cuda, f"conv{axes}d")(x, weight, padding=1)[0].isneginf().all()
+@pytest.mark.parametrize("op", ["conv1d", "conv2d", "conv3d", "conv_transpose2d"])
+@pytest.mark.parametrize(("channels", "side"), [(4, 16), (32, 6)])
+def test_a_convolution_keeps_what_is_not_finite(cuda, dtype, op, channels, side):
+    axes, largest = int(op[-2]), cuda.finfo(dtype).max
+    filters = (channels, 32) if "transpose" in op else (32, channels)
+    weight = cuda.ones((*filters, *[3] * axes), dtype=dtype)
+    for value, is_kept in [
+        (-torch.inf, torch.isneginf),
+        (torch.nan, torch.isnan),
+        (-largest, torch.isneginf),
+    ]:
+        x = cuda.full((2, channels, *[side] * axes), value, dtype=dtype).requires_grad_()
+        out = getattr(cuda, op)(x, weight, padding=1)
+        assert is_kept(out).all()
+        assert is_kept(torch.autograd.grad(out, x, torch.full_like(out, value))[0]).all()
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_attentions_gradient_for_cotangents_in_either_layout(cuda, masked):
+    mask = cuda.tril(cuda.ones((96, 96), dtype="bool")) if masked else None
+    for turned in (False, True):
+
+        def attend(b, *operands, turned=turned):
+            out = b.attention(*operands, mask=mask if mask is None else mask.to(operands[0].device))
+            return out.transpose(1, 2) if turned else out
+
+        assert worst_error(cuda, attend, [(2, 6, 96, 64), *[(2, 2, 96, 64)] * 2], "bfloat16") < 0.03
+    assert torch.backends.cuda.cudnn_sdp_enabled()

@@ -108,6 +108,20 @@ def _two_readers() -> Iterator[Call]:
     yield Call("square", [Input((5,))], name="by-a-copy-jvp", **options)
 
 
+def _attends_twice(b: xb.Backend, *args: Any) -> Any:
+    """The heads of one result are merged, as in a model, so that its cotangent comes in another layout."""
+    turned = b.permute_dims(b.attention(*args), (0, 2, 1, 3))
+    merged = b.reshape(turned, (*turned.shape[:2], -1))
+    second = b.permute_dims(b.reshape(merged, tuple(turned.shape)), (0, 2, 1, 3))
+    return b.multiply(b.add(b.attention(*args), second), 0.5)
+
+
+def _two_layouts() -> Iterator[Call]:
+    declared_as = register("attention/twice", replace(OPS["attention"], call=_attends_twice))
+    options = {"dtype": "bfloat16", "declared_as": declared_as, **_GRADIENT}
+    yield Call("attention", [Input((1, 3, 10, 64))] * 3, name="cotangents-in-two-layouts", **options)
+
+
 def _nan_with_a_sign() -> Iterator[Call]:
     """A radix sort goes by the bits. The NaN of inf − inf has its sign set on most processors."""
     values = np.array([1.0, np.copysign(np.nan, -1), -np.inf, -2.0])
@@ -131,6 +145,17 @@ def _infinities_that_leak() -> Iterator[Call]:
     for dtype in ("bfloat16", "float16"):
         operands = [x, Input((6, 6, 1, 1), nonzero)]
         yield Call("conv2d", operands, {"groups": 3}, name="inf-in-one-group", dtype=dtype)
+
+
+def _infinities_that_are_lost() -> Iterator[Call]:
+    """The sizes choose the kernel."""
+    operands = [Input((2, 4, 16, 16), constant(-6e4)), Input((32, 4, 3, 3), constant(2))]
+    yield Call("conv2d", operands, {"padding": 1}, name="overflows-below", dtype="float16")
+    x = np.ones((2, 32, 6, 6))
+    x[0, 0] = np.nan
+    for dtype in ("bfloat16", "float16"):
+        operands = [Input(x.shape, x), Input((32, 32, 3, 3), constant(1))]
+        yield Call("conv2d", operands, {"padding": 1}, name="nan-in-one-channel", dtype=dtype)
 
 
 def _channels_last() -> Iterator[Call]:
@@ -162,6 +187,7 @@ def _cancelling() -> Iterator[Call]:
 
 FUZZED = [
     *_two_readers(),
+    *_two_layouts(),
     *_near_overflow(),
     *_second_derivatives_that_overflow_on_the_way(),
     *_empty_operands(),
@@ -169,6 +195,7 @@ FUZZED = [
     *_arguments_that_meet(),
     *_nan_with_a_sign(),
     *_infinities_that_leak(),
+    *_infinities_that_are_lost(),
     *_channels_last(),
     *_cancelling(),
 ]

@@ -22,6 +22,7 @@ _ISSUES = "https://github.com/pytorch/pytorch/issues"
 _EXTREMAL = "Numerical accuracy, under Extremal values: an intermediate result may overflow."
 _BOTH = ("cpu", "cuda")
 _OWN_GRADIENT = "Uses its own gradient rule."
+_IN_FLOAT32_UNLESS_FINITE = "Computes it in float32 where the result may not be finite."
 
 
 def _has_very_negative_mask(fault: Fault) -> bool:
@@ -83,6 +84,19 @@ CAUSES = [
             ("gradient", "long", "wrong"),
             dtypes=HALVES,
         ),
+    ),
+    Cause(
+        "torch-attention-gradient-stale-layout",
+        "The gradient of 16-bit attention is garbage once a shape's cotangent comes in a second layout",
+        "Keeps cuDNN out of attention that will be differentiated.",
+        Kind(
+            "attention",
+            ("gradient", "wrong"),
+            dtypes=HALVES,
+            unless=("masked", "not-finite", "extreme", "overflowed"),
+            when=lambda fault: fault.relative_gap > 0.5 and not has_huge_scores(fault),
+        ),
+        devices=("cuda",),
     ),
     Cause(
         "torch-eig-overwrites-input",
@@ -406,15 +420,15 @@ CAUSES = [
     Cause(
         "torch-conv-groups-leak-nan",
         "In a 16-bit convolution, an inf in one group makes NaN of others",
-        "Computes a result that holds NaN again, in float32.",
+        _IN_FLOAT32_UNLESS_FINITE,
         Kind(CONVOLUTIONS, ("not-finite", "overflowed"), dtypes=HALVES),
         devices=("cuda",),
     ),
     Cause(
-        "torch-conv3d-loses-minus-inf",
-        "A float16 conv3d gives 0 for a sum of −inf",
-        "Computes it in float32 where an operand isn't finite.",
-        Kind("conv3d", ("not-finite", "wrong"), dtypes=("float16",), says="expected -inf"),
+        "torch-conv-loses-not-finite",
+        "At some sizes, a 16-bit convolution gives a number for NaN, −inf or a sum that overflows",
+        _IN_FLOAT32_UNLESS_FINITE,
+        Kind(CONVOLUTIONS, ("wrong",), dtypes=HALVES, says="expected (-?inf|nan)"),
         devices=("cuda",),
     ),
     Cause(

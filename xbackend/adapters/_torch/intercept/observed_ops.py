@@ -220,13 +220,24 @@ TRANSLATORS: dict[str, Translator] = {
 }
 
 
+CUDNN_ATTENTION = "_scaled_dot_product_cudnn_attention"
+
+
 def _batch_norm_gradient(x: Tensor, grad: Tensor, weight: Tensor, *rest: Any) -> Any:
     *statistics, eps, _scratch = rest
     return torch.ops.aten.native_batch_norm_backward(grad, x, weight, *statistics, True, eps, [True] * 3)
+
+
+def _attention_gradient(*args: Any, scale: float | None = None) -> Any:
+    *operands, logsumexp, _seed, _offset, mask = args[:9]
+    kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu_backward
+    rows = logsumexp.reshape(operands[0].shape[:3])
+    return kernel(*operands, rows, 0.0, args[-1], attn_mask=mask, scale=scale)
 
 
 # The CPU's kernel for one that only a GPU has.
 ON_THE_CPU: dict[str, Callable[..., Any]] = {
     "cudnn_batch_norm": torch.native_batch_norm,
     "cudnn_batch_norm_backward": _batch_norm_gradient,
+    f"{CUDNN_ATTENTION}_backward": _attention_gradient,
 }

@@ -24,7 +24,7 @@ from ...._intercept.observed import ObservedCall, Observer
 from ..dtypes import NAMES
 from .aten import is_composite
 from .dispatch import Key, backend_on, excluding, is_ordinary, leading_tensor
-from .observed_ops import ON_THE_CPU, TRANSLATORS, attention
+from .observed_ops import CUDNN_ATTENTION, ON_THE_CPU, TRANSLATORS, attention
 
 _COMPUTES_NOTHING = re.compile(
     r"(new_)?empty.*|_unsafe_view|_local_scalar_dense|lift_fresh.*|record_stream|_assert.*"
@@ -112,6 +112,8 @@ class _Call(ObservedCall):
         translator = kernel.translator if self._is_plain else None
         super().__init__(backend, kernel.name, func, (args, kwargs), translator, written)
         self.obstacle = kernel.obstacle if self._is_plain else observed.NOT_DENSE
+        if kernel.name == f"{CUDNN_ATTENTION}_backward" and self._is_plain and not args[-2]:  # no dropout
+            self.obstacle = None
         self.is_elementwise = kernel.is_elementwise
         self._meaningful = 1 if _HAS_SCRATCH.fullmatch(kernel.name) else None
         if lead is not None and lead.dtype == torch.float32:
@@ -135,7 +137,8 @@ class _Call(ObservedCall):
         return x.clone()
 
     def _is_tracked(self, x: Tensor) -> bool:
-        return x.requires_grad and torch.is_grad_enabled()
+        # cuDNN keeps the layout of a shape's first cotangent, so a repeat would spoil the program's gradient.
+        return x.requires_grad and torch.is_grad_enabled() and self.name != CUDNN_ATTENTION
 
     def _has_values(self, x: Tensor) -> bool:
         # Some formulas give zeros that have no memory.

@@ -7,6 +7,7 @@ from .arrays import ARRAYS
 from .compiler import COMPILER
 from .contexts import CONTEXTS
 from .cuda import CUDA
+from .cudnn import CUDNN
 from .elementwise import ELEMENTWISE
 from .functions import FUNCTIONS
 from .linalg import LINALG
@@ -17,6 +18,7 @@ from .unsigned import UNSIGNED
 
 REPAIRS = [
     *COMPILER,
+    *CUDNN,
     *CUDA,
     ROWS_THAT_LEAK,
     *ELEMENTWISE,
