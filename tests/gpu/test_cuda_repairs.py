@@ -114,6 +114,9 @@ def test_a_convolution_keeps_what_is_not_finite(cuda, dtype, op, channels, side)
     ]:
         x = cuda.full((2, channels, *[side] * axes), value, dtype=dtype).requires_grad_()
         out = getattr(cuda, op)(x, weight, padding=1)
+        learnt = weight.clone().requires_grad_()
+        of_ones = getattr(cuda, op)(torch.ones_like(x), learnt)
+        assert is_kept(torch.autograd.grad(of_ones, learnt, torch.full_like(of_ones, value))[0]).all()
         assert is_kept(out).all()
         assert is_kept(torch.autograd.grad(out, x, torch.full_like(out, value))[0]).all()
 
@@ -129,3 +132,12 @@ def test_attentions_gradient_for_cotangents_in_either_layout(cuda, masked):
 
         assert worst_error(cuda, attend, [(2, 6, 96, 64), *[(2, 2, 96, 64)] * 2], "bfloat16") < 0.03
     assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize("name", ["torch-cuda", "torch-cuda+invariant"])
+@pytest.mark.parametrize(("width", "value_width"), [(144, 1), (144, 144), (8, 200), (64, 16)])
+def test_attention_reads_every_key_whatever_the_two_widths(name, width, value_width):
+    b = xb.get_backend(name)
+    q, k = b.ones((1, 1, 1, width), dtype="bfloat16"), b.zeros((1, 1, 50, width), dtype="bfloat16")
+    v = b.broadcast_to(b.arange(50, dtype="bfloat16")[:, None], (1, 1, 50, value_width))
+    assert (b.attention(q, k, v) == 24.5).all()

@@ -177,3 +177,22 @@ def test_one_bad_id_among_very_many_is_named(b, bad):
     ids[20_000] = bad
     with pytest.raises(IndexError, match=f"one is {bad}"):
         b.take(x, b.asarray(ids))
+
+
+@pytest.mark.parametrize("other", ["tensor", "view", "number"])
+def test_a_large_where_keeps_every_bit(b, other):
+    rng = np.random.default_rng(0)
+    x1, x2 = rng.integers(-(2**31), 2**31, (2, 200, 200)).astype(np.int32).view(np.float32)
+    x1[0, :4], condition = [np.inf, -np.inf, -0.0, np.nan], rng.random(x1.shape) < 0.5
+    given = {"tensor": b.asarray(x2), "view": b.matrix_transpose(b.asarray(x2.T.copy())), "number": -0.0}[
+        other
+    ]
+    got = b.to_numpy(b.where(b.asarray(condition), b.asarray(x1), given))
+    assert got.tobytes() == np.where(condition, x1, np.float32(-0.0) if other == "number" else x2).tobytes()
+
+
+@pytest.mark.parametrize("length", range(1, 12))
+def test_logcumsumexp_of_every_short_length(b, length):
+    x = np.random.default_rng(length).standard_normal((2, length, 3), np.float32)
+    got = b.to_numpy(b.logcumsumexp(b.asarray(x), 1))
+    np.testing.assert_allclose(got, np.logaddexp.accumulate(x, 1), atol=1e-6)

@@ -1,12 +1,13 @@
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import xbackend as xb
-from xbackend_suites import cases
+from xbackend_suites import _results, cases
 from xbackend_suites._cases import catalog
 from xbackend_suites._checks import slopes
 from xbackend_suites._checks.differences import along
@@ -61,7 +62,7 @@ def test_an_unknown_name_gets_the_nearest(filters, hint):
 def test_listing_imports_no_framework_and_inputs_are_the_same_in_every_process():
     script = """
 import sys
-from xbackend_suites import cases
+from xbackend_suites import _results, cases
 from xbackend_suites._model.concrete import ConcreteCall
 case = cases(op="bmm", dtype="float32", profile="full")[0]
 array = ConcreteCall.draw(case).operands[0].array
@@ -100,3 +101,11 @@ def test_a_closed_form_derivative_matches_differences_of_the_reference(op):
             defined = ~np.isnan(slope)
             assert defined.mean() > 0.5
             np.testing.assert_allclose(slope[defined], differenced[defined], rtol=1e-6, atol=1e-8)
+
+
+def test_no_published_id_is_removed():
+    """A new sample can displace another's paired cases. The CUDA results list the released catalog."""
+    runs = _results.load_all([Path(__file__).parents[2] / "community-results"])
+    published = {name for run in runs for name in run.cases}
+    assert len(published) > 40_000
+    assert published - {case.id for case in catalog.calls(profile="full", huge=True)} == set()

@@ -39,6 +39,7 @@ class ObservedCall:
     tracked: for each input, whether a gradient may be taken for it.
     numbers: the Python numbers among its arguments.
     obstacle: why it must not be repeated and compared, or None.
+    can_repeat_gradient: False where `gradients` would change the program's own.
     is_elementwise: whether it is known to treat each position apart.
     product_dtype: a narrower dtype to which the program lets this product round its operands, or None.
     node: on torch, the number of the autograd node that it belongs to; else None.
@@ -46,6 +47,7 @@ class ObservedCall:
     """
 
     obstacle: str | None = None
+    can_repeat_gradient = True
     is_elementwise = False
     product_dtype: str | None = None
     node: int | None = None

@@ -27,7 +27,7 @@ def _erfinv_slope(b: Backend, y: Tensor) -> Tensor:
 
 
 def _near_erfinv(b: Backend, x: Tensor) -> Tensor:
-    depth = b.negative(b.add(b.log1p(x), b.log1p(b.negative(x))))
+    depth = b.negative(b.log(b.multiply(b.add(x, 1), b.subtract(1, x))))
     middle = b.subtract(2 / (math.pi * _SHAPE), b.multiply(depth, 0.5))
     root = b.sqrt(b.add(b.square(middle), b.divide(depth, _SHAPE)))
     far = b.copysign(b.sqrt(b.subtract(root, middle)), x)

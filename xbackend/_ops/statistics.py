@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from .._algorithms.linalg.matrices import squared_size
 from .._core import dtypes as _dtypes
-from .._core.arguments import as_tuple, integer, many_axes, one_axis, require
+from .._core.arguments import as_tuple, integer, many_axes, one_axis, require, with_length
 from .._core.declare import (
     ALGEBRAIC,
     ANALYTIC,
@@ -93,6 +93,19 @@ def _running(b: Backend, combine: Kernel, x: Tensor, axis: Any) -> Tensor:
         joined = combine(b._slice(x, axis, span, None), b._slice(x, axis, 0, length - span))
         x, span = b.concat([b._slice(x, axis, 0, span), joined], axis=axis), 2 * span
     return x
+
+
+def _running_by_pairs(b: Backend, combine: Kernel, x: Tensor, axis: int) -> Tensor:
+    """A scan of two combinations for each element, where one is dear. It takes twice as many steps."""
+    length = x.shape[axis]
+    if length <= 2:
+        return _running(b, combine, x, axis)
+    pairs = combine(b._slice(x, axis, 0, length - 1, 2), b._slice(x, axis, 1, None, 2))
+    at_odds = _running_by_pairs(b, combine, pairs, axis)
+    at_evens = combine(b._slice(x, axis, 2, None, 2), b._slice(at_odds, axis, 0, (length - 1) // 2))
+    at_evens = b.concat([b._slice(x, axis, 0, 1), at_evens], axis=axis)
+    woven = b.stack([at_evens, b._pad(at_odds, axis, 0, length % 2)], axis=axis + 1)
+    return b._slice(b.reshape(woven, with_length(x.shape, axis, length + length % 2)), axis, 0, length)
 
 
 def _over_the_axes(b: Backend, reduced: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
@@ -290,7 +303,7 @@ class Statistics:
     @reduction(ANALYTIC, FLOATING, contract=_logcumsumexp)
     def logcumsumexp(self: Backend, x: Tensor, axis: int = -1) -> Tensor:
         """The running `logsumexp` along `axis`."""
-        return _running(self, self.logaddexp, x, axis)
+        return _running_by_pairs(self, self.logaddexp, x, axis)
 
     @reduction(ALGEBRAIC, FLOATING, contract=_quantile, example=Example(MATRIX, 0.4, 1))
     def quantile(

@@ -153,7 +153,7 @@ class Auditor:
         places = [at for at, x in enumerate(call.inputs) if b.dtype(x) in INEXACT and 0 not in x.shape]
         places = [at for at, is_tracked in enumerate(call.tracked) if is_tracked and at in places]
         if (
-            not places
+            not (places and call.can_repeat_gradient)
             or (call.obstacle and not recorded)
             or not any(b.dtype(x) in INEXACT for x in call.run())
         ):

@@ -57,6 +57,11 @@ def _empty_operands() -> Iterator[Call]:
     yield Call("einsum", ["nkp,kp,kpp->pn", *operands], name="three-empty-operands")
     pair = Input((1, 1, 1, 1)), Input((1, 0, 0, 1, 1))
     yield Call("einsum", ["...kpp,...nmk", *pair], name="empty-under-an-ellipsis")
+    for axes in (1, 2, 3):
+        layer = [Input((1, 2, 0, 2, 2)[: axes + 2]), Input((3, 2, *[1] * axes)), Input((3,))]
+        yield Call(f"conv{axes}d", layer, {"padding": 1}, name="only-padding")
+    smoothly = {"size": (2, 3), "mode": "bilinear", "antialias": True}
+    yield Call("interpolate", [Input((0, 1, 4, 4))], smoothly, name="antialias-of-no-images")
 
 
 def _with_the_compiler_on(b: xb.Backend, x: Any) -> Any:
@@ -87,6 +92,12 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("isclose", nans, {"equal_nan": True}, name="equal-nan-broadcast")
     heads = [Input((1, 1, 3, 4))] * 3
     yield Call("attention", heads, {"causal": True, "scale": -0.5}, name="causal-negative-scale")
+    heads = [Input((1, 1, 1, 144)), Input((1, 1, 50, 144)), Input((1, 1, 50, 1))]
+    yield Call("attention", heads, name="wide-keys-narrow-values", dtype="bfloat16")
+    alike = Input((2, 1), constant(1))
+    yield Call("group_norm", [alike, 1], {"eps": 1e-8}, name="tiny-eps", dtype="float16")
+    channel = given([[1.0], [-np.inf], [2.0], [-2.0], [-1.0]])
+    yield Call("batch_norm", [channel], {"training": True}, name="inf-among-numbers")
     seven = Input((1, 1, 1, 1, 2, 2, 3))
     yield Call("diff", [seven], name="seven-axes")
     yield Call("slice_update", [seven, Input((*seven.shape[:-1], 1)), 1], {"axis": -1}, name="seven-axes")
@@ -180,6 +191,18 @@ def _cancelling() -> Iterator[Call]:
     yield from (Call(op, [zeros], name="near-far-zeros") for op in ("sin", "cos"))
     options = {"name": "small-jvp-of-jvp", "dtype": "bfloat16", "derivative": "jvp-of-jvp", **_GRADIENT}
     yield Call("copysign", [Input((40,), scaled(nonzero, 0.01)), given([1.0])], **options)
+    yield Call("log_sigmoid", [given([-9.0, -11.0, -13.0])], name="left-tail-vjp-of-vjp", **_SECOND_ORDER)
+    options = {
+        "name": "enlarged-many-times",
+        "dtype": "float16",
+        "cotangent": Input((), constant(1)),
+        **_GRADIENT,
+    }
+    yield Call("interpolate", [Input((1, 1, 2, 1))], {"size": 48, "mode": "bicubic"}, **options)
+    yield Call("adaptive_avg_pool2d", [Input((1, 1, 1, 1)), (64, 64)], **options)
+    options |= {"name": "windows-overlap-many-times", "dtype": "bfloat16"}
+    for op in ("avg_pool1d", "max_pool1d"):
+        yield Call(op, [given(np.eye(1, 1999, 999)[None]), 1000], {"stride": 1}, **options)
     left = [[3, 0, -2, 2, -1, 2, 1, 0, 2, 2, 1, 2], [0, 3, -1, 0, 2, -2, 1, -1, -1, -1, 1, 0]]
     rank_two = np.array(left, float).T @ np.array([[3, 0, -2, -1, -2, -1], [0, 3, 1, -1, -2, -1]])
     yield Call("qr", [np.stack([rank_two] * 2)], name="stack-with-like-columns")

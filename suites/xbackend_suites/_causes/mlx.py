@@ -13,6 +13,7 @@ from .shared import (
     POOLS,
     ZERO_SIGN,
     named,
+    with_option,
 )
 
 _OWN_GRADIENT = "Uses its own gradient rule."
@@ -25,6 +26,7 @@ CAUSES = [
         "Scatter-add, and so the gradients of embedding and indexing, add up in 16 bits",
         "Adds in float32.",
         Kind("take take_along_axis embedding getitem", ("gradient", "long", "wrong"), dtypes=HALVES),
+        Kind(POOLS, ("gradient", "long", "wrong"), dtypes=HALVES, when=with_option("stride")),
         Kind("index_add", ("long", "wrong"), dtypes=HALVES),
     ),
     Cause(

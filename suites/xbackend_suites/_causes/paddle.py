@@ -711,9 +711,9 @@ CAUSES = [
     ),
     Cause(
         "paddle-interpolate-16-bit-sum",
-        "The gradient of interpolate adds up in 16 bits",
-        "Computes it in float32.",
-        Kind("interpolate", ("gradient", "wrong"), dtypes=HALVES),
+        "The gradients of interpolate and of pools add up in 16 bits",
+        "Computes them in float32.",
+        Kind(f"interpolate adaptive_avg_pool2d {POOLS}", ("gradient", "wrong"), dtypes=HALVES),
     ),
     Cause(
         "paddle-batch-norm-second-derivative",

@@ -9,6 +9,7 @@ from .shared import (
     INFINITY_TIMES_ZERO,
     LOST_RUNNING_GRADIENT,
     NAN_BEHIND_A_MASK,
+    POOLS,
     ROUNDED_PLACE,
     ZERO_SIGN,
     has_huge_scores,
@@ -429,6 +430,7 @@ CAUSES = [
         "At some sizes, a 16-bit convolution gives a number for NaN, −inf or a sum that overflows",
         _IN_FLOAT32_UNLESS_FINITE,
         Kind(CONVOLUTIONS, ("wrong",), dtypes=HALVES, says="expected (-?inf|nan)"),
+        Kind(CONVOLUTIONS, ("large", "wrong"), dtypes=("float16",), says="is 0, expected -"),
         devices=("cuda",),
     ),
     Cause(
@@ -564,7 +566,7 @@ CAUSES = [
     ),
     Cause(
         "torch-log-sigmoid-second-derivative",
-        "The second derivative of log_sigmoid cancels in the right tail",
+        "The second derivative of log_sigmoid cancels in the tails",
         _OWN_GRADIENT,
         Kind("log_sigmoid", ("second-order", "wrong")),
         devices=ANY_DEVICE,
@@ -651,6 +653,41 @@ CAUSES = [
         Kind(
             "interpolate", ("gradient", "wrong"), when=lambda f: f.call.kwargs.get("mode") == "nearest-exact"
         ),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-resizing-gradient-16-bit-sum",
+        "The gradients of pools, and on CUDA of interpolate, add up in 16 bits",
+        "Computes them in float32.",
+        Kind(f"interpolate adaptive_avg_pool2d {POOLS}", ("gradient", "wrong"), dtypes=HALVES),
+        devices=_BOTH,
+    ),
+    Cause(
+        "torch-antialias-empty-batch",
+        "With antialias, interpolate raises for an empty batch",
+        "Builds it from other ops.",
+        Kind("interpolate", ("empty",), unless=("wrong",), when=with_option("antialias")),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-conv-only-padding",
+        "A convolution refuses an input without pixels, though its padding has some",
+        "Builds it from other ops.",
+        Kind(CONVOLUTIONS, ("empty", "raised"), says="Only zero batch or zero channel"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-group-norm-float16-eps",
+        "A float16 group_norm rounds eps to float16, and gives NaN for equal values if that makes it 0",
+        "Computes it in float32 where eps is small.",
+        Kind("group_norm", ("value", "overflowed"), dtypes=("float16",), when=with_option("eps")),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-batch-norm-infinite-mean",
+        "batch_norm's running mean is NaN for a channel that holds inf",
+        "Takes a plain mean there.",
+        Kind("batch_norm", ("value", "not-finite", "wrong"), says="is nan, expected -?inf"),
         devices=("cuda",),
     ),
     Cause(

@@ -1,5 +1,7 @@
 """The ops that every adapter composes of ops that it has already made right."""
 
+import numpy as np
+
 from ..._core.layer import Layer, Site
 from ..._core.op import Tensor
 from ..._core.replacements import argument, composed
@@ -8,13 +10,12 @@ from ..._core.replacements import argument, composed
 def _may_differ_from_writes_in_turn(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
     """A CPU writes a line's elements in order. A GPU races, and a gradient reaches the writes that lose."""
     b = site.b
-    return (
-        b.device != "cpu"
-        or {site.dtype, b.dtype(values)} != {"float32"}
-        or 0 in ids.shape
-        or b._is_tracked(x)
-        or b._is_tracked(values)
-    )
+    if b.device != "cpu" or {site.dtype, b.dtype(values)} != {"float32"} or 0 in ids.shape:
+        return True
+    if not (b._is_tracked(x) or b._is_tracked(values)):
+        return False
+    places = b._peek(ids)
+    return places is None or not np.diff(np.sort(places, axis), axis=axis).all()
 
 
 ALWAYS_COMPOSED = [

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ...._core.dtypes import HALVES
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import argument, composed, has_empty_operand
+from ...._core.replacements import argument, composed, has_empty_operand, upcast
 from ...._ops.convolution import CONVOLUTIONS
 from ..tracing import in_a_transform
 
@@ -65,6 +66,14 @@ SPATIAL = [
         when=in_a_transform,
         fault="an infinite cotangent gives NaN to the other elements",
         case="max_pool2d/gradient/float32/infinite-cotangent",
+    ),
+    Repair(
+        _AVG_POOLS,
+        upcast,
+        HALVES,
+        when=in_a_transform,
+        fault="a pixel's gradient is summed in 16 bits",
+        case="avg_pool1d/gradient/bfloat16/windows-overlap-many-times",
     ),
     # MLX's layers for these are made of its other ops too, so the bodies cost no more.
     Layer("interpolate", composed),

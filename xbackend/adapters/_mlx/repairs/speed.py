@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any
 
 import mlx.core as mx
 
 from ...._core.dtypes import FLOATS, HALVES
-from ...._core.layer import Layer, Site
+from ...._core.layer import Layer
 from ...._core.op import Tensor
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.selection import keeps_few, top_k_of_candidates
 from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
-from ..tracing import in_a_transform
 
 _CPU = ("cpu",)
 
@@ -29,17 +27,7 @@ def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
     return out
 
 
-def _in_turn(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
-    return mx.put_along_axis(x, ids, values, axis)
-
-
-def _writes_constants(site: Site, x: Tensor, ids: Tensor, *_: Any) -> bool:
-    return 0 not in ids.shape and not in_a_transform()
-
-
 SPEED = [
-    # To the shared layer, any of MLX's arrays may need a gradient.
-    Layer("put_along_axis", _in_turn, ("float32",), ("cpu",), since="0.32.5", when=_writes_constants),
     Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, since="0.32", when=keeps_few),
     Layer("sign", sign_by_overflow, FLOATS, _CPU, since="0.32"),
     Layer(

@@ -6,6 +6,7 @@ from ...._core.dtypes import BOOL
 from ...._core.layer import Layer, Repair
 from ...._core.replacements import composed, upcast
 from ...._transforms.gradient_rule import gradient_rule
+from .branchless import BRANCHLESS
 
 FUNCTIONS = [
     Repair(
@@ -26,6 +27,7 @@ FUNCTIONS = [
         fault="they add or subtract 1, which rounds small results away",
         case="log_sigmoid/correctness/float32/far",
     ),
+    *BRANCHLESS,
     Layer(("erfinv", "softplus", "log_sigmoid", "elu"), gradient_rule),
     Repair(
         "binary_cross_entropy_with_logits",

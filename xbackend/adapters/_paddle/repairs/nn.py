@@ -110,6 +110,8 @@ NN = [
         fault="NaN gives 0, and there is no integer kernel",
         case="relu/correctness/float32/nan",
     ),
+    # The body's two selections would be slow ones, since their operands need a gradient.
+    Layer("relu", gradient_rule, ("float32",), ("cpu",), since="3.3"),
     Repair(
         "silu",
         gradient_rule,

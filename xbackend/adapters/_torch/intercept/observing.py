@@ -114,6 +114,8 @@ class _Call(ObservedCall):
         self.obstacle = kernel.obstacle if self._is_plain else observed.NOT_DENSE
         if kernel.name == f"{CUDNN_ATTENTION}_backward" and self._is_plain and not args[-2]:  # no dropout
             self.obstacle = None
+        # cuDNN reads every cotangent of a shape in the layout of the first.
+        self.can_repeat_gradient = kernel.name != CUDNN_ATTENTION
         self.is_elementwise = kernel.is_elementwise
         self._meaningful = 1 if _HAS_SCRATCH.fullmatch(kernel.name) else None
         if lead is not None and lead.dtype == torch.float32:
@@ -137,8 +139,7 @@ class _Call(ObservedCall):
         return x.clone()
 
     def _is_tracked(self, x: Tensor) -> bool:
-        # cuDNN keeps the layout of a shape's first cotangent, so a repeat would spoil the program's gradient.
-        return x.requires_grad and torch.is_grad_enabled() and self.name != CUDNN_ATTENTION
+        return x.requires_grad and torch.is_grad_enabled()
 
     def _has_values(self, x: Tensor) -> bool:
         # Some formulas give zeros that have no memory.

@@ -9,7 +9,7 @@ import torch
 from ...._core.dtypes import FLOATS, HALVES
 from ...._core.layer import Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import composed, is_tracked, upcast
+from ...._core.replacements import argument, composed, has_empty_operand, is_tracked, upcast
 from ...._ops.attention import causal_mask
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
 from ..._shared.remedies import may_mask_a_whole_row
@@ -32,6 +32,13 @@ def _thins_by_an_inexact_ratio(site: Site, x: Tensor, size: Any, factors: Any, m
     """The gradient divides the lengths the other way round, which is exact only for a power of two."""
     pairs = zip(x.shape[2:], size, strict=True) if size and mode.startswith("nearest") else ()
     return site.b._is_tracked(x) and any((length // new).bit_count() > 1 for length, new in pairs)
+
+
+def _with_a_plain_mean(site: Site, x: Tensor, mean: Tensor, *rest: Any) -> Any:
+    y, moved, var = site.inner(x, mean, *rest)
+    wide, momentum = torch.promote_types(x.dtype, torch.float32), rest[-2]
+    plain = x.detach().mean((0, *range(2, x.ndim)), dtype=wide) * momentum + mean * (1 - momentum)
+    return y, torch.where(moved.isnan(), plain.to(moved.dtype), moved), var
 
 
 def _aligned(x: Tensor) -> Tensor:
@@ -130,6 +137,40 @@ CUDA = [
         when=is_tracked,
         fault="the mean that the gradient reads is rounded to 16 bits",
         case="group_norm/gradient/bfloat16/long-n",
+    ),
+    Repair(
+        "group_norm",
+        upcast,
+        ("float16",),
+        _CUDA,
+        when=argument("eps", "is under 1e-5", lambda eps: eps < 1e-5),
+        fault="eps is rounded to float16",
+        case="group_norm/correctness/float16/tiny-eps",
+    ),
+    Repair(
+        "batch_norm",
+        _with_a_plain_mean,
+        devices=_CUDA,
+        when=argument("training", "is set", bool),
+        fault="the mean of a channel that holds inf is NaN",
+        case="batch_norm/correctness/float32/inf-among-numbers",
+    ),
+    Repair(
+        "interpolate",
+        upcast,
+        HALVES,
+        _CUDA,
+        when=is_tracked,
+        fault="a pixel's gradient is summed in 16 bits",
+        case="interpolate/gradient/float16/enlarged-many-times",
+    ),
+    Repair(
+        "interpolate",
+        composed,
+        devices=_CUDA,
+        when=has_empty_operand,
+        fault="with antialias, an empty batch is an invalid launch",
+        case="interpolate/correctness/float32/antialias-of-no-images",
     ),
     Repair(
         ("eig", "eigvals"),

@@ -90,19 +90,17 @@ def _largest(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, torch.inf, dtype=torch.float32)
 
 
-def _stays_finite(site: Site, *tensors: Tensor) -> Tensor:
-    """Of a convolution's input and weight, or of those after a cotangent."""
-    if len(tensors) > 2:
-        return sum(map(_largest, tensors)).isfinite()
-    x, weight = tensors
-    summed = [0 if "transpose" in site.op.name else 1, *range(2, weight.ndim)]
-    gain = torch.linalg.vector_norm(weight, 1, summed, dtype=torch.float32).amax()
-    return _largest(x) * gain < torch.finfo(x.dtype).max
+def _stays_finite(first: Tensor, *rest: Tensor) -> Tensor:
+    """Of an input and a weight, or of a cotangent and those. Sums run over either axis of channels."""
+    *inputs, weight = rest
+    taps = torch.linalg.vector_norm(weight.flatten(2), 1, 2, dtype=torch.float32)
+    bound = _largest(first) * torch.maximum(taps.sum(0).amax(), taps.sum(1).amax())
+    return (bound + _largest(*inputs) * 0 if inputs else bound) < torch.finfo(first.dtype).max
 
 
 def _in_float32_unless_finite(site: Site, *args: Any) -> Tensor:
     def launch(kernel: Kernel, *tensors: Tensor) -> Sequence[Tensor | None]:
-        if any(0 in x.shape for x in tensors) or site.b._peek(_stays_finite(site, *tensors)):
+        if any(0 in x.shape for x in tensors) or site.b._peek(_stays_finite(*tensors)):
             return kernel(*tensors)
         results = _launch_without_tf32(kernel, *[x.float() for x in tensors])
         return tuple(x if x is None else x.to(tensors[0].dtype) for x in results)

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...._core.dtypes import FLOATS, HALVES
-from ...._core.layer import Repair, Site
+from ...._core.dtypes import HALVES, WIDE
+from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import composed, is_tracked, upcast
-from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.nesting import differentiated_again
 
 
@@ -22,6 +21,18 @@ def _may_broadcast_nans(
     site: Site, x1: Tensor, x2: Tensor, rtol: float, atol: float, equal_nan: bool
 ) -> bool:
     return equal_nan and x1.shape != x2.shape
+
+
+def _with_a_slope_by_tails(site: Site, x: Tensor) -> Tensor:
+    """The slope of a sigmoid cancels where that is near 1."""
+    b = site.b
+
+    def gradient(primals: tuple[Tensor], _: Tensor, cotangent: Tensor) -> Tensor:
+        is_right = primals[0] > 0
+        small = b.sigmoid(b.where(is_right, -primals[0], primals[0]))
+        return cotangent * b.where(is_right, small, 1 - small)
+
+    return b._custom_vjp(site.inner, gradient)(x)
 
 
 FUNCTIONS = [
@@ -44,12 +55,13 @@ FUNCTIONS = [
     ),
     Repair(
         "log_sigmoid",
-        gradient_rule,
-        FLOATS,
+        _with_a_slope_by_tails,
+        WIDE,
         when=differentiated_again,
-        fault="the second derivative cancels in the right tail",
+        fault="the second derivative cancels in the tails",
         case="log_sigmoid/gradient/float32/tail-vjp-of-vjp",
     ),
+    Layer("log_sigmoid", upcast, HALVES, when=differentiated_again),
     Repair(
         "binary_cross_entropy_with_logits",
         composed,

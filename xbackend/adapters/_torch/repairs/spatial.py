@@ -82,6 +82,22 @@ SPATIAL = [
         fault="the gradients of weight and bias are summed in 16 bits",
         case="conv1d/gradient/float16/long-b",
     ),
+    Layer("interpolate", upcast, HALVES, ("mps",), when=is_tracked),
+    Repair(
+        ("adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "max_pool1d", "max_pool2d"),
+        upcast,
+        HALVES,
+        when=is_tracked,
+        fault="a pixel's gradient is summed in 16 bits",
+        case="adaptive_avg_pool2d/gradient/float16/enlarged-many-times",
+    ),
+    Repair(
+        CONVOLUTIONS,
+        composed,
+        when=argument("x", "has no pixels", lambda x: 0 in x.shape[2:]),
+        fault="an input that is all padding is refused",
+        case="conv3d/correctness/float32/only-padding",
+    ),
     Repair(
         "stft",
         composed,

@@ -1,6 +1,6 @@
 """Launching the attention kernels. Results lie in memory as (B, T, H, D), as the next layer wants them."""
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -26,9 +26,9 @@ def _is_hopper(device: int) -> bool:
     return torch.cuda.get_device_properties(device).major == 9 and not torch.version.hip
 
 
-def is_tuned_for(q: Tensor) -> bool:
-    """Whether these 16-bit queries get the fastest tiles, with no padding."""
-    return q.shape[3] in (64, 128) and q.is_cuda and _is_hopper(q.get_device())
+def is_tuned_for(q: Tensor, v: Tensor) -> bool:
+    """Whether these 16-bit heads get the fastest tiles, with no padding."""
+    return v.shape[3] == q.shape[3] in (64, 128) and q.is_cuda and _is_hopper(q.get_device())
 
 
 def _forward_tile(q: Tensor, width: int, rows: int) -> Tile:
@@ -47,10 +47,15 @@ def _gradient_tiles(q: Tensor, width: int) -> tuple[Tile, Tile]:
     return Tile(128, 64, 8, 2), Tile(64, 128, 8, 2)
 
 
-def _loadable(x: Tensor) -> Tensor:
-    """With a width that is a power of two, by zeros that change nothing, and with aligned, dense rows."""
+def _common_width(q: Tensor, v: Tensor) -> int:
+    """A power of two. Compiled for wide keys and narrow values, the forward kernel loses some values."""
+    return max(1 << (max(q.shape[3], v.shape[3]) - 1).bit_length(), 16)
+
+
+def _loadable(wider: int, x: Tensor) -> Tensor:
+    """As wide as that, by zeros that change nothing, and with aligned, dense rows."""
     x, width = x.resolve_neg() if x.is_neg() else x, x.shape[3]
-    if (wider := max(1 << (width - 1).bit_length(), 16)) > width:
+    if wider > width:
         return torch.nn.functional.pad(x, (0, wider - width)).contiguous()
     *steps, step = x.stride()
     if step != 1 or (steps[0] | steps[1] | steps[2] | x.data_ptr()) % 16:
@@ -95,24 +100,24 @@ class Attention:
         start(kernel, batch * groups * programs, tensors, numbers, constants, tile.warps, tile.stages)
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        width, (q, k, v) = v.shape[3], map(_loadable, (q, k, v))
+        width, (q, k, v) = v.shape[3], map(partial(_loadable, _common_width(q, v)), (q, k, v))
         if self._mask is None and not _is_hopper(q.get_device()):  # so one kernel serves, padded or not
             self._mask = q.new_ones((), dtype=torch.uint8)
         out, rows = _rows_first(q, v.shape[3]), q.shape[1] // k.shape[1] * q.shape[2]
         if self._tracked:
             self._statistics = q.new_empty((*q.shape[:3], 3), dtype=torch.float32)
-        tile = _forward_tile(q, max(q.shape[3], v.shape[3]), rows)
+        tile = _forward_tile(q, q.shape[3], rows)
         tensors = q, k, v, self._mask, out, self._statistics
         self._start(kernels.forward, tile, -(-rows // tile.rows), tensors, self._numbers(q, k, v))
         return _narrowed(out, width)
 
     def backward(self, q: Tensor, k: Tensor, v: Tensor, out: Tensor, cotangent: Tensor) -> list[Tensor]:
         widths = [x.shape[3] for x in (q, k, v)]
-        q, k, v, out, cotangent = map(_loadable, (q, k, v, out, cotangent))
+        q, k, v, out, cotangent = map(partial(_loadable, _common_width(q, v)), (q, k, v, out, cotangent))
         out = out.transpose(1, 2).contiguous()
         of_q, of_k, of_v = gradients = [_rows_first(x, x.shape[3]) for x in (q, k, v)]
         operands, numbers = (q, k, v, self._mask), (*self._numbers(q, k, v), *cotangent.stride()[:3])
-        first, second = _gradient_tiles(q, max(q.shape[3], v.shape[3]))
+        first, second = _gradient_tiles(q, q.shape[3])
         tiles = -(-(q.shape[1] // k.shape[1] * q.shape[2]) // first.rows)
         tensors = *operands, out, cotangent, self._statistics, of_q
         self._start(kernels.query_gradient, first, tiles, tensors, numbers)

@@ -143,7 +143,9 @@ def _infers_over_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, ma
     """There the kernel takes less time than torch's own, with the wait for the check that that needs."""
     if not is_unwatched() or k.shape[2] > _SHORT_CONTEXT or is_recorded(q, k, v):
         return False
-    is_fast = q.shape[2] == 1 or (mask is None and q.numel() * k.shape[2] <= _SHORT_WORK and is_tuned_for(q))
+    is_fast = q.shape[2] == 1 or (
+        mask is None and q.numel() * k.shape[2] <= _SHORT_WORK and is_tuned_for(q, v)
+    )
     return is_fast and not torch.is_autocast_enabled("cuda")
 
 
