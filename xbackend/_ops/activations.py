@@ -93,9 +93,17 @@ class Activations:
         pos_weight: Tensor | None = None,
     ) -> Tensor:
         """−weight × (pos_weight × t × log σ(x) + (1 − t) × log σ(−x)), for finite logits x and targets t."""
-        hits = self.multiply(targets, self.log_sigmoid(logits))
-        hits = hits if pos_weight is None else self.multiply(hits, pos_weight)
-        misses = self.multiply(self.subtract(targets, 1), self.log_sigmoid(self.negative(logits)))
-        losses = self.subtract(misses, hits)
+        # Both logarithms are log σ(|x|), less x on the side where they are large.
+        is_right = self._cast(self.greater(logits, 0), self.dtype(logits))
+        tail = self.log_sigmoid(self.multiply(logits, self.subtract(self.multiply(is_right, 2), 1)))
+        if pos_weight is None:
+            slopes = self.subtract(is_right, targets)
+        else:
+            hits, misses = self.multiply(targets, pos_weight), self.subtract(1, targets)
+            slopes = self.add(
+                self.multiply(is_right, misses), self.multiply(self.subtract(is_right, 1), hits)
+            )
+            tail = self.multiply(tail, self.add(hits, misses))
+        losses = self.subtract(self.multiply(slopes, logits), tail)
         losses = losses if weight is None else self.multiply(losses, weight)
         return losses if reduction == "none" else getattr(self, reduction)(losses)

@@ -98,6 +98,8 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("group_norm", [alike, 1], {"eps": 1e-8}, name="tiny-eps", dtype="float16")
     channel = given([[1.0], [-np.inf], [2.0], [-2.0], [-1.0]])
     yield Call("batch_norm", [channel], {"training": True}, name="inf-among-numbers")
+    smoothly = {"size": (9, 2), "mode": "bicubic", "antialias": True}
+    yield Call("interpolate", [Input((1, 1, 1, 200))], smoothly, name="antialias-a-hundredfold")
     seven = Input((1, 1, 1, 1, 2, 2, 3))
     yield Call("diff", [seven], name="seven-axes")
     yield Call("slice_update", [seven, Input((*seven.shape[:-1], 1)), 1], {"axis": -1}, name="seven-axes")
@@ -156,6 +158,10 @@ def _infinities_that_leak() -> Iterator[Call]:
     for dtype in ("bfloat16", "float16"):
         operands = [x, Input((6, 6, 1, 1), nonzero)]
         yield Call("conv2d", operands, {"groups": 3}, name="inf-in-one-group", dtype=dtype)
+    x = np.ones((1, 3, 2, 2))
+    x[0, 1, 0, 0] = np.inf
+    operands, options = [x, Input((3, 1, 2, 4), nonzero)], {"name": "inf-in-one-group", "dtype": "bfloat16"}
+    yield Call("conv_transpose2d", operands, {"stride": 2, "groups": 3}, **options)
 
 
 def _infinities_that_are_lost() -> Iterator[Call]:
@@ -186,12 +192,30 @@ def _channels_last() -> Iterator[Call]:
             yield Call(op, [x, *args], options, name="channels-last", check=check)
 
 
+def _rare_layouts() -> Iterator[Call]:
+    x, shifted = (
+        Input((3, 64, 3, 65), view=Strides((12480, 1, 4160, 64))),
+        Input((64,), view=Strides((1,), 1)),
+    )
+    yield Call(
+        "batch_norm", [x, None, None, shifted, shifted], {"training": True}, name="channels-last-unaligned"
+    )
+    yield Call(
+        "max_pool1d", [Input((1, 1, 3), view="transposed"), 3], name="one-channel-last", dtype="float64"
+    )
+    layer = [Input((1, 3, 3, 1, 3), view="transposed"), Input((3, 1, 1, 2, 1))]
+    yield Call("conv3d", layer, {"groups": 3, "padding": (2, 2, 0)}, name="depthwise-flat-axis")
+    signal = [Input((5,), view="broadcast"), 5]
+    yield Call("stft", signal, {"center": False}, name="broadcast-uncentred", **_GRADIENT)
+
+
 def _cancelling() -> Iterator[Call]:
     zeros = np.round(np.geomspace(2**6, 2**22, 400)) * np.pi / 2
     yield from (Call(op, [zeros], name="near-far-zeros") for op in ("sin", "cos"))
     options = {"name": "small-jvp-of-jvp", "dtype": "bfloat16", "derivative": "jvp-of-jvp", **_GRADIENT}
     yield Call("copysign", [Input((40,), scaled(nonzero, 0.01)), given([1.0])], **options)
     yield Call("log_sigmoid", [given([-9.0, -11.0, -13.0])], name="left-tail-vjp-of-vjp", **_SECOND_ORDER)
+    yield Call("tanh", [given([3.7])], name="saturated-vjp-of-vjp", dtype="bfloat16", **_SECOND_ORDER)
     options = {
         "name": "enlarged-many-times",
         "dtype": "float16",
@@ -220,5 +244,6 @@ FUZZED = [
     *_infinities_that_leak(),
     *_infinities_that_are_lost(),
     *_channels_last(),
+    *_rare_layouts(),
     *_cancelling(),
 ]

@@ -100,6 +100,13 @@ CAUSES = [
         devices=("cuda",),
     ),
     Cause(
+        "torch-depthwise-conv3d-flat-axis",
+        "A depthwise conv3d reads the wrong memory where a view has a padded axis of length 1",
+        "Copies the input first.",
+        Kind("conv3d", ("view", "wrong"), when=lambda f: with_option("groups")(f) and 1 in f.shapes[0][2:]),
+        devices=("cuda",),
+    ),
+    Cause(
         "torch-eig-overwrites-input",
         "eig and eigvals overwrite a matrix that is stored by columns",
         "Copies it first.",
@@ -423,7 +430,7 @@ CAUSES = [
         "In a 16-bit convolution, an inf in one group makes NaN of others",
         _IN_FLOAT32_UNLESS_FINITE,
         Kind(CONVOLUTIONS, ("not-finite", "overflowed"), dtypes=HALVES),
-        devices=("cuda",),
+        devices=_BOTH,
     ),
     Cause(
         "torch-conv-loses-not-finite",
@@ -689,6 +696,36 @@ CAUSES = [
         "Takes a plain mean there.",
         Kind("batch_norm", ("value", "not-finite", "wrong"), says="is nan, expected -?inf"),
         devices=("cuda",),
+    ),
+    Cause(
+        "torch-antialias-shared-memory",
+        "With antialias, interpolate refuses to shrink an image a hundredfold",
+        "Builds it from other ops.",
+        Kind("interpolate", ("raised",), says="shared memory"),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-channels-last-misaligned",
+        "In some layouts, batch_norm and a float64 max pool make the GPU refuse every later call",
+        "Copies the operands first.",
+        Kind("batch_norm max_pool1d max_pool2d", ("view", "died"), says="misaligned"),
+        devices=("cuda",),
+    ),
+    Cause(
+        "torch-stft-broadcast-gradient",
+        "Without centring, stft gives every element of a broadcast signal the same gradient",
+        "Copies it first.",
+        Kind(
+            "stft", ("gradient", "view", "wrong"), when=lambda fault: fault.call.kwargs.get("center") is False
+        ),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
+        "torch-tanh-second-derivative-16-bit",
+        "The second derivative of a 16-bit tanh is 0 once the result rounds to 1",
+        "Computes it in float32.",
+        Kind("tanh sigmoid", ("second-order", "wrong"), dtypes=HALVES),
+        devices=ANY_DEVICE,
     ),
     Cause(
         "torch-fft-float16",

@@ -153,7 +153,8 @@ def _moved(concrete: ConcreteCall, operand: Operand, x: Array, rng: np.random.Ge
     if call.spec.scale == "normwise" and x.ndim > 1:
         size = size.max((-2, -1), keepdims=True, initial=0)
         size = np.where(size > 0, size, 1)
-    if "fft" in call.op:  # a fast transform mixes every element into every result, even with a weight of 0
+    # A fast transform mixes every element into every result, even with a weight of 0.
+    if "fft" in call.op or call.op == "stft":
         axes = call.kwargs.get("axes") if call.op.endswith("n") else call.kwargs.get("axis", -1)
         size = size.max(tuple(axes) if isinstance(axes, list) else axes, keepdims=True, initial=0)
     reach = _ROUNDINGS * eps(operand.dtype) * size

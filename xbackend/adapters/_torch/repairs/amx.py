@@ -25,14 +25,14 @@ def _may_leave_a_tile_unfilled(site: Site, *args: Any) -> bool:
     return site.op.name in ("tensordot", "einsum") or args[0].shape[-1] % TILE_DEPTH > 0
 
 
-def _in_float32_if_nan(site: Site, *args: Any) -> Tensor:
+def in_float32_if_nan(site: Site, *args: Any) -> Tensor:
     out = site.inner(*args)
     return upcast(site, *args) if site.b._peek(out.detach().sum().isnan()) else out
 
 
 ROWS_THAT_LEAK = Repair(
     ("matmul", "bmm", "linear", "tensordot", "einsum"),
-    _in_float32_if_nan,
+    in_float32_if_nan,
     ("bfloat16",),
     ("cpu",),
     probe=_reads_the_next_row,

@@ -14,24 +14,49 @@ from ...._ops.attention import causal_mask
 from ..._shared.long_sums import LONG, LONG_SUM_DTYPES, scan_in_blocks
 from ..._shared.remedies import may_mask_a_whole_row
 from .nn import may_have_huge_scores
+from .spatial import on_a_copy_by_rows
 
 _CUDA = ("cuda",)
-# The fused attention kernels load this many bytes at a time.
+# The fused kernels load this many bytes at a time.
 _ALIGNMENT = 16
+# In pixels for each one of the result. The weights of that many fit in shared memory, in any dtype.
+_WIDEST_SMOOTHING = 16
 
 
-def _on_a_copy_by_rows(site: Site, x: Tensor, *options: Any) -> Any:
-    return site.inner(x.clone(memory_format=torch.contiguous_format), *options)
+def _has_channels_last(site: Site, x: Tensor, *_: Any) -> bool:
+    return bool(x.stride(1) <= max(x.stride()[2:]))
 
 
 def _pads_with_channels_last(site: Site, x: Tensor, size: Any, stride: Any, padding: Any, *_: Any) -> bool:
-    return any(padding) and x.stride(1) <= max(x.stride()[2:]) and site.b._is_tracked(x)
+    return any(padding) and _has_channels_last(site, x) and site.b._is_tracked(x)
 
 
 def _thins_by_an_inexact_ratio(site: Site, x: Tensor, size: Any, factors: Any, mode: str, *_: Any) -> bool:
     """The gradient divides the lengths the other way round, which is exact only for a power of two."""
     pairs = zip(x.shape[2:], size, strict=True) if size and mode.startswith("nearest") else ()
     return site.b._is_tracked(x) and any((length // new).bit_count() > 1 for length, new in pairs)
+
+
+def _has_groups_and_a_flat_axis(site: Site, x: Tensor, *options: Any) -> bool:
+    return options[-1] > 1 and 1 in x.shape[2:]
+
+
+def _smooths_over_many_pixels(site: Site, x: Tensor, size: Any, *options: Any) -> bool:
+    pairs = zip(x.shape[2:], size, strict=True) if size and options[-1] else ()
+    return any(length > _WIDEST_SMOOTHING * new for length, new in pairs)
+
+
+def _starts_anywhere(x: Tensor | None) -> bool:
+    """A compiler can't read an offset."""
+    return (
+        x is not None
+        and not torch.compiler.is_compiling()
+        and bool(x.storage_offset() * x.element_size() % _ALIGNMENT)
+    )
+
+
+def _with_aligned_operands(site: Site, *args: Any) -> Any:
+    return site.inner(*[x.clone() if _starts_anywhere(x) else x for x in args[:5]], *args[5:])
 
 
 def _with_a_plain_mean(site: Site, x: Tensor, mean: Tensor, *rest: Any) -> Any:
@@ -115,7 +140,7 @@ CUDA = [
     ),
     Repair(
         ("avg_pool1d", "avg_pool2d"),
-        _on_a_copy_by_rows,
+        on_a_copy_by_rows,
         devices=_CUDA,
         when=_pads_with_channels_last,
         fault="with the channels last in memory, the gradient leaves out the padding",
@@ -173,8 +198,40 @@ CUDA = [
         case="interpolate/correctness/float32/antialias-of-no-images",
     ),
     Repair(
+        "interpolate",
+        composed,
+        devices=_CUDA,
+        when=_smooths_over_many_pixels,
+        fault="with antialias, a large reduction is refused",
+        case="interpolate/correctness/float32/antialias-a-hundredfold",
+    ),
+    Repair(
+        "batch_norm",
+        _with_aligned_operands,
+        devices=_CUDA,
+        fault="a view that isn't aligned makes the device refuse every later call",
+        case="batch_norm/correctness/float32/channels-last-unaligned",
+    ),
+    Repair(
+        ("max_pool1d", "max_pool2d"),
+        on_a_copy_by_rows,
+        ("float64",),
+        _CUDA,
+        when=_has_channels_last,
+        fault="with the channels last in memory, it may make the device refuse every later call",
+        case="max_pool1d/correctness/float64/one-channel-last",
+    ),
+    Repair(
+        "conv3d",
+        on_a_copy_by_rows,
+        devices=_CUDA,
+        when=_has_groups_and_a_flat_axis,
+        fault="the depthwise kernel steps by the stride of a padded axis of length 1",
+        case="conv3d/correctness/float32/depthwise-flat-axis",
+    ),
+    Repair(
         ("eig", "eigvals"),
-        _on_a_copy_by_rows,
+        on_a_copy_by_rows,
         devices=_CUDA,
         fault="a matrix that is stored by columns is overwritten",
         case="eig/correctness/float32/transposed",

@@ -154,6 +154,8 @@ ELEMENTWISE = [
         fault="the second derivative is NaN where 2x overflows",
         case="atan/gradient/float16/far-jvp-of-jvp",
     ),
+    # Their slopes come from the result, which 16 bits round to 1 while there is still a curvature.
+    Layer(("tanh", "sigmoid"), upcast, HALVES, when=differentiated_again),
     # torch's forward mode is right for these, but our jvp is two vjps, and their derivatives aren't.
     Layer(
         "abs",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
+
 from ...._core.dtypes import HALVES
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
@@ -11,6 +13,7 @@ from ...._core.replacements import argument, composed, has_empty_operand, is_tra
 from ...._ops.convolution import CONVOLUTIONS
 from ..._shared.nesting import differentiated_again
 from ..._shared.resizing import RESIZING
+from .amx import in_float32_if_nan
 
 
 def _has_only_a_bias(site: Site, x: Tensor, groups: int, weight: Any, bias: Any, eps: float) -> bool:
@@ -27,8 +30,30 @@ def _may_step_over_x(
     return any(gap > length for gap, length in zip(dilation, x.shape[2:], strict=True))
 
 
+def on_a_copy_by_rows(site: Site, x: Tensor, *options: Any) -> Any:
+    """Unlike `contiguous`, it also gives an axis of length 1 its usual stride."""
+    return site.inner(x.clone(memory_format=torch.contiguous_format), *options)
+
+
 SPATIAL = [
     *RESIZING,
+    Repair(
+        CONVOLUTIONS,
+        in_float32_if_nan,
+        HALVES,
+        ("cpu",),
+        when=argument("groups", "is over 1", lambda groups: groups > 1),
+        fault="an inf in one group makes NaN of others",
+        case="conv_transpose2d/correctness/bfloat16/inf-in-one-group",
+        varies_by_machine=True,
+    ),
+    Repair(
+        "stft",
+        on_a_copy_by_rows,
+        when=argument("x", "is broadcast", lambda x: 0 in x.stride()),
+        fault="the gradient is shared out evenly among elements that share memory",
+        case="stft/gradient/float32/broadcast-uncentred",
+    ),
     Repair(
         ("max_pool1d", "max_pool2d"),
         composed,
