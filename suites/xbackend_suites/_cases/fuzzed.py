@@ -162,6 +162,8 @@ def _infinities_that_leak() -> Iterator[Call]:
     x[0, 1, 0, 0] = np.inf
     operands, options = [x, Input((3, 1, 2, 4), nonzero)], {"name": "inf-in-one-group", "dtype": "bfloat16"}
     yield Call("conv_transpose2d", operands, {"stride": 2, "groups": 3}, **options)
+    row, taps = (np.reshape(pair, (1, 1, 1, 1, 2)) for pair in ([0, -np.inf], [1.0, -1.0]))
+    yield Call("conv3d", [row, taps], name="inf-in-a-short-row", dtype="bfloat16")
 
 
 def _infinities_that_are_lost() -> Iterator[Call]:

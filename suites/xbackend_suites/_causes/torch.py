@@ -427,9 +427,9 @@ CAUSES = [
     ),
     Cause(
         "torch-conv-groups-leak-nan",
-        "In a 16-bit convolution, an inf in one group makes NaN of others",
+        "In a 16-bit convolution, an inf makes NaN of other results, even in other groups",
         _IN_FLOAT32_UNLESS_FINITE,
-        Kind(CONVOLUTIONS, ("not-finite", "overflowed"), dtypes=HALVES),
+        Kind(CONVOLUTIONS, ("not-finite", "wrong"), dtypes=HALVES, says="is nan"),
         devices=_BOTH,
     ),
     Cause(

@@ -18,7 +18,7 @@ from .torch_kernels import KERNELS
 
 _INEXACT = (torch.float32, torch.float16, torch.bfloat16, torch.complex64)
 # These are MPSGraph's on a Mac, and the CPU's kernels have faults that say nothing of it.
-_STAND_INS_IN_FLOAT64 = ("native_layer_norm_backward",)
+_STAND_INS_IN_FLOAT64 = ("native_layer_norm_backward", "convolution")
 
 
 def _memory(x):
