@@ -96,3 +96,8 @@ def test_what_is_left_of_attentions_cancelling_gradient_passes_at_either_sign_of
 def test_a_sample_of_all_cases_passes_on_torch(seed):
     sampled = [case for case in cases(profile="full")[seed::97] if not case.requires]
     assert alarms(good, sampled, seed) == {}
+
+
+def test_a_single_tangent_that_cancels_by_chance_passes():
+    chosen = [case for case in cases("mean", "float32", profile="full") if case.name == "all-axes-jvp"]
+    assert chosen and alarms(good, chosen, 5) == {}
