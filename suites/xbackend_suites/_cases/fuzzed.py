@@ -100,6 +100,8 @@ def _arguments_that_meet() -> Iterator[Call]:
     yield Call("batch_norm", [channel], {"training": True}, name="inf-among-numbers")
     smoothly = {"size": (9, 2), "mode": "bicubic", "antialias": True}
     yield Call("interpolate", [Input((1, 1, 1, 200))], smoothly, name="antialias-a-hundredfold")
+    twice: dict[str, Any] = {"check": "gradient", "derivative": "jvp-of-jvp"}
+    yield Call("pow", [given([0.0, 2.0]), 1], name="zero-to-1-jvp-of-jvp", **twice)
     seven = Input((1, 1, 1, 1, 2, 2, 3))
     yield Call("diff", [seven], name="seven-axes")
     yield Call("slice_update", [seven, Input((*seven.shape[:-1], 1)), 1], {"axis": -1}, name="seven-axes")

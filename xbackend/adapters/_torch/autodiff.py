@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -38,13 +39,19 @@ def _functional_pullback(
     return kept, list(pull(cotangents))
 
 
+def _on_this_thread(is_nested: bool) -> AbstractContextManager[Any]:
+    """A GPU's gradient rules would run on another, and not see that they are differentiated again."""
+    return torch.autograd.set_multithreading_enabled(False) if is_nested else nullcontext()
+
+
 def pullback(
     b: Backend, fn: Kernel, inputs: list[Tensor], cotangents: list[Tensor]
 ) -> tuple[list[Tensor], list[Any]]:
     if torch.compiler.is_compiling():
         return _functional_pullback(fn, inputs, cotangents)
     if torch._C._functorch.peek_interpreter_stack() is not None:
-        with differentiating(any(map(is_tracked, (*inputs, *cotangents))), recording=torch.is_grad_enabled()):
+        tracked = any(map(is_tracked, (*inputs, *cotangents)))
+        with differentiating(tracked, recording=torch.is_grad_enabled()) as again, _on_this_thread(again):
             return _functional_pullback(fn, inputs, cotangents)
     if torch.is_inference_mode_enabled() or any(x.is_inference() for x in inputs):
         # Nothing is recorded in that mode, nor for the tensors made in it, so every gradient would be 0.
@@ -61,7 +68,7 @@ def pullback(
         if live:
             roots, seeds = zip(*live, strict=True)
             # A gradient runs in the dtype of its op, which autocast has already chosen.
-            with b._full_precision():
+            with b._full_precision(), _on_this_thread(again):
                 grads = torch.autograd.grad(roots, leaves, seeds, create_graph=again, allow_unused=True)
     # A formula may give zeros that have no memory, which can't be written to, and which torch 2.9 misreads.
     grads = [None if x is None or x._is_zerotensor() else x for x in grads]
