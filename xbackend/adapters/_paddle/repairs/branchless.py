@@ -25,7 +25,9 @@ _MOST_AXES = 6
 
 
 def _bits(x: Tensor) -> Tensor:
-    return (x.contiguous() if x.ndim else x.reshape([1])).view("int32")
+    """`contiguous` would part the caller's view from its base."""
+    dense = x if x.is_contiguous() else _C_ops.assign(x)
+    return (dense if x.ndim else dense.reshape([1])).view("int32")
 
 
 def _where_by_bits(site: Site, condition: Tensor, x1: Tensor, x2: Tensor) -> Tensor:
