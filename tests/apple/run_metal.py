@@ -46,7 +46,7 @@ def options(arguments):
 def selected(chosen):
     cases = [one for one in xbackend_suites.cases(profile="full") if one.dtype in DTYPES and not one.requires]
     # A compiler writes kernels of its own.
-    cases = [one for one in cases if one.state != "compiled"]
+    cases = [one for one in cases if one.state != "compiled" and (one.op != "compile" or one.raises)]
     if chosen.case:
         cases = [one for one in cases if any(fnmatchcase(one.id, pattern) for pattern in chosen.case)]
     return cases
