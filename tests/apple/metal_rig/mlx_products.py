@@ -7,6 +7,8 @@ import numpy as np
 from .gpu import MOST_PRODUCTS, TooLarge, blank, ceil_div, dense, steps
 from .mlx_reductions import reduce
 
+_LONGEST_TILE = 64
+
 
 def matmul(gpu, a, b, c=None, alpha=1.0, beta=0.0):
     """alpha·a·b + beta·c, for operands whose batches are already broadcast."""
@@ -29,6 +31,7 @@ def matmul(gpu, a, b, c=None, alpha=1.0, beta=0.0):
         few_tiles = batch == 1 and ceil_div(m, 16) * ceil_div(n, 16) <= 1024
         launch = _split_gemm if few_tiles and k >= max(m, n, 128) else _gemm
         sizes = {"M": m, "N": n, "K": k, "lda": m if a_turned else k, "ldb": k if b_turned else n}
+        a, b = _with_slack(a, a_turned), _with_slack(b, b_turned)
         launch(gpu, "nt"[a_turned] + "nt"[b_turned], a, b, out, sizes | {"swizzle_log": 0}, epilogue)
     return out.reshape(shape)
 
@@ -39,6 +42,14 @@ def _stack(x):
     lying = x.swapaxes(-1, -2) if turned else x
     lying = dense(lying).reshape(-1, *lying.shape[-2:])
     return lying.swapaxes(1, 2) if turned else lying, turned
+
+
+def _with_slack(x, turned):
+    """A thread past the last row still reads its first element, and drops it. Only a CPU minds."""
+    lying = x.swapaxes(1, 2) if turned else x
+    memory = np.zeros(x.size + _LONGEST_TILE * (lying.shape[2] + 1), x.dtype)
+    memory[: x.size] = lying.reshape(-1)
+    return memory
 
 
 def _dot(gpu, a, b):
