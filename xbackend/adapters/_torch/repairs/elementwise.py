@@ -47,6 +47,7 @@ ELEMENTWISE = [
         when=is_mapping,
         fault="under vmap, the gradient raises if only a bound is mapped",
         case="vmap/correctness/float32/bounds",
+        before={"cpu": "2.16"},
     ),
     Repair(
         "remainder",

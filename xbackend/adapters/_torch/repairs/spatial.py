@@ -66,6 +66,7 @@ SPATIAL = [
         when=_smooths_to_one_column,
         fault="with antialias, every row of a result of one column is the first",
         case="interpolate/correctness/float32/antialias-to-one-column",
+        before={"cpu": "2.16"},
     ),
     Repair(
         "group_norm",
@@ -88,6 +89,7 @@ SPATIAL = [
         when=_has_only_a_bias,
         fault="the gradient raises for a bias without a weight",
         case="group_norm/gradient/float32/bias",
+        before={"cpu": "2.16"},
     ),
     Repair(
         "batch_norm",
@@ -128,6 +130,7 @@ SPATIAL = [
         when=has_empty_operand,
         fault="an empty batch is refused",
         case="stft/correctness/float32/b=0",
+        before={"cpu": "2.16"},
     ),
     # Older releases refuse an empty axis that has widths of 0.
     Layer("pad", composed, before="2.13", when=has_empty_operand),
