@@ -18,6 +18,8 @@ def test_cudnns_layers_and_fused_attention_raise_no_alarm(dtype):
     with audit() as report:
         model(torch.randn(4, 3, 18, 18, device="cuda", dtype=dtype)).float().sin().mean().backward()
     assert report.findings == [], str(report)
+    if dtype == torch.float32:  # in 16 bits the kernel may be cuDNN's, whose gradient is not repeated
+        assert report.coverage.by_reference["gradient of attention"] == 1
     judged = {*report.coverage.by_reference, *report.coverage.by_float64}
     assert judged & {"gradient of attention", "_scaled_dot_product_cudnn_attention_backward"}
     assert any(name.endswith("batch_norm_backward") for name in report.coverage.by_float64)

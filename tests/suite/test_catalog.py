@@ -62,7 +62,7 @@ def test_an_unknown_name_gets_the_nearest(filters, hint):
 def test_listing_imports_no_framework_and_inputs_are_the_same_in_every_process():
     script = """
 import sys
-from xbackend_suites import _results, cases
+from xbackend_suites import cases
 from xbackend_suites._model.concrete import ConcreteCall
 case = cases(op="bmm", dtype="float32", profile="full")[0]
 array = ConcreteCall.draw(case).operands[0].array

@@ -14,6 +14,7 @@ from ...._core.dtypes import SINGLE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import is_tracked
+from .speed import is_ordinary
 
 # Below this many elements, the number of calls decides the cost.
 _MANY = 2**15
@@ -21,7 +22,6 @@ _MANY = 2**15
 _MODERATE = 80
 # From here on, softplus rounds to x whether or not it is cut off.
 _FAR_THRESHOLD = 17
-_MOST_AXES = 6
 
 
 def _bits(x: Tensor) -> Tensor:
@@ -40,7 +40,7 @@ def _where_by_bits(site: Site, condition: Tensor, x1: Tensor, x2: Tensor) -> Ten
 def _selects_many_constants(site: Site, condition: Tensor, x1: Tensor, x2: Tensor) -> bool:
     if condition.size < _MANY or is_tracked(site, condition, x1, x2) or not paddle.in_dynamic_mode():
         return False
-    return condition.ndim <= _MOST_AXES and all(not x.ndim or x.shape == condition.shape for x in (x1, x2))
+    return is_ordinary(condition) and all(not x.ndim or x.shape == condition.shape for x in (x1, x2))
 
 
 def _tail(x: Tensor) -> Tensor:
@@ -70,7 +70,7 @@ def _elu(site: Site, x: Tensor, alpha: float) -> Tensor:
 
 
 def _is_moderate(site: Site, x: Tensor, *options: Any) -> bool:
-    if 0 in x.shape or x.ndim > _MOST_AXES or site.b._is_tracked(x) or not paddle.in_dynamic_mode():
+    if not is_ordinary(x) or site.b._is_tracked(x) or not paddle.in_dynamic_mode():
         return False
     beta, threshold = options if site.op.name == "softplus" else (1, _FAR_THRESHOLD)
     return threshold >= _FAR_THRESHOLD and float(_C_ops.abs(x).numpy().max()) * beta < _MODERATE

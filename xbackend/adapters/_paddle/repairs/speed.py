@@ -25,7 +25,7 @@ _BFLOAT16 = ("bfloat16",)
 _MOST_AXES = 6
 
 
-def _is_ordinary(x: Tensor) -> bool:
+def is_ordinary(x: Tensor) -> bool:
     return x.ndim <= _MOST_AXES and 0 not in x.shape
 
 
@@ -41,7 +41,7 @@ def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleav
 
 
 def _turns_halves_alike(site: Site, x: Tensor, base: float, offset: Any, interleaved: bool) -> bool:
-    return has_tables(base, offset, interleaved) and _is_ordinary(x) and paddle.in_dynamic_mode()
+    return has_tables(base, offset, interleaved) and is_ordinary(x) and paddle.in_dynamic_mode()
 
 
 def _rms_norm(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> Tensor:
@@ -52,7 +52,7 @@ def _rms_norm(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> Tenso
 
 def _needs_no_gradient(site: Site, x: Tensor, weight: Tensor | None, eps: float) -> bool:
     """The power's gradient would underflow for large rows."""
-    return eps > 1e-30 and _is_ordinary(x) and not is_tracked(site, x, weight, eps)
+    return eps > 1e-30 and is_ordinary(x) and not is_tracked(site, x, weight, eps)
 
 
 def _in_place(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
@@ -63,7 +63,7 @@ def _in_place(site: Site, x: Tensor, update: Tensor, start: int, axis: int, dona
 
 def _may_be_overwritten(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> bool:
     is_free = donate and x.stop_gradient and update.stop_gradient and not is_lent(x)
-    return is_free and _is_ordinary(update) and x.is_contiguous()
+    return is_free and is_ordinary(update) and x.is_contiguous()
 
 
 def _largest(x: Tensor, count: int, axis: int) -> Tensor:
@@ -71,7 +71,7 @@ def _largest(x: Tensor, count: int, axis: int) -> Tensor:
 
 
 def _keeps_few(site: Site, x: Tensor, k: int, axis: int) -> bool:
-    return keeps_few(site, x, k, axis) and _is_ordinary(x)
+    return keeps_few(site, x, k, axis) and is_ordinary(x)
 
 
 def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
@@ -83,15 +83,15 @@ def _gathered(site: Site, x: Tensor, ids: Tensor, axis: int) -> Tensor:
 
 
 def _takes_constant_rows(site: Site, x: Tensor, ids: Tensor, axis: int) -> bool:
-    return axis == 0 and _is_ordinary(x) and ids.shape[0] > 0 and not site.b._is_tracked(x)
+    return axis == 0 and is_ordinary(x) and ids.shape[0] > 0 and not site.b._is_tracked(x)
 
 
 def _has_only_a_first_gradient(site: Site, weight: Tensor, ids: Tensor) -> bool:
-    return site.b._is_tracked(weight) and _is_ordinary(weight) and _is_ordinary(ids) and not NESTING.again
+    return site.b._is_tracked(weight) and is_ordinary(weight) and is_ordinary(ids) and not NESTING.again
 
 
 def _touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
-    is_plain = axis == 0 and _is_ordinary(x) and not is_tracked(site, x, ids, values, axis)
+    is_plain = axis == 0 and is_ordinary(x) and not is_tracked(site, x, ids, values, axis)
     return is_plain and touches_few_rows(site, x, ids, values, axis)
 
 
