@@ -17,8 +17,6 @@ STEP = 2.0**-17
 NESTED_STEP = 2.0**-13
 # The inputs move no further than this when measuring how a derivative responds to their rounding.
 _LARGEST_NUDGE = 2.0**-20
-# With the bound for gradients, this allows about one rounding of the terms.
-_SHARE_OF_TERMS = 1 / 16
 
 
 class Estimate(NamedTuple):
@@ -86,21 +84,10 @@ class Differences:
         step = self.step_along(direction)
         first = along(self.function, self.point, direction, step)
         second = along(self.function, self.nearby, direction, 2 * step)
-        floors = self._left_of_terms(first, direction, step)
         return [
-            Estimate(
-                a, np.maximum(finite(abs(a)), floor), self._noise(a, b) + float(error.max(initial=0)) / step
-            )
-            for a, b, error, floor in zip(first, second, self.errors, floors, strict=True)
+            Estimate(a, finite(abs(a)), self._noise(a, b) + float(error.max(initial=0)) / step)
+            for a, b, error in zip(first, second, self.errors, strict=True)
         ]
-
-    def _left_of_terms(self, tangents: list[Array], direction: Sequence[Array], step: float) -> list[float]:
-        """A single number may cancel by chance, with no neighbour to show how large its terms were."""
-        if all(tangent.size != 1 for tangent in tangents):
-            return [0.0] * len(tangents)
-        rng = np.random.default_rng(0)
-        others = along(self.function, self.point, [v * rng.choice([-1, 1], v.shape) for v in direction], step)
-        return [float(finite(abs(x)).sum()) * _SHARE_OF_TERMS if x.size == 1 else 0.0 for x in others]
 
     def gradient(self, index: int, cotangent: Array, coordinates: Sequence[int]) -> Estimate:
         """The given elements of the gradient of Re Σ conj(cotangent) × results, for one input."""

@@ -22,6 +22,8 @@ from .subgradients import nearest_subgradient, one_sided_derivatives
 _COORDINATES = 32
 _ELEMENT_BUDGET = 60_000
 _MOST_OVERFLOWS = 4096
+# A derivative of this share of another direction's is smaller than the rounding of its terms allows for.
+_CANCELLED = 1 / 256
 
 
 class Gradient:
@@ -99,10 +101,22 @@ class Gradient:
         differences = self._differences()
         if self.reverse:
             return [self._gradient(differences, slot) for slot in range(len(self.active))]
-        direction = _wide(self.second_tangents or self.tangents)
-        return [
-            self._normwise(slot, estimate) for slot, estimate in enumerate(differences.tangents(direction))
-        ]
+        seeds = self.second_tangents or self.tangents
+        if flat(self.results).size == 1:
+            seeds[:] = self._without_chance_cancellation(differences, seeds)
+        estimates = differences.tangents(_wide(seeds))
+        return [self._normwise(slot, estimate) for slot, estimate in enumerate(estimates)]
+
+    def _without_chance_cancellation(self, differences: Differences, seeds: list[Operand]) -> list[Operand]:
+        """A single number has no neighbour to show how large its terms were, so it needs a fair draw."""
+
+        def size(draw: list[Operand]) -> float:
+            estimates = differences.tangents(_wide(draw))
+            return max(max(norm(each.value), each.noise) for each in estimates)
+
+        primals = [self.concrete.operands[index] for index in self.active]
+        other = max(([self._tangent(x) for x in primals] for _ in range(3)), key=size)
+        return other if size(seeds) < _CANCELLED * size(other) else seeds
 
     def _expected(self, slot: int, value: Array, scale: Any, noise: float = 0) -> Expected:
         terms = scales.terms(self.concrete, self.results)
