@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+from itertools import product
 
 import numpy as np
 import pytest
@@ -98,16 +99,31 @@ def test_a_write_leaves_the_tensor_that_was_wrapped(b, xp):
     assert listed(x) == [-1, 2, -1] and b.to_numpy(tensor).tolist() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "bool"])
-@pytest.mark.parametrize("name", ["torch-cpu", "paddle-cpu"])
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, dtype) for name in ("torch-cpu", "paddle-cpu") for dtype in sorted(xb.get_backend(name).dtypes)],
+)
 def test_a_slice_and_a_write_copy_nothing(name, dtype):
-    xp = xb.get_backend(name).array_api
-    x = xp.zeros((4, 6), dtype=getattr(xp, dtype))
+    b = xb.get_backend(name)
+    xp = b.array_api
+    x = xp.asarray(b.zeros((4, 6), dtype=dtype), copy=True)
     address = x.tensor.data_ptr()
-    assert x[::2, :5].tensor.data_ptr() == address
+    for key in ((slice(0, None, 2), slice(5)), (None, ..., slice(3)), (0, None, slice(0, 5, 2))):
+        assert x[key].tensor.data_ptr() == address == b.getitem(x.tensor, key).data_ptr()
     x[1, 2] = True
     x[2, 3] = xp.asarray(x[1, 2], copy=True)
     assert x.tensor.data_ptr() == address and int(xp.count_nonzero(x)) == 2
+
+
+def test_every_short_key_reads_as_in_numpy(xp):
+    want = np.arange(24).reshape(2, 3, 4)
+    x, parts = xp.asarray(want), (None, ..., -1, slice(1, None, 2))
+    for key in (key for length in range(5) for key in product(parts, repeat=length)):
+        if key.count(...) > 1 or sum(part not in (None, ...) for part in key) > 3:
+            with pytest.raises(IndexError):
+                x[key]
+        else:
+            np.testing.assert_array_equal(np.asarray(x[key]), want[key], strict=True)
 
 
 def test_a_write_keeps_every_digit(xp):

@@ -11,13 +11,25 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 
+def _reshaped(b: Backend, x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return b._kernels["reshape"][b.dtype(x)](x, shape, None)
+
+
 def sliced(b: Backend, x: Tensor, key: Any) -> Tensor | None:
-    """For integers that are in range, and slices with positive steps."""
+    """For integers that are in range, slices with positive steps, None and `...`."""
     parts, shape, kept = key if type(key) is tuple else (key,), x.shape, []
-    if len(parts) > len(shape):
-        return None
-    cut = b._kernels["_slice"][b.dtype(x)]
-    for axis, part in enumerate(parts):
+    cut, axis, has_gap = b._kernels["_slice"][b.dtype(x)], 0, False
+    for at, part in enumerate(parts):
+        if part is None:
+            kept.append(1)
+            continue
+        if part is Ellipsis and not has_gap:
+            end = max(len(shape) - sum([later is not None for later in parts[at + 1 :]]), axis)
+            kept += shape[axis:end]
+            axis, has_gap = end, True
+            continue
+        if axis == len(shape):
+            return None
         length = shape[axis]
         if type(part) is slice:
             start, stop, step = part.indices(length)
@@ -30,7 +42,9 @@ def sliced(b: Backend, x: Tensor, key: Any) -> Tensor | None:
             return None
         if stop - start < length or step > 1:
             x = cut(x, axis, start, stop, step)
-    return x if len(kept) == len(parts) else b.reshape(x, (*kept, *shape[len(parts) :]))
+        axis += 1
+    wanted = (*kept, *shape[axis:])
+    return x if wanted == tuple(x.shape) else _reshaped(b, x, wanted)
 
 
 def with_element(b: Backend, x: Tensor, key: Any, value: Any, donate: bool) -> Tensor | None:
@@ -48,6 +62,6 @@ def with_element(b: Backend, x: Tensor, key: Any, value: Any, donate: bool) -> T
         value = b.full((), value, dtype=dtype)
     elif not (b.is_tensor(value) and value.dtype == x.dtype and value.ndim == 0):
         return None
-    flat = x if len(shape) == 1 else b.reshape(x, (math.prod(shape),))
-    flat = b._kernels["slice_update"][dtype](flat, b.reshape(value, (1,)), start, 0, donate)
-    return flat if len(shape) == 1 else b.reshape(flat, shape)
+    flat = x if len(shape) == 1 else _reshaped(b, x, (math.prod(shape),))
+    flat = b._kernels["slice_update"][dtype](flat, _reshaped(b, value, (1,)), start, 0, donate)
+    return flat if len(shape) == 1 else _reshaped(b, flat, shape)

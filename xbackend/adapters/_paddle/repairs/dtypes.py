@@ -16,6 +16,8 @@ from ..._shared.fault_probes import has_no_kernel
 
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
 _AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
+# These are composed of ops that widen no more than they read.
+_AS_THEY_ARE += op_names("getitem", "setitem")
 _ON_VALUES = ops_where(lambda op: op.operands and op.kind != "creation" and op.name not in _AS_THEY_ARE)
 # On the CPU these have 16-bit kernels, though not all of their gradients do.
 _MOVES = op_names(
@@ -32,12 +34,17 @@ _MOVES = op_names(
     "embedding",
     "positive",
     "diagonal",
+    "isnan",
+    "isinf",
+    "isfinite",
 )
-_MOVES_HALVES = release(paddle.__version__) >= (3, 3)
+_SLICES = op_names("_slice", "slice_update")
+_NARROW = ("int8", "int16", "uint8")
+_HAS_NARROW_MOVES = release(paddle.__version__) >= (3, 3)
 
 
 def _needs_a_missing_kernel(site: Site, *args: Any) -> bool:
-    is_known = site.b.device == "cpu" and _MOVES_HALVES
+    is_known = site.b.device == "cpu" and _HAS_NARROW_MOVES
     return not is_known or is_tracked(site, *args) or has_empty_operand(site, *args)
 
 
@@ -75,10 +82,11 @@ DTYPES = [
     ),
     Layer(_MOVES, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel),
     Repair(
-        _ON_VALUES,
+        [name for name in _ON_VALUES if name not in _SLICES],
         upcast,
-        ("int8", "int16", "uint8"),
+        _NARROW,
         fault="most kernels for narrow integers are missing",
         case="multiply/correctness/int8/full-range",
     ),
+    Layer(_SLICES, upcast, _NARROW, when=_needs_a_missing_kernel),
 ]

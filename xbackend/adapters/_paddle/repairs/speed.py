@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 from paddle import _C_ops
 
-from ...._core.dtypes import FLOATS, SINGLE, WIDE
+from ...._core.dtypes import SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import is_tracked
@@ -98,14 +98,7 @@ def _touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: 
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, since="3.3", when=_turns_halves_alike),
     Layer("rms_norm", _rms_norm, SINGLE, _CPU, since="3.3", when=_needs_no_gradient),
-    Layer(
-        "slice_update",
-        _in_place,
-        (*FLOATS, "bool", "int32", "int64"),
-        _CPU,
-        since="3.3",
-        when=_may_be_overwritten,
-    ),
+    Layer("slice_update", _in_place, devices=_CPU, since="3.3", when=_may_be_overwritten),
     Layer("top_k", partial(top_k_of_candidates, _largest), WIDE, _CPU, since="3.3", when=_keeps_few),
 ]
 # These lie over the repairs for 16-bit floats, which would widen the whole table. float16 has no gather.

@@ -109,6 +109,7 @@ ARRAYS = [
         "slice_update",
         composed,
         COMPLEXES,
+        when=is_tracked,
         fault="no complex gradient",
         case="slice_update/gradient/complex64/inner-axis",
     ),

@@ -14,10 +14,10 @@ from ...._core.replacements import composed, upcast
 
 _TOP_BIT = -(2**63)
 _UINT64 = ("uint64",)
-# These convert, or give a view.
+# These convert, copy or give a view, or are composed of ops that widen no more than they read.
 _AS_THEY_ARE = op_names(
     *("astype", "_bitcast", "stop_gradient", "reshape", "permute_dims", "matrix_transpose", "moveaxis"),
-    *("expand_dims", "squeeze", "broadcast_to", "_slice"),
+    *("expand_dims", "squeeze", "broadcast_to", "_slice", "slice_update", "getitem", "setitem"),
 )
 # These have results or arguments that are integers of another kind, which no conversion may touch.
 _COMPOSED = op_names(
