@@ -7,6 +7,8 @@ import torch
 from mode_helpers import FRAMEWORKS, bits, normal
 
 import xbackend as xb
+from xbackend._algorithms.float32 import exponentials
+from xbackend._algorithms.float32.real import Real
 from xbackend._core.op import DECLARED, Rounding, ops_that_round
 from xbackend.adapters._torch.backend import TorchBackend
 
@@ -37,6 +39,15 @@ def test_a_formula_is_accurate_and_the_same_on_every_framework(op):
         close = abs(got - exact) <= allowed * 2.0**-23 * np.maximum(abs(exact), 2.0**-126)
     assert (rounded | close).all()
     assert (np.signbit(got) == np.signbit(exact))[exact == 0].all()
+
+
+def test_both_ways_to_a_root_round_every_mantissa_correctly(b):
+    x = np.arange(*np.float32([1, 4]).view(np.int32), dtype=np.int32).view(np.float32)
+    for part in np.split(x, 64):
+        assert np.array_equal(b.to_numpy(exponentials.sqrt(Real(b, b.asarray(part))).tensor), np.sqrt(part))
+    mode, x = xb.get_backend(f"{b.name}+reproducible"), np.concatenate([x, everywhere(0)])
+    with np.errstate(invalid="ignore"):
+        assert bits(b, mode.sqrt(b.asarray(x))) == bits(b, np.sqrt(x))
 
 
 def test_exact_roots_and_powers_come_out_exactly(b):

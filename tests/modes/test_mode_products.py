@@ -10,7 +10,7 @@ from mode_helpers import FRAMEWORKS, bits, normal
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import xbackend as xb
-from xbackend._algorithms import exact_slices
+from xbackend._algorithms import exact_slices, few_rows
 from xbackend.adapters._torch.backend import TorchBackend
 
 INF, NAN = np.inf, np.nan
@@ -113,10 +113,23 @@ def test_reproducible_products_have_the_same_bits_with_and_without_float64(monke
     assert results() == expected
 
 
-def test_few_rows_take_a_large_weight_in_pieces_and_keep_their_bits():
-    b = xb.get_backend("torch-cpu+reproducible")
-    left, right = normal(40, 1025), normal(1025, 513, seed=1)
-    assert bits(b, product(b, left[:2], right)) == bits(b, product(b, left, right)[:2])
+@pytest.mark.parametrize("name", FRAMEWORKS)
+@pytest.mark.parametrize("oddity", [None, "zeros", "lone", "tiny", "subnormal", "nan"])
+def test_few_rows_keep_their_bits_beside_a_large_weight(name, oddity, monkeypatch):
+    b, served, in_blocks = xb.get_backend(f"{name}+reproducible"), [], few_rows._in_blocks
+    monkeypatch.setattr(few_rows, "_in_blocks", lambda *pair: served.append(in_blocks(*pair)) or served[-1])
+    left = normal(33, 2049) * np.exp2(normal(33, 1, seed=2) * 8)
+    weight = normal(70, 2049, seed=1) * np.exp2(normal(70, 2049, seed=3) * 6)
+    weight[0], weight[1] = abs(weight[0]), -abs(weight[1])
+    if oddity:
+        weight[5] *= {"tiny": 2.0**-90, "subnormal": 2.0**-149, "nan": NAN}.get(oddity, 0)
+        weight[5, 7] += oddity == "lone"
+    whole = product(b, left, weight.T)
+    for count in (1, 5):
+        assert bits(b, product(b, left[:count], weight.T.copy())) == bits(b, whole[:count])
+        assert bits(b, b.linear(b.asarray(left[:count]), b.asarray(weight))) == bits(b, whole[:count])
+    if b._host_view(b.asarray(left)) is not None:
+        assert [out is not None for out in served] == [oddity in (None, "zeros")] * 4
 
 
 def test_slices_handle_extreme_scales_zero_rows_nan_and_inf(b):

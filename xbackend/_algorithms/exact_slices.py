@@ -20,11 +20,10 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 CHUNK = 1024
-_HIGH, _LOW = 2.0**-13, 2.0**-28
-_EXPONENT_BITS = 0x7F800000
+HIGH, LOW = 2.0**-13, 2.0**-28
+EXPONENT_BITS = 0x7F800000
 # With every scale in this range, the result can be scaled back by rows and then by columns.
-_MODERATE = 2.0**60
-_FEW_ROWS, _CACHED_ELEMENTS = 32, 2**18
+MODERATE = 2.0**60
 
 
 class Lines(NamedTuple):
@@ -82,7 +81,7 @@ def weighted_values(b: Backend, weights: Tensor, values: Tensor) -> Tensor:
 
 def _units(peaks: Real) -> Real:
     """The greatest power of two not above each peak; inf where that isn't finite."""
-    units = (peaks.bits_as("int32") & _EXPONENT_BITS).bits_as("float32")
+    units = (peaks.bits_as("int32") & EXPONENT_BITS).bits_as("float32")
     return peaks.equals(0).choose(1.0, units.within(LEAST_NORMAL, inf))
 
 
@@ -97,7 +96,7 @@ def _are_ordinary(rows: Lines, columns: Lines) -> bool:
         Real(b, b.concat([x.tensor for x in pair], axis=None))
         for pair in ((rows.peaks, columns.peaks), (rows.totals, columns.totals))
     )
-    ordinary = (peaks < _MODERATE) & (peaks > 1 / _MODERATE) & (totals > peaks)
+    ordinary = (peaks < MODERATE) & (peaks > 1 / MODERATE) & (totals > peaks)
     return bool(b._peek(b.all((ordinary | totals.equals(0)).tensor)))
 
 
@@ -128,42 +127,24 @@ def _unit_product(left: Real, left_units: Real, right: Real, right_units: Real, 
     that a quantum is a normal number, that saves a pass.
     """
     exact_sums = _sums_in_float64 if has_float64(left.b) else _sums_in_int64
-    right_units = right_units * _LOW if is_moderate else right_units
+    right_units = right_units * LOW if is_moderate else right_units
 
-    def scaled(x: Real, units: Real, terms: tuple[int, int], columns: tuple[int, int] | None = None) -> Real:
-        """A chunk of the left operand, or some `columns` of a chunk of the right, over its units."""
-        cuts = [(-1, terms)] if columns is None else [(-2, terms), (-1, columns)]
-        for axis, span in cuts:
-            x, units = (
-                each if each.tensor.shape[axis] == 1 else each.call("_slice", each, axis, *span)
-                for each in (x, units)
-            )
+    def scaled(x: Real, units: Real, axis: int, start: int) -> Real:
+        """A chunk of an operand's terms, over its units."""
+        x, units = (
+            each if each.tensor.shape[axis] == 1 else each.call("_slice", each, axis, start, start + CHUNK)
+            for each in (x, units)
+        )
         return x.call("divide", x, _spread(units, x))  # exact, so any kernel will do
 
-    def product(terms: tuple[int, int]) -> Real:
-        slices, parts = list(_split_into_slices(scaled(left, left_units, terms), (_HIGH, _LOW))), []
-        for columns in _spans(right.tensor.shape[-1], _columns_at_once(left, right)):
-            quanta = scaled(right, right_units, terms, columns)
-            high, low = exact_sums(
-                slices, quanta.call("round", quanta if is_moderate else quanta * (1 / _LOW))
-            )
-            parts.append((high + low).tensor)
-        return Real(left.b, parts[0] if len(parts) == 1 else left.b.concat(parts, axis=-1))
+    def product(start: int) -> Real:
+        slices = list(_split_into_slices(scaled(left, left_units, -1, start), (HIGH, LOW)))
+        quanta = scaled(right, right_units, -2, start)
+        high, low = exact_sums(slices, quanta.call("round", quanta if is_moderate else quanta * (1 / LOW)))
+        return high + low
 
     # Kernels disagree on the sign of a sum of zeros.
-    return reduce(Real.__add__, map(product, _spans(right.tensor.shape[-2], CHUNK))) * _LOW + 0.0
-
-
-def _spans(length: int, step: int) -> list[tuple[int, int]]:
-    return [(start, start + step) for start in range(0, length, step)]
-
-
-def _columns_at_once(left: Real, right: Real) -> int:
-    """For few rows a CPU's time goes into the passes over the right operand, so those stay in its cache."""
-    *stack, terms, columns = right.tensor.shape
-    if left.b.device != "cpu" or stack or left.tensor.shape[-2] > _FEW_ROWS:
-        return columns
-    return _CACHED_ELEMENTS // min(terms, CHUNK)
+    return reduce(Real.__add__, map(product, range(0, right.tensor.shape[-2], CHUNK))) * LOW + 0.0
 
 
 def has_float64(b: Backend) -> bool:
@@ -201,7 +182,7 @@ def _sums_in_int64(slices: list[Real], right: Real) -> list[Real]:
         )
         return reduce(Real.__add__, terms).to("float32") * quantum
 
-    return list(map(exact_sum, slices, (_HIGH, _LOW)))
+    return list(map(exact_sum, slices, (HIGH, LOW)))
 
 
 def _digits(x: Real, quantum: float, count: int) -> list[tuple[Real, int]]:

@@ -83,6 +83,10 @@ class Tensors:
         """The values of `x`, or None under compilation."""
         return self.to_host(x)
 
+    def _host_view(self, x: Tensor) -> np.ndarray | None:
+        """The memory of `x` to read, if it is a CPU's, and nothing follows what is computed from it."""
+        return None
+
     def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
         """As `_peek`, but of the values only the least and the greatest need be there."""
         return self._peek(x)

@@ -59,6 +59,9 @@ def functions(dtypes: tuple[str, ...], faster: list[Layer]) -> Iterator[Layer]:
     elementary, analytic = ops_that_round(Rounding.ELEMENTARY), ops_that_round(Rounding.ANALYTIC)
     complexes = [dtype for dtype in dtypes if dtype in COMPLEXES]
     yield Layer(elementary, pointwise.by_formula, SINGLE)
+    yield Layer(
+        "sqrt", pointwise.root_in_float64, SINGLE, ("cpu", "cuda"), probe=pointwise.rounds_roots_correctly
+    )
     yield from faster
     # These two are exact only for real numbers.
     yield Layer(("abs", "sign"), missing, COMPLEXES)

@@ -40,6 +40,21 @@ def natively(site: Site, *operands: Tensor) -> Tensor:
     return site.b._in_mode(None)._kernels[site.op.name][site.dtype](*operands)
 
 
+@takes_route("upcast")
+def root_in_float64(site: Site, x: Tensor) -> Tensor:
+    """The formula's bits: no float32's root is within three of float64's spacings of a tie."""
+    plain = site.b._in_mode(None)
+    return plain._cast(plain.sqrt(plain._cast(x, "float64")), "float32")
+
+
+def rounds_roots_correctly(site: Site) -> bool:
+    plain, x = site.b._in_mode(None), abs(_samples(0, "float32"))
+    if plain.route("sqrt", "float64") in ("missing", "host"):
+        return False
+    x[:2] = np.nextafter(np.float32([4, 1]), np.float32([0, 4]))  # the nearest to a tie
+    return _same_bits(plain.to_host(root_in_float64(site, plain.from_host(x.copy()))), np.sqrt(x))
+
+
 @takes_route("composed")
 def sigmoid(site: Site, x: Tensor) -> Tensor:
     """The body without its selections, each of which costs a CPU as much as all the other steps."""

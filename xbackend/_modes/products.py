@@ -8,7 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._algorithms.einsum import merge_axes
-from .._algorithms.exact_slices import sliced_product, weighted_values
+from .._algorithms.exact_slices import weighted_values
+from .._algorithms.few_rows import sliced_product_by_size
 from .._algorithms.tree_sum import summed_products
 from .._core.arguments import broadcast_shapes
 from .._core.errors import DTypeError
@@ -28,7 +29,7 @@ def by_construction(b: Backend, dtype: str) -> Method:
     """The method that needs no probe, and gives the same bits on every device."""
 
     def method(left: Tensor, right: Tensor, transposed: bool) -> Tensor:
-        plain, product = b._in_mode(None), sliced_product if dtype == "float32" else summed_products
+        plain, product = b._in_mode(None), sliced_product_by_size if dtype == "float32" else summed_products
         return product(plain, left, plain.matrix_transpose(right) if transposed else right)
 
     return method

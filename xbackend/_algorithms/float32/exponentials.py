@@ -30,10 +30,11 @@ def sqrt(x: Real) -> Real:
     root = m * 0.39 + 0.6
     for _ in range(2):
         root = (root + m / root) * 0.5
-    # A last Newton step on the exact residual, so that exact roots come out exactly.
+    # A last Newton step, on the exact residual, rounds correctly, but for a tie just below 1.
     high, low = root.halves()
     residual = ((m - high * high) - high * low * 2) - low * low
-    return _unless_special(x, (root + residual / (root * 2)) * power_of_two(half), x)
+    root = m.equals(1 - 2.0**-24).choose(m, root + residual / (root * 2))
+    return _unless_special(x, root * power_of_two(half), x)
 
 
 def hypot(x: Real, y: Real) -> Real:

@@ -115,6 +115,12 @@ class MlxBackend(Backend):
                 raise
             return None
 
+    def _host_view(self, x: Tensor) -> np.ndarray | None:
+        if self.device != "cpu" or is_tracing():
+            return None
+        _evaluate([x])
+        return np.asarray(x)
+
     _holds_what_it_reads = staticmethod(is_tracing)
 
     def _wait(self, tensors: list[Tensor]) -> None:

@@ -12,7 +12,7 @@ import paddle
 from ..._backend import Backend
 from ..._core import dtypes as _dtypes
 from ..._core.errors import BackendUnavailable, LinAlgError, Unsupported
-from ..._core.layer import Layer
+from ..._core.layer import Layer, release
 from ..._core.op import Kernel, Op, Scalar, Tensor
 from .._shared.nesting import NESTING, is_differentiating
 from . import autodiff, optimizers, shortcuts, transforms
@@ -27,6 +27,7 @@ _NO_KERNEL = re.compile(
     r"|tensor's dtype must be float32 or float64|output_padding should not be greater|can not be None in AREA"
 )
 _BAD_MATRIX = re.compile("is not invertible|decomposition was not successful|singular")
+_LENDS_VIEWS = release(paddle.__version__) >= (3, 3)
 
 
 class PaddleBackend(Backend):
@@ -112,6 +113,10 @@ class PaddleBackend(Backend):
 
     def _is_tracked(self, x: Tensor) -> bool:
         return not x.stop_gradient and paddle.is_grad_enabled()
+
+    def _host_view(self, x: Tensor) -> np.ndarray | None:
+        is_constant = paddle.in_dynamic_mode() and not self._is_tracked(x)
+        return np.from_dlpack(x.detach()) if is_constant and self.device == "cpu" and _LENDS_VIEWS else None
 
     def _is_transposed(self, x: Tensor) -> bool:
         # To ask for the strides of an empty tensor can end the process.

@@ -19,7 +19,7 @@ from ..._core.op import Kernel, Op, Scalar, Tensor
 from .._shared.nesting import NESTING, is_differentiating
 from . import autodiff, draws, optimizers, shortcuts, transforms
 from .dtypes import DTYPES, NAMES
-from .eager import is_eager
+from .eager import PLAIN, is_eager
 from .native import natives
 from .repairs import REPAIRS, mps, mps_host
 
@@ -168,6 +168,10 @@ class TorchBackend(Backend):
             return None
         with torch._C._DisableFuncTorch():
             return self._read(autodiff.levels(x)[-1])
+
+    def _host_view(self, x: Tensor) -> np.ndarray | None:
+        is_constant = is_eager() and type(x) in PLAIN and not self._is_tracked(x)
+        return np.from_dlpack(self._for_dlpack(x)) if is_constant and x.is_cpu else None
 
     def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
         is_long = is_eager() and self.device != "mps" and x.numel() > _WORTH_REDUCING
