@@ -71,7 +71,7 @@ def batch_norm(
     return OpCall(
         "batch_norm",
         (x, mean, var, weight, bias, training, 0.0, eps),
-        from_framework=lambda out: (out[0], mean, var),
+        from_framework=lambda out: (out if b.is_tensor(out) else out[0], mean, var),
     )
 
 

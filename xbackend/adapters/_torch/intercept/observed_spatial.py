@@ -44,12 +44,6 @@ def _batch_norm(
     return plain_ops.batch_norm(b, x, mean, var, weight, bias, training, eps)
 
 
-def _cudnn_batch_norm(b: Backend, *args: Any) -> OpCall:
-    """Its other results are scratch, so an observer gets the first alone."""
-    call = _batch_norm(b, *args)
-    return call._replace(from_framework=lambda y: call.from_framework([y]))
-
-
 def _group_norm(b: Backend, x: Tensor, weight: Any, bias: Any, *options: Any) -> OpCall:
     *_, groups, eps = options
     return OpCall("group_norm", (x, groups, weight, bias, eps), from_framework=first_of)
@@ -77,7 +71,7 @@ SPATIAL: dict[str, Translator] = {
     ),
     **{name: partial(_resized, *options) for name, options in _MODES.items()},
     "native_batch_norm": _batch_norm,
-    "cudnn_batch_norm": _cudnn_batch_norm,
+    "cudnn_batch_norm": _batch_norm,
     "native_group_norm": _group_norm,
     "_fft_c2c": lambda b, x, axes, divisor, forward: OpCall(
         "fftn" if forward else "ifftn", (x, None, tuple(axes), _NORMS[divisor][not forward])

@@ -67,12 +67,10 @@ def _with_a_plain_mean(site: Site, x: Tensor, mean: Tensor, *rest: Any) -> Any:
 
 
 def _aligned(x: Tensor) -> Tensor:
-    # A compiler can't read an offset.
-    offset, unit = 0 if torch.compiler.is_compiling() else x.storage_offset(), _ALIGNMENT // x.element_size()
-    batch, head, row, _ = x.stride()
+    unit, (batch, head, row, _) = _ALIGNMENT // x.element_size(), x.stride()
     has_aligned_steps = not (batch % unit or head % unit or row % unit)
     # An axis of length 1 may have any stride in a contiguous tensor, and the kernels check it.
-    if offset % unit == 0 and (has_aligned_steps or (x.is_contiguous() and 1 not in x.shape)):
+    if not _starts_anywhere(x) and (has_aligned_steps or (x.is_contiguous() and 1 not in x.shape)):
         return x
     return x.clone(memory_format=torch.contiguous_format)
 
@@ -179,15 +177,6 @@ CUDA = [
         when=argument("training", "is set", bool),
         fault="the mean of a channel that holds inf is NaN",
         case="batch_norm/correctness/float32/inf-among-numbers",
-    ),
-    Repair(
-        "interpolate",
-        upcast,
-        HALVES,
-        _CUDA,
-        when=is_tracked,
-        fault="a pixel's gradient is summed in 16 bits",
-        case="interpolate/gradient/float16/enlarged-many-times",
     ),
     Repair(
         "interpolate",

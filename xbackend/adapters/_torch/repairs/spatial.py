@@ -108,7 +108,15 @@ SPATIAL = [
         fault="the gradients of weight and bias are summed in 16 bits",
         case="conv1d/gradient/float16/long-b",
     ),
-    Layer("interpolate", upcast, HALVES, ("mps",), when=is_tracked),
+    Repair(
+        "interpolate",
+        upcast,
+        HALVES,
+        ("cuda", "mps"),
+        when=is_tracked,
+        fault="a pixel's gradient is summed in 16 bits",
+        case="interpolate/gradient/float16/enlarged-many-times",
+    ),
     Repair(
         ("adaptive_avg_pool2d", "avg_pool1d", "avg_pool2d", "max_pool1d", "max_pool2d"),
         upcast,

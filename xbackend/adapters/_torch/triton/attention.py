@@ -31,18 +31,18 @@ def is_tuned_for(q: Tensor, v: Tensor) -> bool:
     return v.shape[3] == q.shape[3] in (64, 128) and q.is_cuda and _is_hopper(q.get_device())
 
 
-def _forward_tile(q: Tensor, width: int, rows: int) -> Tile:
+def _forward_tile(q: Tensor, rows: int) -> Tile:
     if q.dtype is torch.float32:
         return Tile(16, 32, 4, 2)
-    if width > 128 or not _is_hopper(q.get_device()):
+    if q.shape[3] > 128 or not _is_hopper(q.get_device()):
         return Tile(64, 64, 4, 1)
     # Under 64 rows Hopper takes the older instruction, whose order of terms follows the mask's dtype.
     return Tile(64, 64, 4, 3) if rows <= 64 else Tile(128, 64, 8, 3)
 
 
-def _gradient_tiles(q: Tensor, width: int) -> tuple[Tile, Tile]:
+def _gradient_tiles(q: Tensor) -> tuple[Tile, Tile]:
     """For the queries, and for the keys and values."""
-    if q.dtype is torch.float32 or width > 128:
+    if q.dtype is torch.float32 or q.shape[3] > 128:
         return Tile(16, 32, 4, 1), Tile(32, 16, 4, 1)
     return Tile(128, 64, 8, 2), Tile(64, 128, 8, 2)
 
@@ -95,8 +95,8 @@ class Attention:
     def _start(
         kernel: Any, tile: Tile, programs: int, tensors: tuple[Any, ...], numbers: tuple[Any, ...]
     ) -> None:
-        (batch, groups, _, width), value_width = tensors[1].shape, tensors[2].shape[3]
-        constants = width, value_width, tile.rows, tile.keys
+        batch, groups, _, width = tensors[1].shape
+        constants = width, tile.rows, tile.keys
         start(kernel, batch * groups * programs, tensors, numbers, constants, tile.warps, tile.stages)
 
     def forward(self, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -106,7 +106,7 @@ class Attention:
         out, rows = _rows_first(q, v.shape[3]), q.shape[1] // k.shape[1] * q.shape[2]
         if self._tracked:
             self._statistics = q.new_empty((*q.shape[:3], 3), dtype=torch.float32)
-        tile = _forward_tile(q, q.shape[3], rows)
+        tile = _forward_tile(q, rows)
         tensors = q, k, v, self._mask, out, self._statistics
         self._start(kernels.forward, tile, -(-rows // tile.rows), tensors, self._numbers(q, k, v))
         return _narrowed(out, width)
@@ -117,7 +117,7 @@ class Attention:
         out = out.transpose(1, 2).contiguous()
         of_q, of_k, of_v = gradients = [_rows_first(x, x.shape[3]) for x in (q, k, v)]
         operands, numbers = (q, k, v, self._mask), (*self._numbers(q, k, v), *cotangent.stride()[:3])
-        first, second = _gradient_tiles(q, q.shape[3])
+        first, second = _gradient_tiles(q)
         tiles = -(-(q.shape[1] // k.shape[1] * q.shape[2]) // first.rows)
         tensors = *operands, out, cotangent, self._statistics, of_q
         self._start(kernels.query_gradient, first, tiles, tensors, numbers)

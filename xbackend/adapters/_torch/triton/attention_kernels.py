@@ -3,7 +3,7 @@
 A block that a query can't see changes nothing for it. So its bits depend on its own keys alone, and decoding
 equals prefill. The blocks start at the first key that the mask leaves it, so left padding moves no bit.
 
-Scores are in units of log 2. Heads' widths are powers of two, and their elements are neighbours in memory.
+Scores are in units of log 2. All heads have one width, a power of two, and dense rows.
 """
 
 # Triton reads annotations as types of the kernel's arguments, so only constants carry one.
@@ -133,7 +133,7 @@ def forward(
     q, k, v, mask, result, statistics, scale, groups, share, queries, keys, reach,
     q_batch, q_head, q_row, k_batch, k_head, k_row, v_batch, v_head, v_row,
     mask_batch, mask_head, mask_row, mask_key,
-    WIDTH: tl.constexpr, VALUE_WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """Query i sees no key past i + `reach`. `statistics` gets each row's largest score and 1 over its sum."""
     batch, group, head, position, live, last, flat = _query_tile(groups, share, queries, keys, reach, ROWS)
@@ -149,7 +149,7 @@ def forward(
     # A row that sees nothing joins the first walk.
     phases = tl.where(sees, anchor % KEYS, tl.min(tl.where(sees, anchor % KEYS, KEYS - 1)))
     phases = tl.where(live, phases, KEYS)
-    result += ((batch * queries + position) * groups * share + head) * VALUE_WIDTH
+    result += ((batch * queries + position) * groups * share + head) * WIDTH
 
     # Rows whose blocks start at different places take a walk each.
     phase = tl.min(phases)
@@ -160,7 +160,7 @@ def forward(
             begin = (tl.min(tl.where(own, first, keys)) - phase + KEYS) // KEYS * KEYS + phase - KEYS
         end = tl.max(tl.where(own, last, -1)) + 1
         peak = tl.full((ROWS,), -INF, tl.float32)
-        total, out = tl.zeros((ROWS, 16), tl.float32), tl.zeros((ROWS, VALUE_WIDTH), tl.float32)
+        total, out = tl.zeros((ROWS, 16), tl.float32), tl.zeros((ROWS, WIDTH), tl.float32)
         edge = begin
         if mask is None:
             edge = tl.maximum(tl.min(tl.where(live, last, keys)) + 1, 0) // KEYS * KEYS
@@ -183,7 +183,7 @@ def forward(
             )
         share_of_one = tl.where(sees, tl.div_rn(tl.full((ROWS,), 1.0, tl.float32), tl.max(total, 1)), 0.0)
         out = tl.where(sees[:, None], out * share_of_one[:, None] + 0.0, 0.0)
-        tl.store(result[:, None] + tl.arange(0, VALUE_WIDTH)[None, :], out, own[:, None])
+        tl.store(result[:, None] + tl.arange(0, WIDTH)[None, :], out, own[:, None])
         if statistics is not None:
             tl.store(statistics + 3 * flat, tl.where(sees, peak, 0.0), own)
             tl.store(statistics + 3 * flat + 1, share_of_one, own)
@@ -195,17 +195,17 @@ def query_gradient(
     q, k, v, mask, result, cotangent, statistics, of_q, scale, groups, share, queries, keys, reach,
     q_batch, q_head, q_row, k_batch, k_head, k_row, v_batch, v_head, v_row,
     mask_batch, mask_head, mask_row, mask_key, g_batch, g_head, g_row,
-    WIDTH: tl.constexpr, VALUE_WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """It leaves each row's cotangent · result in `statistics`, for `key_gradients`."""
     batch, group, head, position, live, last, flat = _query_tile(groups, share, queries, keys, reach, ROWS)
     query = _rows_at(q + batch * q_batch + head * q_head + position * q_row, live, WIDTH)
-    g = _rows_at(cotangent + batch * g_batch + head * g_head + position * g_row, live, VALUE_WIDTH)
+    g = _rows_at(cotangent + batch * g_batch + head * g_head + position * g_row, live, WIDTH)
     k, v = k + batch * k_batch + group * k_head, v + batch * v_batch + group * v_head
     if mask is not None:
         mask += batch * mask_batch + head * mask_head + position * mask_row
     place = (batch * queries + position) * groups * share + head
-    out = _rows_at(result + place * VALUE_WIDTH, live, VALUE_WIDTH)
+    out = _rows_at(result + place * WIDTH, live, WIDTH)
     along = fold(g.to(tl.float32) * out.to(tl.float32))
     statistics += 3 * flat[:, None]
     tl.store(statistics + 2, along, live[:, None])
@@ -220,7 +220,7 @@ def query_gradient(
             scores, seen = _masked(scores, None, seen)
         else:
             scores, seen = _masked(scores, mask[:, None] + places.to(tl.int64)[None, :] * mask_key, seen)
-        of_weights = _dot(g, _block(v, v_row, places, keys, VALUE_WIDTH).T)
+        of_weights = _dot(g, _block(v, v_row, places, keys, WIDTH).T)
         of_scores = tl.where(seen, tl.exp2(scores - peak) * share_of_one * (of_weights - along), 0.0)
         total = _dot(of_scores.to(block.dtype), block, total)
     tl.store(of_q + place[:, None] * WIDTH + tl.arange(0, WIDTH)[None, :], total * scale + 0.0, live[:, None])
@@ -231,21 +231,21 @@ def key_gradients(
     q, k, v, mask, cotangent, statistics, of_k, of_v, scale, groups, share, queries, keys, reach,
     q_batch, q_head, q_row, k_batch, k_head, k_row, v_batch, v_head, v_row,
     mask_batch, mask_head, mask_row, mask_key, g_batch, g_head, g_row,
-    WIDTH: tl.constexpr, VALUE_WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
+    WIDTH: tl.constexpr, ROWS: tl.constexpr, KEYS: tl.constexpr,
 ):  # fmt: skip
     """A program owns a tile of keys, and walks the queries of each head that shares them, in order."""
     pairs = tl.num_programs(0) // ((keys - 1) // KEYS + 1)
     start, pair = tl.program_id(0) // pairs * KEYS, (tl.program_id(0) % pairs).to(tl.int64)
     batch, group, places = pair // groups, pair % groups, start + tl.arange(0, KEYS)
     key = _block(k + batch * k_batch + group * k_head, k_row, places, keys, WIDTH)
-    value = _block(v + batch * v_batch + group * v_head, v_row, places, keys, VALUE_WIDTH)
-    key_total, value_total = tl.zeros((KEYS, WIDTH), tl.float32), tl.zeros((KEYS, VALUE_WIDTH), tl.float32)
+    value = _block(v + batch * v_batch + group * v_head, v_row, places, keys, WIDTH)
+    key_total, value_total = tl.zeros((KEYS, WIDTH), tl.float32), tl.zeros((KEYS, WIDTH), tl.float32)
     for member in range(share):
         head, own = group * share + member, statistics + 3 * (pair * share + member) * queries
         for at in range(tl.maximum(start - reach, 0) // ROWS * ROWS, queries, ROWS):
             position = at + tl.arange(0, ROWS)
             query = _block(q + batch * q_batch + head * q_head, q_row, position, queries, WIDTH)
-            g = _block(cotangent + batch * g_batch + head * g_head, g_row, position, queries, VALUE_WIDTH)
+            g = _block(cotangent + batch * g_batch + head * g_head, g_row, position, queries, WIDTH)
             rows, live = own + 3 * position[None, :], position[None, :] < queries
             seen = live & (places[:, None] < keys) & (places[:, None] <= position[None, :] + reach)
             scores = _dot(key, query.T) * (scale * LOG2_E)
@@ -260,4 +260,4 @@ def key_gradients(
             key_total = _dot(of_scores.to(query.dtype), query, key_total)
     place, present = ((batch * keys + places) * groups + group)[:, None], places[:, None] < keys
     tl.store(of_k + place * WIDTH + tl.arange(0, WIDTH)[None, :], key_total * scale + 0.0, present)
-    tl.store(of_v + place * VALUE_WIDTH + tl.arange(0, VALUE_WIDTH)[None, :], value_total + 0.0, present)
+    tl.store(of_v + place * WIDTH + tl.arange(0, WIDTH)[None, :], value_total + 0.0, present)
