@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 
 def _softplus_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, beta: float, threshold: float) -> Tensor:
-    z = b.multiply(x, beta)
+    z = x if beta == 1 else b.multiply(x, beta)
     return b.multiply(g, b.where(b.greater(z, threshold), 1, b.sigmoid(z)))
 
 
 def _elu_gradient(b: Backend, g: Tensor, y: Tensor, x: Tensor, alpha: float) -> Tensor:
     positive = b.greater(x, 0)
-    return b.multiply(g, b.where(positive, 1, b.multiply(b.exp(b.where(positive, 0, x)), alpha)))
+    curve = b.exp(b.where(positive, 0, x))
+    return b.multiply(g, curve if alpha == 1 else b.where(positive, 1, b.multiply(curve, alpha)))
 
 
 def _binary_loss(

@@ -27,11 +27,18 @@ def sum_to_shape(b: Backend, x: Tensor, shape: Sequence[int]) -> Tensor:
 def gradient_rule(site: Site, *args: Any) -> Any:
     """The kernel below, with the op's rule for its gradient. 16-bit floats may go through float32."""
     b, op = site.b, site.op
-    if not is_tracked(site, *args):
-        return site.inner(*args)
-    if site.dtype in HALVES and op.widens:
+    if site.dtype in HALVES and op.widens and is_tracked(site, *args):
         wide = Site(b, op, "float32", b._kernels[op.name]["float32"])
         return run_in_dtype(b, op, lambda *given: gradient_rule(wide, *given), site.dtype, "float32", args)
+    return unwidened_gradient_rule(site, *args)
+
+
+@serves("a gradient rule", lambda op, dtype: op.gradient)
+def unwidened_gradient_rule(site: Site, *args: Any) -> Any:
+    """For a rule that rounds nothing."""
+    b, op = site.b, site.op
+    if not is_tracked(site, *args):
+        return site.inner(*args)
 
     def with_operands(operands: Sequence[Any]) -> list[Any]:
         return [operands[op.operands.index(at)] if at in op.operands else arg for at, arg in enumerate(args)]

@@ -7,11 +7,13 @@ from functools import partial
 import mlx.core as mx
 
 from ...._core.dtypes import FLOATS, HALVES
-from ...._core.layer import Layer
+from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
+from ...._transforms.gradient_rule import unwidened_gradient_rule
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.selection import keeps_few, top_k_of_candidates
 from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
+from ..tracing import in_a_transform
 
 _CPU = ("cpu",)
 
@@ -27,6 +29,10 @@ def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
     return out
 
 
+def _touches_few_traced_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
+    return touches_few_rows(site, x, ids, values, axis) and in_a_transform()
+
+
 SPEED = [
     Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, since="0.32", when=keeps_few),
     Layer("sign", sign_by_overflow, FLOATS, _CPU, since="0.32"),
@@ -38,4 +44,5 @@ SPEED = [
         since="0.32",
         when=touches_few_rows,
     ),
+    Layer("index_add", unwidened_gradient_rule, HALVES, _CPU, since="0.32", when=_touches_few_traced_rows),
 ]

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
-from ...._core.replacements import argument, composed, is_tracked
+from ...._core.replacements import argument, composed
 from ...._ops.convolution import TRANSPOSED_CONVOLUTIONS
+from ..._shared.long_sums import BLOCK, LONG
 from ..._shared.resizing import RESIZING
 
 _MAX_POOLS, _AVG_POOLS = ("max_pool1d", "max_pool2d"), ("avg_pool1d", "avg_pool2d")
@@ -25,9 +27,15 @@ def _may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
     return site.b.device != "cpu" or not np.isfinite(site.b.to_host(x.detach().sum()))
 
 
-def _is_not_plain_inference(site: Site, x: Tensor, *args: Any) -> bool:
-    """Its eps is a float32 too."""
-    return args[-3] or site.dtype == "float64" or is_tracked(site, x, *args)
+def _is_beyond_the_kernel(
+    site: Site, x: Tensor, mean: Tensor, var: Tensor, weight: Any, bias: Any, training: bool, *_: Any
+) -> bool:
+    """Its eps is a float32 too, and it sums each image, and then the images, in one run."""
+    wanted = [t is not None and site.b._is_tracked(t) for t in (x, weight, bias)]
+    if site.dtype == "float64" or any(wanted) != all(wanted):
+        return True
+    is_short = site.b.device == "cpu" and x.shape[0] <= BLOCK and math.prod(x.shape[2:]) <= LONG
+    return (training or all(wanted)) and not is_short
 
 
 def _picks_along_a_line(site: Site, x: Tensor, size: Any, factors: Any, mode: str, *_: Any) -> bool:
@@ -100,7 +108,7 @@ SPATIAL = [
     Repair(
         "batch_norm",
         composed,
-        when=_is_not_plain_inference,
+        when=_is_beyond_the_kernel,
         fault="gradients are 0, or a segmentation fault, unless all three are wanted",
         case="batch_norm/gradient/float32/volumes",
     ),

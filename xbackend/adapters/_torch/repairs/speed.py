@@ -12,6 +12,7 @@ from ...._core.dtypes import FLOATS, HALVES, SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import upcast
+from ...._transforms.gradient_rule import unwidened_gradient_rule
 from ..._shared.long_sums import LONG
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.rope_tables import has_tables, rope_tables
@@ -92,4 +93,5 @@ SPEED = [
     ),
     Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
+    Layer("index_add", unwidened_gradient_rule, HALVES, _CPU, when=touches_few_rows),
 ]
