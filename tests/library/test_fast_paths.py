@@ -196,3 +196,49 @@ def test_logcumsumexp_of_every_short_length(b, length):
     x = np.random.default_rng(length).standard_normal((2, length, 3), np.float32)
     got = b.to_numpy(b.logcumsumexp(b.asarray(x), 1))
     np.testing.assert_allclose(got, np.logaddexp.accumulate(x, 1), atol=1e-6)
+
+
+def test_the_gradient_of_a_few_rows_added_to_a_16_bit_table(b):
+    table, rows, ids = b.ones((1024, 64), dtype="bfloat16"), b.ones((3, 64), dtype="bfloat16"), [5, 9, 5]
+    cotangent = b.astype(b.normal((1024, 64), seed=0), "bfloat16")
+    out, gradients = b.vjp(lambda x, values: b.index_add(x, b.asarray(ids), values), (table, rows), cotangent)
+    assert b.to_numpy(out)[[5, 9, 0], 0].tolist() == [3, 2, 1]
+    np.testing.assert_array_equal(b.to_numpy(gradients[0]), b.to_numpy(cotangent))
+    np.testing.assert_array_equal(b.to_numpy(gradients[1]), b.to_numpy(cotangent)[ids])
+
+
+LARGE_MATRICES = {
+    "past float32": np.random.default_rng(0).standard_normal((1, 2, 100, 100)),
+    "a stack of one": np.random.default_rng(1).standard_normal((1, 20, 20)),
+    "singular": np.diag(np.arange(20.0)),
+    "subnormal on the way": np.diag([1.1e-36] * 9 + [-1e36] * 9) * 1.3,
+}
+
+
+@pytest.mark.parametrize("kind", LARGE_MATRICES)
+def test_slogdet_of_large_matrices(b, kind):
+    x = LARGE_MATRICES[kind].astype(np.float32)
+    for got, expected in zip(b.slogdet(b.asarray(x)), np.linalg.slogdet(x.astype(float)), strict=True):
+        assert b.shape(got) == x.shape[:-2] and b.dtype(got) == "float32"
+        np.testing.assert_allclose(b.to_numpy(got), expected, rtol=1e-5, atol=3e-4)
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("asked", range(3))
+def test_paddles_batch_norm_where_three_operands_learn_and_one_is_asked(asked, training):
+    rng = np.random.default_rng(0)
+    *arrays, cotangent = (rng.random(shape, np.float32) for shape in ((2, 3, 4, 4), 3, 3, (2, 3, 4, 4)))
+
+    def gradient(b):
+        operands = [b.asarray(array) for array in arrays]
+        for x in operands if b.framework == "paddle" else ():
+            x.stop_gradient = False
+
+        def layer(given):
+            x, *scales = [*operands[:asked], given, *operands[asked + 1 :]]
+            return b.batch_norm(x, b.zeros(3), b.ones(3), *scales, training=training).y
+
+        return b.to_numpy(b.vjp(layer, (operands[asked],), b.asarray(cotangent))[1][0])
+
+    got, expected = (gradient(xb.get_backend(name)) for name in ("paddle-cpu", "torch-cpu"))
+    np.testing.assert_allclose(got, expected, atol=2e-5)

@@ -51,7 +51,7 @@ def rounds_roots_correctly(site: Site) -> bool:
     plain, x = site.b._in_mode(None), abs(_samples(0, "float32"))
     if plain.route("sqrt", "float64") in ("missing", "host"):
         return False
-    x[:2] = np.nextafter(np.float32([4, 1]), np.float32([0, 4]))  # the nearest to a tie
+    x[:2] = 1 - 2.0**-24, 1 + 2.0**-23  # their roots are nearest to a tie
     return _same_bits(plain.to_host(root_in_float64(site, plain.from_host(x.copy()))), np.sqrt(x))
 
 
