@@ -211,3 +211,11 @@ def test_a_complex_product_of_no_terms(b):
     b = xb.get_backend(f"{b.name}+invariant")
     x, weight = (b.zeros(shape, dtype="complex64") for shape in ((0,), (1, 0)))
     assert b.to_numpy(b.linear(x, weight, b.ones(1, dtype="complex64"))).tolist() == [1]
+
+
+@pytest.mark.parametrize("length", [4, 8, 12, 40, 64, 400])
+def test_a_small_term_of_a_transform_keeps_its_digits_where_a_large_one_has_no_say(m, length):
+    small = np.float32(1e-7 / 3)
+    signal = m.to_numpy(m.hfft(m.asarray(np.array([small, 1], np.float32)), n=length))
+    np.testing.assert_allclose(signal, small + 2 * np.cos(2 * np.pi * np.arange(length) / length), atol=1e-6)
+    np.testing.assert_allclose(signal[length // 4], small, rtol=1e-6)

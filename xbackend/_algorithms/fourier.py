@@ -12,7 +12,7 @@ from .._core.op import Tensor
 if TYPE_CHECKING:
     from .._backend import Backend
 
-# Up to this length a transform is one product.
+# Up to this length a transform is one product, once its factors of 4 are taken out.
 _DIRECT = 64
 
 
@@ -29,15 +29,28 @@ def _table(b: Backend, rows: int, columns: int, order: int, like: Tensor) -> Ten
 def dft(b: Backend, x: Tensor) -> Tensor:
     """Along the last axis of the complex `x`, with no scaling, by Cooley and Tukey's steps."""
     *batch, length = x.shape
-    if length <= _DIRECT:
+    if length == 4:
+        return _of_four(b, x)
+    if length <= _DIRECT and length % 4:
         return b.matmul(x, _table(b, length, length, length, x))
-    rows = next(factor for factor in range(math.isqrt(length), 0, -1) if length % factor == 0)
+    factors = (factor for factor in range(math.isqrt(length), 0, -1) if length % factor == 0)
+    rows = length // 4 if length <= _DIRECT else next(factors)
     if rows == 1:
         return _by_convolution(b, x)
     columns = length // rows
     turned = dft(b, b.matrix_transpose(b.reshape(x, (math.prod(batch), rows, columns))))
     out = dft(b, b.matrix_transpose(b.multiply(turned, _table(b, columns, rows, length, x))))
     return b.reshape(b.matrix_transpose(out), (*batch, length))
+
+
+def _of_four(b: Backend, x: Tensor) -> Tensor:
+    """By sums alone. A mode's product would round small terms by a large one that ±i leaves out of a part."""
+    first, second, third, fourth = b.unstack(x, axis=-1)
+    even, odd = b.add(first, third), b.add(second, fourth)
+    even_gap, odd_gap = b.subtract(first, third), b.subtract(second, fourth)
+    turned = b._complex(b.imag(odd_gap), b.negative(b.real(odd_gap)))
+    parts = [b.add(even, odd), b.add(even_gap, turned), b.subtract(even, odd), b.subtract(even_gap, turned)]
+    return b.stack(parts, axis=-1)
 
 
 def _by_convolution(b: Backend, x: Tensor) -> Tensor:
