@@ -226,3 +226,10 @@ def test_a_result_in_a_dtype_of_the_frameworks_own_passes_its_gradient_on(name):
     torch, b = pytest.importorskip("torch"), xb.get_backend(name)
     _, (gradient,) = b.vjp(lambda x: x.to(torch.complex32), (b.asarray([1 + 1j]),), b.asarray([2 - 3j]))
     assert b.to_numpy(gradient).tolist() == [2 - 3j]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_nextafter_has_no_gradient(b, dtype):
+    x = b.ones(2, dtype=dtype)
+    _, gradient = b.backward(lambda x: b.sum(b.add(b.nextafter(x, b.zeros_like(x)), x)), x)
+    assert b.to_numpy(gradient).tolist() == [1, 1]

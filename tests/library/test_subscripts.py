@@ -94,3 +94,15 @@ def test_a_mask_with_no_elements_fits_any_axis(b):
     x, nothing = b.ones((2, 3)), b.zeros((0,), dtype="bool")
     assert tuple(b.getitem(x, nothing).shape) == (0, 3)
     assert b.to_numpy(b.setitem(x, nothing, 5.0)).tolist() == [[1, 1, 1]] * 2
+
+
+@pytest.mark.parametrize(("op", "args"), [("split", (2, -1)), ("pad", (1,)), ("rfft", ()), ("rfftn", ())])
+def test_seven_axes_are_past_paddles_kernels_and_give_what_torch_does(op, args):
+    def outcome(b):
+        x = b.reshape(b.arange(1.0, 9.0), (1, 1, 1, 1, 1, 2, 4))
+        loss, gradient = b.backward(
+            lambda x: b.sum(b.abs(xb.tree_leaves(getattr(b, op)(x, *args))[0]) ** 2), x
+        )
+        return [b.to_numpy(loss), *b.to_numpy(gradient).flat]
+
+    np.testing.assert_allclose(*[outcome(xb.get_backend(name)) for name in ("paddle-cpu", "torch-cpu")], 1e-5)

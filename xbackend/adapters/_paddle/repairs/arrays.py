@@ -18,6 +18,7 @@ from ...._core.replacements import (
     has_empty_operand,
     is_tracked,
 )
+from ...._ops.fft import DERIVED_TRANSFORMS
 from ...._transforms.gradient_rule import gradient_rule
 
 
@@ -93,6 +94,8 @@ ARRAYS = [
     Layer("embedding", composed, INTEGERS),  # Paddle's is for floating weights
     # Paddle's limit.
     Layer("_slice", _sliced_at_rank_3, when=_HAS_OVER_6_AXES),
+    Layer(("split", "pad", *DERIVED_TRANSFORMS), composed, when=_HAS_OVER_6_AXES),
+    Layer("rfft", gradient_rule, when=_HAS_OVER_6_AXES),
     Repair(
         ("diff", "slice_update"),
         composed,

@@ -164,6 +164,8 @@ ELEMENTWISE = [
         COMPLEXES,
         when=differentiated_again,
     ),
+    # torch gives it a slope of 1, and the others none.
+    Layer("nextafter", gradient_rule, FLOATS),
     Layer(
         ("pow", "silu", "gelu", "copysign"),
         gradient_rule,
