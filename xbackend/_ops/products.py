@@ -13,7 +13,7 @@ from .._core.declare import (
     SUMMING,
     product,
 )
-from .._core.dtypes import NUMERIC
+from .._core.dtypes import INEXACTS, NUMERIC
 from .._core.example import MATRIX, Example, Sample
 from .._core.op import Kernel, Tensor
 
@@ -61,6 +61,9 @@ def _vecdot(b: Backend, run: Kernel, x1: Tensor, x2: Tensor, axis: int) -> Tenso
 
 def _einsum(b: Backend, run: Kernel, spec: str, arrays: Sequence[Tensor]) -> Tensor:
     terms, result = einsum.parse(spec, [tuple(x.shape) for x in arrays])
+    if any(0 in x.shape for x in arrays) and b.dtype(arrays[0]) in INEXACTS:
+        # No term exists, but a kernel may multiply one operand's empty sum by another's NaN.
+        arrays = [x if 0 in x.shape else b.where(b.zeros((), dtype="bool"), x, 0) for x in arrays]
     return run(f"{','.join(terms)}->{result}", arrays)
 
 

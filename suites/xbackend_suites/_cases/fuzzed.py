@@ -57,6 +57,7 @@ def _empty_operands() -> Iterator[Call]:
     yield Call("einsum", ["nkp,kp,kpp->pn", *operands], name="three-empty-operands")
     pair = Input((1, 1, 1, 1)), Input((1, 0, 0, 1, 1))
     yield Call("einsum", ["...kpp,...nmk", *pair], name="empty-under-an-ellipsis")
+    yield Call("einsum", ["n,k->k", Input((0,)), given([np.nan, np.inf])], name="no-terms-beside-nan")
     for axes in (1, 2, 3):
         layer = [Input((1, 2, 0, 2, 2)[: axes + 2]), Input((3, 2, *[1] * axes)), Input((3,))]
         yield Call(f"conv{axes}d", layer, {"padding": 1}, name="only-padding")

@@ -123,10 +123,18 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "mlx-einsum-empty-sum-times-nan",
+        "An einsum of no terms is NaN where another operand isn't finite",
+        "Gives the kernel zeros for the other operands.",
+        Kind("einsum", ("empty", "not-finite"), says="is nan"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "mlx-einsum-broadcast-to-empty",
-        "einsum raises where an ellipsis broadcasts an axis to length 0",
+        "einsum raises, or gives a wrong shape, where an ellipsis broadcasts an axis to length 0",
         "Builds it from other ops.",
         Kind("einsum", ("empty", "raised"), says="Cannot broadcast"),
+        Kind("einsum", ("empty",), says="has shape"),
         devices=ANY_DEVICE,
     ),
     Cause(

@@ -544,6 +544,13 @@ CAUSES = [
         devices=ANY_DEVICE,
     ),
     Cause(
+        "torch-einsum-empty-sum-times-nan",
+        "An einsum of no terms is NaN where another operand isn't finite",
+        "Gives the kernel zeros for the other operands.",
+        Kind("einsum", ("empty", "not-finite"), says="is nan"),
+        devices=ANY_DEVICE,
+    ),
+    Cause(
         "torch-einsum-plans-empty-operands",
         "With opt_einsum installed, einsum of three empty operands raises",
         "Builds it from other ops.",
