@@ -101,3 +101,9 @@ def test_a_sample_of_all_cases_passes_on_torch(seed):
 def test_a_single_tangent_that_cancels_by_chance_passes():
     chosen = [case for case in cases("mean", "float32", profile="full") if case.name == "all-axes-jvp"]
     assert chosen and alarms(good, chosen, 5) == {}
+
+
+@pytest.mark.parametrize("seed", [3, 5, 8])
+def test_a_sparse_gradient_that_the_first_sample_misses_passes(seed):
+    chosen = [case for case in cases("conv3d", "bfloat16", profile="full") if case.name == "long-b"]
+    assert chosen and alarms(good, chosen, seed) == {}

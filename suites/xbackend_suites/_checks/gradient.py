@@ -200,6 +200,11 @@ class Gradient:
         sampled = differences.gradient(slot, cotangent, chosen)
         direction = widen(Input(x.shape).draw(self.rng, x.dtype.name, {}).array)
         projected = differences.projection(slot, cotangent, direction)
+        if projected.value and not sampled.scale.any():
+            # The sample missed a sparse gradient, and so tells nothing of its elements' size.
+            more = self.rng.choice(x.size, min(x.size, _COORDINATES), replace=False)
+            chosen = sorted({*chosen, *more})
+            sampled = differences.gradient(slot, cotangent, chosen)
         typical = max(rms(sampled.scale), float(projected.scale) / norm(direction)) + self._cancelling_terms(
             slot
         )
