@@ -141,3 +141,19 @@ def test_attention_reads_every_key_whatever_the_two_widths(name, width, value_wi
     q, k = b.ones((1, 1, 1, width), dtype="bfloat16"), b.zeros((1, 1, 50, width), dtype="bfloat16")
     v = b.broadcast_to(b.arange(50, dtype="bfloat16")[:, None], (1, 1, 50, value_width))
     assert (b.attention(q, k, v) == 24.5).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_last_of_many_racing_writes_wins(cuda, dtype, axis):
+    ids = np.random.default_rng(0).integers(-8, 8, (700, 700))
+
+    def put(b, x, values):
+        return b.put_along_axis(x, b.asarray(ids), values, axis)
+
+    assert worst_error(cuda, put, [(700, 700)] * 2, dtype) == 0
+
+
+@pytest.mark.parametrize("scale", [1, 16, 1024])
+def test_the_gradient_of_logcumsumexp_on_either_side_of_its_plain_range(cuda, scale):
+    assert worst_error(cuda, lambda b, x: b.logcumsumexp(x * scale), [(64, 1000)]) < 1e-6 * (8 + scale)

@@ -34,6 +34,8 @@ def sliced_product_by_size(b: Backend, left: Tensor, right: Tensor) -> Tensor:
 
 def _in_blocks(left: np.ndarray, right: np.ndarray) -> np.ndarray | None:
     """None where a row or a column has an extreme scale, a lone term, NaN or inf."""
+    if _has_a_lone_term(left) or _has_a_lone_term(right.T):
+        return None
     row_units = _units(abs(left))
     scaled = left / row_units
     high = np.rint(scaled / HIGH) * HIGH
@@ -53,7 +55,7 @@ def _in_blocks(left: np.ndarray, right: np.ndarray) -> np.ndarray | None:
             terms = slice(at * CHUNK, (at + 1) * CHUNK)
             of_chunk[:, span] = _times(slices[:, terms], wide[:, terms])
 
-    if not (_are_ordinary(left, row_units) and _are_ordinary(columns, column_units)):
+    if not (_are_moderate(row_units) and _are_moderate(column_units)):
         return None
     total = reduce(np.add, np.add(*np.split(sums.astype(np.float32), 2, axis=1)))
     return (total * LOW + 0.0) * row_units * column_units.T
@@ -70,7 +72,10 @@ def _times(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     return (columns @ rows[:, :, None])[:, :, 0] if len(rows) <= 4 else rows @ columns.T
 
 
-def _are_ordinary(lines: np.ndarray, units: np.ndarray) -> bool:
+def _has_a_lone_term(lines: np.ndarray) -> bool:
     doubtful = lines[np.count_nonzero(lines[:, :2], axis=1) < 2]
-    has_a_lone_term = (np.count_nonzero(doubtful, axis=1) == 1).any()
-    return not has_a_lone_term and bool(((units < MODERATE) & (units > 1 / MODERATE)).all())
+    return bool((np.count_nonzero(doubtful, axis=1) == 1).any())
+
+
+def _are_moderate(units: np.ndarray) -> bool:
+    return bool(((units < MODERATE) & (units > 1 / MODERATE)).all())

@@ -106,9 +106,9 @@ def children(nest: Nest) -> dict[Any, Nest] | None:
         return nest
     if isinstance(nest, (list, tuple)):
         return dict(enumerate(nest))
-    if not hasattr(type(nest), "__dataclass_fields__"):  # a training step asks this of each tensor many times
+    if not (fields := fields_of(nest)):  # a training step asks this of each tensor many times
         return None
-    return {name: value for name, value in fields_of(nest).items() if _holds_a_tensor(value)} or None
+    return {name: value for name, value in fields.items() if _holds_a_tensor(value)} or None
 
 
 def fields_of(x: Any) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._algorithms.exact_slices import has_float64
 from .._algorithms.float32 import exponentials
 from .._algorithms.float32.real import Real
 from .._core.dtypes import HALVES, NUMPY
@@ -49,7 +50,7 @@ def root_in_float64(site: Site, x: Tensor) -> Tensor:
 
 def rounds_roots_correctly(site: Site) -> bool:
     plain, x = site.b._in_mode(None), abs(_samples(0, "float32"))
-    if plain.route("sqrt", "float64") in ("missing", "host"):
+    if not has_float64(plain):
         return False
     x[:2] = 1 - 2.0**-24, 1 + 2.0**-23  # their roots are nearest to a tie
     return _same_bits(plain.to_host(root_in_float64(site, plain.from_host(x.copy()))), np.sqrt(x))

@@ -108,6 +108,13 @@ def _running_by_pairs(b: Backend, combine: Kernel, x: Tensor, axis: int) -> Tens
     return b._slice(b.reshape(woven, with_length(x.shape, axis, length + length % 2)), axis, 0, length)
 
 
+def _products_of_neighbours(b: Backend, x: Tensor, axis: int) -> Tensor:
+    """Of an axis of even length. Slices with a step would make the gradient five times as dear on Paddle."""
+    shape = with_length(x.shape, axis, x.shape[axis] // 2)
+    pairs = b.reshape(x, (math.prod(shape[: axis + 1]), 2, math.prod(shape[axis + 1 :])))
+    return b.reshape(b.multiply(*b.unstack(pairs, axis=1)), shape)
+
+
 def _over_the_axes(b: Backend, reduced: Tensor, x: Tensor, axes: tuple[int, ...]) -> Tensor:
     return b.broadcast_to(b.reshape(reduced, reduced_shape(x, axes, True)), tuple(x.shape))
 
@@ -190,7 +197,7 @@ class Statistics:
         for at in as_tuple(axis):
             x = self._pad(x, at, 0, int(x.shape[at] == 0), 1)
             while (length := x.shape[at]) > 1:
-                pairs = self.multiply(self._slice(x, at, 0, length - 1, 2), self._slice(x, at, 1, None, 2))
+                pairs = _products_of_neighbours(self, self._slice(x, at, 0, -1) if length % 2 else x, at)
                 x = self.concat([pairs, self._slice(x, at, -1, None)], axis=at) if length % 2 else pairs
         return self.reshape(x, shape)
 

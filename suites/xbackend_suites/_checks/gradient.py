@@ -102,21 +102,18 @@ class Gradient:
         if self.reverse:
             return [self._gradient(differences, slot) for slot in range(len(self.active))]
         seeds = self.second_tangents or self.tangents
-        if flat(self.results).size == 1:
-            seeds[:] = self._without_chance_cancellation(differences, seeds)
         estimates = differences.tangents(_wide(seeds))
+        if flat(self.results).size == 1:
+            # A single number has no neighbour to show how large its terms were, so it needs a fair draw.
+            other_seeds, others = self._largest_of_more_draws(differences)
+            if _size(estimates) < _CANCELLED * _size(others):
+                seeds[:], estimates = other_seeds, others
         return [self._normwise(slot, estimate) for slot, estimate in enumerate(estimates)]
 
-    def _without_chance_cancellation(self, differences: Differences, seeds: list[Operand]) -> list[Operand]:
-        """A single number has no neighbour to show how large its terms were, so it needs a fair draw."""
-
-        def size(draw: list[Operand]) -> float:
-            estimates = differences.tangents(_wide(draw))
-            return max(max(norm(each.value), each.noise) for each in estimates)
-
+    def _largest_of_more_draws(self, differences: Differences) -> tuple[list[Operand], list[Estimate]]:
         primals = [self.concrete.operands[index] for index in self.active]
-        other = max(([self._tangent(x) for x in primals] for _ in range(3)), key=size)
-        return other if size(seeds) < _CANCELLED * size(other) else seeds
+        draws = ([self._tangent(x) for x in primals] for _ in range(3))
+        return max(((draw, differences.tangents(_wide(draw))) for draw in draws), key=lambda at: _size(at[1]))
 
     def _expected(self, slot: int, value: Array, scale: Any, noise: float = 0) -> Expected:
         terms = scales.terms(self.concrete, self.results)
@@ -337,3 +334,7 @@ class Gradient:
 
 def _wide(operands: Sequence[Operand]) -> list[Array]:
     return [widen(operand.array) for operand in operands]
+
+
+def _size(estimates: Sequence[Estimate]) -> float:
+    return max(max(norm(each.value), each.noise) for each in estimates)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..._core.op import Tensor
 from ..complex_parts import is_complex
 from .matrices import above_cutoff, adjoint, as_column, as_row, per_matrix, product
@@ -76,8 +78,16 @@ def det(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     adjugate = b.multiply(per_matrix(b, out), b.inv(identity_unless_sound(b, x, regular)))
     known = b._peek(regular)
     if known is None or not known.all():
-        adjugate = b.where(per_matrix(b, regular), adjugate, _adjugate(b, x))
+        some = _adjugate(b, x) if known is None else _adjugate_of_members(b, x, ~known.reshape(-1))
+        adjugate = b.where(per_matrix(b, regular), adjugate, some)
     return b.multiply(per_matrix(b, cotangent), adjoint(b, adjugate))
+
+
+def _adjugate_of_members(b: Backend, x: Tensor, wanted: np.ndarray) -> Tensor:
+    """Only the `wanted` matrices of the stack are factored. Each of the rest gets a copy of one of those."""
+    members = b._take(b.reshape(x, (len(wanted), *x.shape[-2:])), b.asarray(np.flatnonzero(wanted)), 0)
+    sources = b.asarray(np.maximum(np.cumsum(wanted) - 1, 0))
+    return b.reshape(b._take(_adjugate(b, members), sources, 0), tuple(x.shape))
 
 
 def _adjugate(b: Backend, x: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from ...._core.dtypes import BOOL, HALVES
 from ...._core.layer import Layer, Repair, Site, release
 from ...._core.op import op_names, ops_where
 from ...._core.replacements import (
+    composed,
     has_empty_operand,
     is_tracked,
     upcast,
@@ -20,7 +21,7 @@ _AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "res
 _AS_THEY_ARE += op_names("getitem", "setitem")
 _ON_VALUES = ops_where(lambda op: op.operands and op.kind != "creation" and op.name not in _AS_THEY_ARE)
 # On the CPU these have 16-bit kernels, though not all of their gradients do.
-_MOVES = op_names(
+_WITH_HALF_KERNELS = op_names(
     "permute_dims",
     "matrix_transpose",
     "moveaxis",
@@ -40,11 +41,11 @@ _MOVES = op_names(
 )
 _SLICES = op_names("_slice", "slice_update")
 _NARROW = ("int8", "int16", "uint8")
-_HAS_NARROW_MOVES = release(paddle.__version__) >= (3, 3)
+_HAS_NARROW_KERNELS = release(paddle.__version__) >= (3, 3)
 
 
 def _needs_a_missing_kernel(site: Site, *args: Any) -> bool:
-    is_known = site.b.device == "cpu" and _HAS_NARROW_MOVES
+    is_known = site.b.device == "cpu" and _HAS_NARROW_KERNELS
     return not is_known or is_tracked(site, *args) or has_empty_operand(site, *args)
 
 
@@ -72,7 +73,7 @@ DTYPES = [
         case="max/correctness/bool/last-axis",
     ),
     Repair(
-        [name for name in _ON_VALUES if name not in _MOVES],
+        [name for name in _ON_VALUES if name not in _WITH_HALF_KERNELS],
         upcast,
         HALVES,
         devices=("cpu",),
@@ -80,7 +81,11 @@ DTYPES = [
         case="add/correctness/bfloat16/plain",
         gpu_probe=has_no_kernel,
     ),
-    Layer(_MOVES, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel),
+    Layer(
+        _WITH_HALF_KERNELS, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel
+    ),
+    # They are made of `reshape`, whose gradient needs no wider copy.
+    Layer(("expand_dims", "squeeze"), composed, HALVES, ("cpu",), when=is_tracked),
     Repair(
         [name for name in _ON_VALUES if name not in _SLICES],
         upcast,

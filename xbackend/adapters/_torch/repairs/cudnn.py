@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -19,6 +19,7 @@ from ..._shared.nesting import differentiated_again
 
 _CUDA = ("cuda",)
 _ONE_AT_A_TIME = threading.RLock()
+_SAFE_LENGTH = 2.0**63  # the product of two is finite in bfloat16
 
 
 @torch.compiler.assume_constant_result
@@ -92,6 +93,10 @@ def _largest(x: Tensor) -> Tensor:
 
 def _stays_finite(first: Tensor, *rest: Tensor) -> Tensor:
     """Of an input and a weight, or of a cotangent and those. Sums run over either axis of channels."""
+    if first.dtype == torch.bfloat16:
+        # No sum is above the product of two lengths. That takes fewer launches, but is too loose for float16.
+        lengths = [torch.linalg.vector_norm(x, dtype=torch.float32) for x in (first, *rest)]
+        return reduce(torch.add, lengths) < _SAFE_LENGTH
     *inputs, weight = rest
     taps = torch.linalg.vector_norm(weight.flatten(2), 1, 2, dtype=torch.float32)
     bound = _largest(first) * torch.maximum(taps.sum(0).amax(), taps.sum(1).amax())

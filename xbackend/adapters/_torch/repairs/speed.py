@@ -21,6 +21,8 @@ from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
 from ..eager import is_eager
 
 _CPU, _CUDA = ("cpu",), ("cuda",)
+# float64 holds the powers of its exponential that higher derivatives need.
+_MODERATE_EXPONENT = 80
 
 
 def _rope_from_tables(site: Site, x: Tensor, base: float, offset: int, interleaved: bool) -> Tensor:
@@ -77,6 +79,34 @@ def _is_a_constants_length(site: Site, x: Tensor, *options: Any) -> bool:
     return is_length and is_eager() and not site.b._is_tracked(x)
 
 
+def _put_by_last_writers(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
+    """Writes that race all carry the last one's value, so there is nothing to sort."""
+    count = ids.shape[axis]
+    turns = torch.arange(count, device=x.device).view(count, *[1] * (x.ndim - 1 - axis)).expand_as(ids)
+    last = ids.new_zeros(x.shape).scatter_reduce(axis, ids, turns, "amax").gather(axis, ids)
+    carried = values.detach().gather(axis, last)
+    if site.b._is_tracked(values):
+        carried = torch.where(last == turns, values, carried)
+    return x.scatter(axis, ids, carried)
+
+
+def _writes_its_own_dtype(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
+    return is_eager() and values.dtype == x.dtype and 0 not in ids.shape
+
+
+def _with_a_plain_sums_slope(site: Site, x: Tensor, axis: int) -> Tensor:
+    """The kernel's value, with the derivatives of log(cumsum(exp(x))) in float64."""
+    plain = x.double().exp().cumsum(axis).log()
+    return site.inner(x.detach(), axis) - (plain.detach() - plain).to(x.dtype)
+
+
+def _has_moderate_exponents(site: Site, x: Tensor, axis: int) -> bool:
+    if not (is_eager() and site.b._is_tracked(x)):
+        return False
+    largest = site.b._peek(torch.linalg.vector_norm(x.detach(), torch.inf, dtype=torch.float32))
+    return largest is not None and bool(largest < _MODERATE_EXPONENT)
+
+
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, when=_turns_halves_alike),
     Layer("rope", upcast, HALVES, _CPU),
@@ -92,6 +122,8 @@ SPEED = [
         when=_is_a_constants_length,
     ),
     Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
+    Layer("put_along_axis", _put_by_last_writers, FLOATS, _CUDA, when=_writes_its_own_dtype),
+    Layer("logcumsumexp", _with_a_plain_sums_slope, HALVES + SINGLE, _CUDA, when=_has_moderate_exponents),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
     Layer("index_add", unwidened_gradient_rule, HALVES, _CPU, when=touches_few_rows),
 ]
