@@ -13,7 +13,9 @@ from ...._core.replacements import (
     is_tracked,
     upcast,
 )
+from ...._transforms.gradient_rule import unwidened_gradient_rule
 from ..._shared.fault_probes import has_no_kernel
+from ..._shared.nesting import differentiated_again
 
 # These handle bits, depend on the dtype's own spacing, have a kernel for every dtype, or choose their own.
 _AS_THEY_ARE = op_names("astype", "_bitcast", "stop_gradient", "nextafter", "reshape", "trace")
@@ -47,6 +49,10 @@ _HAS_NARROW_KERNELS = release(paddle.__version__) >= (3, 3)
 def _needs_a_missing_kernel(site: Site, *args: Any) -> bool:
     is_known = site.b.device == "cpu" and _HAS_NARROW_KERNELS
     return not is_known or is_tracked(site, *args) or has_empty_operand(site, *args)
+
+
+def _has_a_first_gradient(site: Site, *args: Any) -> bool:
+    return is_tracked(site, *args) and not differentiated_again()
 
 
 DTYPES = [
@@ -84,8 +90,17 @@ DTYPES = [
     Layer(
         _WITH_HALF_KERNELS, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel
     ),
-    # They are made of `reshape`, whose gradient needs no wider copy.
-    Layer(("expand_dims", "squeeze"), composed, HALVES, ("cpu",), when=is_tracked),
+    # A gradient that only moves elements back needs no wider copy.
+    Layer(
+        ("permute_dims", "positive"), unwidened_gradient_rule, HALVES, ("cpu",), when=_has_a_first_gradient
+    ),
+    Layer(
+        ("expand_dims", "squeeze", "matrix_transpose", "moveaxis"),
+        composed,
+        HALVES,
+        ("cpu",),
+        when=is_tracked,
+    ),
     Repair(
         [name for name in _ON_VALUES if name not in _SLICES],
         upcast,
