@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import tracemalloc
 
 import mlx.core as mx
@@ -220,6 +221,7 @@ def test_a_long_loop_is_sampled_and_keeps_its_memory():
     def steps(first, last):
         for length in range(first, last):
             model(torch.ones(min(length, 30), 8)).sum().backward()
+        sys._clear_type_cache()  # it keeps up to 4,096 of the attribute names that torch looks up
         gc.collect()
         return tracemalloc.get_traced_memory()[0]
 
