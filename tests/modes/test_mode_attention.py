@@ -88,6 +88,22 @@ def test_memory_is_linear_in_the_context(mode, length, gradient):
     assert peak(4 * length) < 7 * peak(length)
 
 
+@pytest.mark.parametrize("mode", ["invariant", "reproducible"])
+def test_a_later_layer_keeps_no_scores_of_an_earlier_one_under_a_gradient(mode):
+    b = xb.get_backend(f"mlx-cpu+{mode}")  # it keeps the graph of every value that is read there
+
+    def layers(x):
+        for _ in range(2):
+            x = b.linear(b.attention(x, x, x, causal=True), b.full((4, 4), 0.3))
+        return x
+
+    def peak(length):
+        x = b.normal((1, 1, length, 4), seed=0)
+        return peak_bytes(b, lambda: b.vjp(layers, (x,), x))
+
+    assert peak(2048) < 7 * peak(512)
+
+
 def test_generate_gives_a_padded_prompt_the_same_bits_in_the_block():
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
     torch.manual_seed(0)

@@ -53,8 +53,7 @@ def sliced_product(b: Backend, left: Tensor, right: Tensor) -> Tensor:
     """left @ right in float32, for matrices or equally long stacks. `b` is the ordinary backend."""
     rows, columns = Lines.of(b, left, -1), Lines.of(b, right, -2)
     row_units, column_units = _units(rows.peaks), _units(columns.peaks)
-    # A stack may be attention's weights, of which all blocks together are T×T.
-    is_ordinary = not (left.ndim > 2 and b._holds_what_it_reads()) and _are_ordinary(rows, columns)
+    is_ordinary = not b._holds_what_it_reads() and _are_ordinary(rows, columns)
     total = _unit_product(rows.values, row_units, columns.values, column_units, is_ordinary)
     if is_ordinary:
         return (total * _spread(row_units, total) * _spread(column_units, total)).tensor

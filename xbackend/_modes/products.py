@@ -149,7 +149,7 @@ def weigh_by_slices(site: Site, weights: Tensor, values: Tensor) -> Tensor:
 def weigh_without_masked(site: Site, weights: Tensor, values: Tensor) -> Tensor:
     """0 × inf is NaN, which would let a value that is not finite spoil the positions that can't see it."""
     b = site.b
-    total = b._peek(b._in_mode(None).sum(values))
+    total = None if b._holds_what_it_reads() else b._peek(b._in_mode(None).sum(values))
     if total is not None and math.isfinite(total):
         return site.inner(weights, values)
     out = site.inner(weights, b.where(b.isfinite(values), values, 0))
