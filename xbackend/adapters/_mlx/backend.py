@@ -123,6 +123,10 @@ class MlxBackend(Backend):
 
     _holds_what_it_reads = staticmethod(is_tracing)
 
+    def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
+        # MLX copies rows that have gaps into columns, which takes longer than a few rows' product.
+        return super()._times_transposed(x, self._contiguous(y) if x.shape[-2] <= 4 else y)
+
     def _wait(self, tensors: list[Tensor]) -> None:
         # One `mx.eval` joins its arrays on the stream of any of them, and the GPU's refuses float64.
         doubles = [x for x in tensors if x.dtype == mx.float64]

@@ -123,6 +123,9 @@ class PaddleBackend(Backend):
         return bool(0 not in x.shape and x.strides[-2] == 1 and x.strides[-1] > 1)
 
     def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
+        # Paddle closes the gaps between rows an element at a time, which takes longer than a thin product.
+        if not y.is_contiguous() and (view := self._host_view(y)) is not None:
+            y = paddle.from_dlpack(_aligned_copy(view))
         return paddle.matmul(x, y, transpose_y=True)
 
     def _contiguous(self, x: Tensor) -> Tensor:
@@ -147,6 +150,14 @@ class PaddleBackend(Backend):
         if copy is False:
             raise ValueError(f"asarray: moving from {self.device_of(x)} to {self.device} needs a copy")
         return x.to(self._place)
+
+
+def _aligned_copy(array: np.ndarray) -> np.ndarray:
+    """A BLAS may add in another order where its operand starts off a cache line."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, room, -room.ctypes.data % 64)
+    copy[...] = array
+    return copy
 
 
 def _is_a_small_part(x: Tensor) -> bool:
