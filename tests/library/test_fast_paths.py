@@ -191,6 +191,48 @@ def test_a_large_where_keeps_every_bit(b, other):
     assert got.tobytes() == np.where(condition, x1, np.float32(-0.0) if other == "number" else x2).tobytes()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float16"])
+def test_the_derivatives_of_a_large_where(b, dtype):
+    mask = np.random.default_rng(0).random((200, 200)) < 0.5
+    condition, x, row = b.asarray(mask), b.full((200, 200), 3, dtype=dtype), b.full((200,), 2, dtype=dtype)
+
+    def chosen(x, row):
+        return b.where(condition, b.square(x), row)
+
+    out, (of_x, of_row) = b.vjp(chosen, (x, row), b.ones_like(x))
+    _, pushed = b.jvp(chosen, (x, row), (x, row))
+    expected = np.where(mask, 9, 2), 6 * mask, (~mask).sum(0), np.where(mask, 18, 2)
+    for got, right in zip((out, of_x, of_row, pushed), expected, strict=True):
+        np.testing.assert_array_equal(b.to_numpy(got).astype(float), right)
+
+
+def test_a_large_where_under_mlxs_own_transforms():
+    b, mask = xb.get_backend("mlx-cpu"), np.random.default_rng(0).random((200, 200)) < 0.5
+    condition, x = mx.array(mask), mx.full((200, 200), 3.0)
+
+    def chosen(x):
+        return b.where(condition, x * x, 1.0)
+
+    slope = mx.grad(lambda x: chosen(x).sum())
+    np.testing.assert_array_equal(mx.jvp(chosen, [x], [x])[1][0], 18 * mask)
+    np.testing.assert_array_equal(mx.compile(slope)(x), 6 * mask)
+    np.testing.assert_array_equal(mx.grad(lambda x: slope(x).sum())(x), 2 * mask)
+    np.testing.assert_array_equal(mx.vmap(chosen)(mx.stack([x, 2 * x]))[1], np.where(mask, 36, 1))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("key", [np.s_[1:], np.s_[:, 3:-7], np.s_[5:9, ::-2], np.s_[4:4], np.s_[7]])
+def test_the_derivatives_of_a_large_slice(b, key, dtype):
+    x, inside = b.full((200, 200), 3, dtype=dtype), np.zeros((200, 200))
+    inside[key] = 1
+
+    def slope(x):
+        return b.backward(lambda x: b.sum(b.multiply(b.getitem(x, key), b.getitem(x, key))), x)[1]
+
+    np.testing.assert_array_equal(b.to_numpy(slope(x)).astype(float), 6 * inside)
+    np.testing.assert_array_equal(b.to_numpy(b.vjp(slope, (x,), x)[1][0]).astype(float), 6 * inside)
+
+
 @pytest.mark.parametrize("length", range(1, 12))
 def test_logcumsumexp_of_every_short_length(b, length):
     x = np.random.default_rng(length).standard_normal((2, length, 3), np.float32)

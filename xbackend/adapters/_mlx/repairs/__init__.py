@@ -3,6 +3,7 @@
 from ..._shared.always_composed import ALWAYS_COMPOSED
 from ..._shared.long_sums import CROWDED_IDS, LONG_SUMS
 from .arrays import ARRAYS
+from .branchless import BRANCHLESS
 from .elementwise import ELEMENTWISE
 from .functions import FUNCTIONS
 from .linalg import LINALG
@@ -15,6 +16,7 @@ from .vmap import VMAP
 
 REPAIRS = [
     *OLDER,
+    *BRANCHLESS,
     *ELEMENTWISE,
     *ARRAYS,
     *NN,

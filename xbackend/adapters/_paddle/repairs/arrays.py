@@ -6,9 +6,7 @@ import math
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS
+from ...._core.dtypes import COMPLEXES, FLOATS, INEXACTS, INTEGERS, WIDE
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import (
@@ -20,6 +18,7 @@ from ...._core.replacements import (
 )
 from ...._ops.fft import DERIVED_TRANSFORMS
 from ...._transforms.gradient_rule import gradient_rule
+from .speed import is_ordinary, may_not_be_finite
 
 
 def _ranks_differ(site: Site, x1: Tensor, x2: Tensor) -> bool:
@@ -49,20 +48,20 @@ def _without_the_kernel(site: Site, *args: Any) -> Tensor:
     return gradient_rule(Site(site.b, site.op, site.dtype, partial(composed, site)), *args)
 
 
-def _may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
-    is_readable = site.b.device == "cpu" and 0 not in x.shape and x.ndim <= 6
-    return not (is_readable and np.isfinite(site.b.to_host(x)).all())
+def _is_beyond_repeat(site: Site, x: Tensor, repeats: Any, axis: Any) -> bool:
+    is_plain = isinstance(repeats, int) and repeats > 0 and site.dtype in WIDE
+    return not (is_plain and site.b.device == "cpu" and is_ordinary(x) and x.ndim > 0)
 
 
 def _may_search_beyond_numbers(site: Site, x1: Tensor, x2: Tensor, *_: Any) -> bool:
-    return x2.ndim == 0 or _may_not_be_finite(site, x1) or _may_not_be_finite(site, x2)
+    return x2.ndim == 0 or may_not_be_finite(site, x1) or may_not_be_finite(site, x2)
 
 
 def _may_be_beyond_unique(site: Site, x: Tensor) -> bool:
     return (
         site.dtype not in ("float32", "float64", "int32", "int64")
         or x.ndim == 0
-        or _may_not_be_finite(site, x)
+        or may_not_be_finite(site, x)
     )
 
 
@@ -112,6 +111,7 @@ ARRAYS = [
     Repair(
         "repeat",
         composed,
+        when=_is_beyond_repeat,
         fault="0 repeats are refused, and there is no complex kernel",
         case="repeat/correctness/float32/none",
     ),
@@ -133,7 +133,7 @@ ARRAYS = [
         ("argmax", "argmin"),
         composed,
         FLOATS,
-        when=_may_not_be_finite,
+        when=may_not_be_finite,
         fault="NaN is passed over",
         case="argmax/correctness/float32/nan",
     ),

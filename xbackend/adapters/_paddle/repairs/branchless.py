@@ -14,10 +14,8 @@ from ...._core.dtypes import SINGLE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import is_tracked
-from .speed import is_ordinary
+from .speed import MANY, is_ordinary
 
-# Below this many elements, the number of calls decides the cost.
-_MANY = 2**15
 # Within this, `exp` neither overflows nor meets its floor.
 _MODERATE = 80
 # From here on, softplus rounds to x whether or not it is cut off.
@@ -38,7 +36,7 @@ def _where_by_bits(site: Site, condition: Tensor, x1: Tensor, x2: Tensor) -> Ten
 
 
 def _selects_many_constants(site: Site, condition: Tensor, x1: Tensor, x2: Tensor) -> bool:
-    if condition.size < _MANY or is_tracked(site, condition, x1, x2) or not paddle.in_dynamic_mode():
+    if condition.size < MANY or is_tracked(site, condition, x1, x2) or not paddle.in_dynamic_mode():
         return False
     return is_ordinary(condition) and all(not x.ndim or x.shape == condition.shape for x in (x1, x2))
 

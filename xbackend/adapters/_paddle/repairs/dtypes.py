@@ -42,13 +42,30 @@ _WITH_HALF_KERNELS = op_names(
     "isfinite",
 )
 _SLICES = op_names("_slice", "slice_update")
+# In bfloat16 these have a kernel for the first gradient too.
+_WITH_BFLOAT16_GRADIENTS = op_names("_slice", "slice_update", "unstack", "diagonal", "stack")
+# These round nothing, and have a kernel for bfloat16 but none for float16.
+_WITH_BFLOAT16_KERNELS = op_names(
+    "copysign",
+    "maximum",
+    "minimum",
+    "floor",
+    "ceil",
+    "less",
+    "less_equal",
+    "greater",
+    "greater_equal",
+    "take",
+)
 _NARROW = ("int8", "int16", "uint8")
 _HAS_NARROW_KERNELS = release(paddle.__version__) >= (3, 3)
 
 
 def _needs_a_missing_kernel(site: Site, *args: Any) -> bool:
-    is_known = site.b.device == "cpu" and _HAS_NARROW_KERNELS
-    return not is_known or is_tracked(site, *args) or has_empty_operand(site, *args)
+    if site.b.device != "cpu" or not _HAS_NARROW_KERNELS or has_empty_operand(site, *args):
+        return True
+    has_gradient = site.dtype == "bfloat16" and site.op.name in _WITH_BFLOAT16_GRADIENTS
+    return is_tracked(site, *args) and (not has_gradient or differentiated_again())
 
 
 def _has_a_first_gradient(site: Site, *args: Any) -> bool:
@@ -79,7 +96,7 @@ DTYPES = [
         case="max/correctness/bool/last-axis",
     ),
     Repair(
-        [name for name in _ON_VALUES if name not in _WITH_HALF_KERNELS],
+        [name for name in _ON_VALUES if name not in _WITH_HALF_KERNELS + _WITH_BFLOAT16_KERNELS],
         upcast,
         HALVES,
         devices=("cpu",),
@@ -88,8 +105,14 @@ DTYPES = [
         gpu_probe=has_no_kernel,
     ),
     Layer(
-        _WITH_HALF_KERNELS, upcast, HALVES, ("cpu",), when=_needs_a_missing_kernel, gpu_probe=has_no_kernel
+        _WITH_HALF_KERNELS + _WITH_BFLOAT16_KERNELS,
+        upcast,
+        HALVES,
+        ("cpu",),
+        when=_needs_a_missing_kernel,
+        gpu_probe=has_no_kernel,
     ),
+    Layer(_WITH_BFLOAT16_KERNELS, upcast, ("float16",), ("cpu",), gpu_probe=has_no_kernel),
     # A gradient that only moves elements back needs no wider copy.
     Layer(
         ("permute_dims", "positive"), unwidened_gradient_rule, HALVES, ("cpu",), when=_has_a_first_gradient

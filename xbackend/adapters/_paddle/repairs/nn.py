@@ -17,6 +17,7 @@ from ...._core.replacements import (
 )
 from ...._ops.nn import reduced_losses
 from ...._transforms.gradient_rule import gradient_rule
+from .speed import may_not_be_finite
 
 
 def _may_be_clipped(site: Site, x: Tensor, *_: Any) -> bool:
@@ -82,8 +83,7 @@ def _may_be_large(site: Site, x: Tensor) -> bool:
 
 def _is_beyond_relu(site: Site, x: Tensor) -> bool:
     """Its gradient is a product too, which makes NaN of an infinite cotangent."""
-    is_readable = site.b.device == "cpu" and site.dtype in WIDE and 0 not in x.shape
-    return not is_readable or site.b._is_tracked(x) or bool(np.isnan(site.b.to_host(x).max()))
+    return site.dtype not in WIDE or site.b._is_tracked(x) or may_not_be_finite(site, x)
 
 
 NN = [

@@ -5,14 +5,13 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import numpy as np
-
 from ...._core.layer import Layer, Repair, Site
 from ...._core.op import Tensor
 from ...._core.replacements import argument, composed
 from ...._ops.convolution import TRANSPOSED_CONVOLUTIONS
 from ..._shared.long_sums import BLOCK, LONG
 from ..._shared.resizing import RESIZING
+from .speed import may_not_be_finite
 
 _MAX_POOLS, _AVG_POOLS = ("max_pool1d", "max_pool2d"), ("avg_pool1d", "avg_pool2d")
 
@@ -21,10 +20,6 @@ def _pads_a_whole_stride(
     site: Site, x: Tensor, weight: Tensor, bias: Any, stride: Any, _: Any, extra: Any, *rest: Any
 ) -> bool:
     return any(more >= step for more, step in zip(extra, stride, strict=True))
-
-
-def _may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
-    return site.b.device != "cpu" or not np.isfinite(site.b.to_host(x.detach().sum()))
 
 
 def _is_beyond_the_kernel(
@@ -53,7 +48,7 @@ SPATIAL = [
     Repair(
         _MAX_POOLS,
         composed,
-        when=_may_not_be_finite,
+        when=may_not_be_finite,
         fault="NaN is passed over",
         case="max_pool2d/correctness/float32/nan",
     ),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import _C_ops
 
@@ -12,7 +13,7 @@ from ...._core.dtypes import SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._core.replacements import is_tracked
-from ...._transforms.gradient_rule import gradient_rule
+from ...._transforms.gradient_rule import gradient_rule, unwidened_gradient_rule
 from ..._shared.donation import is_lent
 from ..._shared.nesting import NESTING
 from ..._shared.rope_tables import has_tables, rope_tables
@@ -23,10 +24,17 @@ _CPU = ("cpu",)
 _BFLOAT16 = ("bfloat16",)
 # The most axes that Paddle's slicing and broadcasting kernels take.
 _MOST_AXES = 6
+# Below this many elements, the number of calls decides the cost.
+MANY = 2**15
 
 
 def is_ordinary(x: Tensor) -> bool:
     return x.ndim <= _MOST_AXES and 0 not in x.shape
+
+
+def may_not_be_finite(site: Site, x: Tensor, *_: Any) -> bool:
+    """A sum tells without a copy. One that overflows only sends the call the careful way."""
+    return not (site.b.device == "cpu" and is_ordinary(x) and np.isfinite(site.b.to_host(x.detach().sum())))
 
 
 @lru_cache(maxsize=2)
@@ -82,6 +90,11 @@ def _gathered(site: Site, x: Tensor, ids: Tensor, axis: int) -> Tensor:
     return paddle.gather(x, ids)
 
 
+def _cuts_a_block_of_many(site: Site, x: Tensor, axis: int, start: int, stop: int, step: int) -> bool:
+    """Paddle's gradient pads an element at a time, and the rule's joins whole blocks."""
+    return step == 1 and paddle.in_dynamic_mode() and x.size >= MANY and is_ordinary(x) and not NESTING.again
+
+
 def _takes_constant_rows(site: Site, x: Tensor, ids: Tensor, axis: int) -> bool:
     return axis == 0 and is_ordinary(x) and ids.shape[0] > 0 and not site.b._is_tracked(x)
 
@@ -99,6 +112,7 @@ SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, since="3.3", when=_turns_halves_alike),
     Layer("rms_norm", _rms_norm, SINGLE, _CPU, since="3.3", when=_needs_no_gradient),
     Layer("slice_update", _in_place, devices=_CPU, since="3.3", when=_may_be_overwritten),
+    Layer("_slice", unwidened_gradient_rule, _BFLOAT16 + WIDE, _CPU, since="3.3", when=_cuts_a_block_of_many),
     Layer("top_k", partial(top_k_of_candidates, _largest), WIDE, _CPU, since="3.3", when=_keeps_few),
 ]
 # These lie over the repairs for 16-bit floats, which would widen the whole table. float16 has no gather.
