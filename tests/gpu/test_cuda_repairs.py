@@ -157,3 +157,11 @@ def test_the_last_of_many_racing_writes_wins(cuda, dtype, axis):
 @pytest.mark.parametrize("scale", [1, 16, 1024])
 def test_the_gradient_of_logcumsumexp_on_either_side_of_its_plain_range(cuda, scale):
     assert worst_error(cuda, lambda b, x: b.logcumsumexp(x * scale), [(64, 1000)]) < 1e-6 * (8 + scale)
+
+
+@pytest.mark.parametrize("op", ["vector_norm", "matrix_norm"])
+@pytest.mark.parametrize("scale", [0, 1e-30, 1, 7e37])
+def test_the_gradient_of_a_length_at_any_scale(cuda, op, scale):
+    x = torch.tensor([[3.0, 0.0], [0.0, -4.0]], device="cuda")
+    _, gradient = cuda.backward(getattr(cuda, op), x * scale)
+    torch.testing.assert_close(gradient, x / 5 * bool(scale))

@@ -78,14 +78,14 @@ def det(b: Backend, cotangent: Tensor, out: Tensor, x: Tensor) -> Tensor:
     adjugate = b.multiply(per_matrix(b, out), b.inv(identity_unless_sound(b, x, regular)))
     known = b._peek(regular)
     if known is None or not known.all():
-        some = _adjugate(b, x) if known is None else _adjugate_of_members(b, x, ~known.reshape(-1))
+        some = _adjugate(b, x) if known is None or not known.any() else _adjugate_of_members(b, x, ~known)
         adjugate = b.where(per_matrix(b, regular), adjugate, some)
     return b.multiply(per_matrix(b, cotangent), adjoint(b, adjugate))
 
 
 def _adjugate_of_members(b: Backend, x: Tensor, wanted: np.ndarray) -> Tensor:
     """Only the `wanted` matrices of the stack are factored. Each of the rest gets a copy of one of those."""
-    members = b._take(b.reshape(x, (len(wanted), *x.shape[-2:])), b.asarray(np.flatnonzero(wanted)), 0)
+    members = b._take(b.reshape(x, (wanted.size, *x.shape[-2:])), b.asarray(np.flatnonzero(wanted)), 0)
     sources = b.asarray(np.maximum(np.cumsum(wanted) - 1, 0))
     return b.reshape(b._take(_adjugate(b, members), sources, 0), tuple(x.shape))
 

@@ -87,7 +87,7 @@ def _may_read_values(site: Site, *_: Any) -> bool:
     return not torch.compiler.is_compiling() and not torch.is_autocast_enabled("cuda")
 
 
-def _largest(x: Tensor) -> Tensor:
+def largest_size(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, torch.inf, dtype=torch.float32)
 
 
@@ -99,8 +99,8 @@ def _stays_finite(first: Tensor, *rest: Tensor) -> Tensor:
         return reduce(torch.add, lengths) < _SAFE_LENGTH
     *inputs, weight = rest
     taps = torch.linalg.vector_norm(weight.flatten(2), 1, 2, dtype=torch.float32)
-    bound = _largest(first) * torch.maximum(taps.sum(0).amax(), taps.sum(1).amax())
-    return (bound + _largest(*inputs) * 0 if inputs else bound) < torch.finfo(first.dtype).max
+    bound = largest_size(first) * torch.maximum(taps.sum(0).amax(), taps.sum(1).amax())
+    return (bound + largest_size(*inputs) * 0 if inputs else bound) < torch.finfo(first.dtype).max
 
 
 def _in_float32_unless_finite(site: Site, *args: Any) -> Tensor:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...._core.dtypes import COMPLEXES, FLOATS, HALVES, WIDE
@@ -33,6 +35,11 @@ def _may_near_overflow(site: Site, x: Any) -> bool:
         return True
     least, most = x.detach().aminmax()
     return not site.b._peek((least > -80) & (most < 80))
+
+
+def _in_halves_with_the_rule(site: Site, x: Any) -> Any:
+    """The halves are written for their values alone."""
+    return gradient_rule(replace(site, inner=partial(hyperbolic_in_halves, site)), x)
 
 
 def _has_unlike_bounds(site: Site, x: Any, low: Any, high: Any) -> bool:
@@ -81,7 +88,7 @@ ELEMENTWISE = [
     Repair("round", composed, COMPLEXES, fault="no complex kernel", case="round/correctness/complex64/plain"),
     Repair(
         ("sinh", "cosh"),
-        hyperbolic_in_halves,
+        _in_halves_with_the_rule,
         WIDE,
         devices=("cpu",),
         before="2.16",
@@ -93,7 +100,7 @@ ELEMENTWISE = [
     ),
     Repair(
         ("sinh", "cosh"),
-        hyperbolic_in_halves,
+        _in_halves_with_the_rule,
         ("float64",),
         devices=("cpu",),
         since="2.16",
@@ -111,10 +118,8 @@ ELEMENTWISE = [
         case="atanh/correctness/complex64/tiny",
     ),
     Layer(("atan", "atanh"), gradient_rule, COMPLEXES, devices=("cuda",)),
-    # The stand-ins above are written for their values alone.
+    # Its stand-ins above are written for their values alone.
     Layer("remainder", gradient_rule, WIDE),
-    Layer(("sinh", "cosh"), gradient_rule, WIDE, before={"cpu": "2.16"}, when=_may_near_overflow),
-    Layer(("sinh", "cosh"), gradient_rule, ("float64",), ("cpu",), since="2.16", when=_may_near_overflow),
     Layer("remainder", upcast, HALVES),
     Repair(
         ("atan2", "asinh", "acosh"),

@@ -11,14 +11,16 @@ import torch
 from ...._core.dtypes import FLOATS, HALVES, SINGLE, WIDE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
-from ...._core.replacements import upcast
+from ...._core.replacements import is_tracked, upcast
 from ...._transforms.gradient_rule import unwidened_gradient_rule
 from ..._shared.long_sums import LONG
+from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.rope_tables import has_tables, rope_tables
 from ..._shared.selection import keeps_few, top_k_of_candidates
 from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
 from ..eager import is_eager
+from .cudnn import largest_size
 
 _CPU, _CUDA = ("cpu",), ("cuda",)
 # float64 holds the powers of its exponential that higher derivatives need.
@@ -74,9 +76,10 @@ def _length_in_float64(site: Site, x: Tensor, *options: Any) -> Tensor:
     return torch.linalg.vector_norm(x, 2, axes, options[-2], dtype=torch.float64).to(x.dtype)
 
 
-def _is_a_constants_length(site: Site, x: Tensor, *options: Any) -> bool:
+def _is_a_plain_length(site: Site, x: Tensor, *options: Any) -> bool:
+    """A length of 0 would spoil a second derivative."""
     is_length = options[-1] == (2 if site.op.name == "vector_norm" else "fro")
-    return is_length and is_eager() and not site.b._is_tracked(x)
+    return is_length and is_eager() and not differentiated_again()
 
 
 def _put_by_last_writers(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
@@ -90,8 +93,8 @@ def _put_by_last_writers(site: Site, x: Tensor, ids: Tensor, values: Tensor, axi
     return x.scatter(axis, ids, carried)
 
 
-def _writes_its_own_dtype(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
-    return is_eager() and values.dtype == x.dtype and 0 not in ids.shape
+def _writes_eagerly(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
+    return is_eager() and 0 not in ids.shape
 
 
 def _with_a_plain_sums_slope(site: Site, x: Tensor, axis: int) -> Tensor:
@@ -103,7 +106,7 @@ def _with_a_plain_sums_slope(site: Site, x: Tensor, axis: int) -> Tensor:
 def _has_moderate_exponents(site: Site, x: Tensor, axis: int) -> bool:
     if not (is_eager() and site.b._is_tracked(x)):
         return False
-    largest = site.b._peek(torch.linalg.vector_norm(x.detach(), torch.inf, dtype=torch.float32))
+    largest = site.b._peek(largest_size(x.detach()))
     return largest is not None and bool(largest < _MODERATE_EXPONENT)
 
 
@@ -115,14 +118,12 @@ SPEED = [
     Layer("sign", _own_sign, FLOATS, _CPU, when=_has_no_nan),
     Layer("sign", _sign_or_nan, FLOATS, _CUDA),
     Layer(
-        ("vector_norm", "matrix_norm"),
-        _length_in_float64,
-        HALVES + SINGLE,
-        _CUDA,
-        when=_is_a_constants_length,
+        ("vector_norm", "matrix_norm"), _length_in_float64, HALVES + SINGLE, _CUDA, when=_is_a_plain_length
     ),
+    # A GPU widens the whole table sooner than it runs a gradient rule in Python.
+    Layer(("take", "embedding"), upcast, HALVES, _CUDA, when=is_tracked),
     Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
-    Layer("put_along_axis", _put_by_last_writers, FLOATS, _CUDA, when=_writes_its_own_dtype),
+    Layer("put_along_axis", _put_by_last_writers, FLOATS, _CUDA, when=_writes_eagerly),
     Layer("logcumsumexp", _with_a_plain_sums_slope, HALVES + SINGLE, _CUDA, when=_has_moderate_exponents),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
     Layer("index_add", unwidened_gradient_rule, HALVES, _CPU, when=touches_few_rows),
