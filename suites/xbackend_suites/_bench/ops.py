@@ -89,18 +89,22 @@ def prepare(b: xb.Backend, op: str, dtype: str, *, gradient: bool, quick: bool, 
     return Measurement(call, check, host=side.route(op, dtype) == "host")
 
 
+def is_slow(own: dict[str, Any], ours: dict[str, Any]) -> bool:
+    return bool(ours["seconds"] > max(MOST_TIME * own["seconds"], _LEAST_SECONDS))
+
+
+def is_heavy(own: dict[str, Any], ours: dict[str, Any]) -> bool:
+    return bool((ours["bytes"] or 0) > MOST_MEMORY * (own["bytes"] or 0) + _GRAIN_BYTES)
+
+
 def _summary(table: dict[str, Any], groups: list[str]) -> str:
     lines = []
     for group in dict.fromkeys(groups):
         rows = [row for row, its in zip(table["rows"], groups, strict=True) if its == group]
-        compared = [(row["cells"], times) for row in rows if (times := ratio(table, row, 1))]
+        compared = [(row, times) for row in rows if (times := ratio(table, row, 1))]
         if not compared:
             continue
-        slow = sum(times > MOST_TIME and ours["seconds"] > _LEAST_SECONDS for (_, ours), times in compared)
-        heavy = sum(
-            (ours["bytes"] or 0) > MOST_MEMORY * (own["bytes"] or 0) + _GRAIN_BYTES
-            for (own, ours), _ in compared
-        )
+        slow, heavy = (sum(is_over(*row["cells"]) for row, _ in compared) for is_over in (is_slow, is_heavy))
         lines.append(
             f"{group}: {len(compared)} of {len(rows)} rows have both times, with the median ratio "
             f"{median(times for _, times in compared):.2f}; {slow} take over {MOST_TIME}× the time, "
