@@ -11,7 +11,8 @@ from ..._core.replacements import argument, composed
 def _may_differ_from_writes_in_turn(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
     """A CPU writes a line's elements in order. A GPU races, and a gradient reaches the writes that lose."""
     b = site.b
-    if b.device != "cpu" or site.dtype not in FLOATS or 0 in ids.shape:
+    # An upcast widens x alone.
+    if b.device != "cpu" or site.dtype not in FLOATS or b.dtype(values) != site.dtype or 0 in ids.shape:
         return True
     if not (b._is_tracked(x) or b._is_tracked(values)):
         return False
