@@ -165,3 +165,9 @@ def test_the_gradient_of_a_length_at_any_scale(cuda, op, scale):
     x = torch.tensor([[3.0, 0.0], [0.0, -4.0]], device="cuda")
     _, gradient = cuda.backward(getattr(cuda, op), x * scale)
     torch.testing.assert_close(gradient, x / 5 * bool(scale))
+
+
+def test_a_length_of_zero_under_torchs_own_create_graph(cuda):
+    x = torch.zeros(3, device="cuda", requires_grad=True)
+    (slope,) = torch.autograd.grad(cuda.vector_norm(x), x, create_graph=True)
+    assert torch.autograd.grad(slope.sum(), x)[0].tolist() == [0, 0, 0]

@@ -14,7 +14,6 @@ from ...._core.op import Tensor
 from ...._core.replacements import is_tracked, upcast
 from ...._transforms.gradient_rule import unwidened_gradient_rule
 from ..._shared.long_sums import LONG
-from ..._shared.nesting import differentiated_again
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.rope_tables import has_tables, rope_tables
 from ..._shared.selection import keeps_few, top_k_of_candidates
@@ -76,10 +75,10 @@ def _length_in_float64(site: Site, x: Tensor, *options: Any) -> Tensor:
     return torch.linalg.vector_norm(x, 2, axes, options[-2], dtype=torch.float64).to(x.dtype)
 
 
-def _is_a_plain_length(site: Site, x: Tensor, *options: Any) -> bool:
-    """A length of 0 would spoil a second derivative."""
+def _is_a_constants_length(site: Site, x: Tensor, *options: Any) -> bool:
+    """The kernel's second derivative is NaN at a length of 0, and torch's `create_graph` can't be seen."""
     is_length = options[-1] == (2 if site.op.name == "vector_norm" else "fro")
-    return is_length and is_eager() and not differentiated_again()
+    return is_length and is_eager() and not site.b._is_tracked(x)
 
 
 def _put_by_last_writers(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> Tensor:
@@ -118,7 +117,11 @@ SPEED = [
     Layer("sign", _own_sign, FLOATS, _CPU, when=_has_no_nan),
     Layer("sign", _sign_or_nan, FLOATS, _CUDA),
     Layer(
-        ("vector_norm", "matrix_norm"), _length_in_float64, HALVES + SINGLE, _CUDA, when=_is_a_plain_length
+        ("vector_norm", "matrix_norm"),
+        _length_in_float64,
+        HALVES + SINGLE,
+        _CUDA,
+        when=_is_a_constants_length,
     ),
     # A GPU widens the whole table sooner than it runs a gradient rule in Python.
     Layer(("take", "embedding"), upcast, HALVES, _CUDA, when=is_tracked),
