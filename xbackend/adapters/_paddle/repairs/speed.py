@@ -92,7 +92,9 @@ def _gathered(site: Site, x: Tensor, ids: Tensor, axis: int) -> Tensor:
 
 def _cuts_a_block_of_many(site: Site, x: Tensor, axis: int, start: int, stop: int, step: int) -> bool:
     """Paddle's gradient pads an element at a time, and the rule's joins whole blocks."""
-    return step == 1 and paddle.in_dynamic_mode() and x.size >= MANY and is_ordinary(x) and not NESTING.again
+    if x.stop_gradient or not paddle.in_dynamic_mode():
+        return False
+    return step == 1 and x.size >= MANY and is_ordinary(x) and not NESTING.again
 
 
 def _takes_constant_rows(site: Site, x: Tensor, ids: Tensor, axis: int) -> bool:
