@@ -5,8 +5,10 @@ import pytest
 import scipy.special
 import torch
 from mode_helpers import FRAMEWORKS, bits, normal
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import xbackend as xb
+from xbackend._algorithms import tree_sum
 from xbackend._algorithms.float32 import exponentials
 from xbackend._algorithms.float32.real import Real
 from xbackend._core.op import DECLARED, Rounding, ops_that_round
@@ -158,3 +160,41 @@ def test_rope_with_kept_waves_has_the_bits_of_one_that_computes_them(b, mode, dt
 
     for offset in (0, 900, 0):
         assert bits(offset) == bits(b.asarray(offset))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(3, 1, 2), (2, 5, 1), (2, 256, 3), (1, 70000, 1)], ids=str)
+def test_a_small_sum_has_the_bits_of_the_frameworks_own_folds(b, shape, dtype, monkeypatch):
+    terms = normal(*shape).astype(dtype) * 1e-37  # so that some are subnormal
+    terms[1:2] = -0.0
+    on_host = bits(b, tree_sum.tree_sum(b, b.asarray(terms)))
+    monkeypatch.setattr(tree_sum, "_FEW_TERMS", 0)
+    assert bits(b, tree_sum.tree_sum(b, b.asarray(terms))) == on_host
+
+
+def test_a_recorded_graph_holds_a_small_sum_and_not_its_value(mode):
+    b, x = xb.get_backend(f"torch-cpu+{mode}"), torch.ones(2, 3)
+    assert make_fx(lambda x: b.sum(x, axis=1))(x)(2 * x).tolist() == [6, 6]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float64"])
+@pytest.mark.parametrize(
+    "optimizer", [xb.Adam(lr=0.3, weight_decay=0.1), xb.AdamW(lr=0.3)], ids=["Adam", "AdamW"]
+)
+def test_adam_updates_an_element_alike_in_any_parameter_and_on_any_threads(optimizer, dtype):
+    b, before = xb.get_backend("torch-cpu+invariant"), torch.get_num_threads()
+    start, grad = (b.asarray(normal(4099, seed=seed), dtype) for seed in (0, 1))
+
+    def updated(length):
+        params, grads, state = list(start.split(length)), list(grad.split(length)), None
+        for _ in range(3):
+            params, state = b.optimizer_step(optimizer, params, grads, state)
+        return [bits(b, torch.cat(column)) for column in (params, state["exp_avg"], state["exp_avg_sq"])]
+
+    whole = updated(4099)
+    assert updated(7) == whole
+    try:
+        torch.set_num_threads(7)
+        assert updated(1000) == whole
+    finally:
+        torch.set_num_threads(before)

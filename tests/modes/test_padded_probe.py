@@ -1,10 +1,14 @@
 """The padded product's probe, against a BLAS that is known to stray."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
+import torch
 
 import xbackend as xb
 from xbackend._modes.padded import PaddedProduct
+from xbackend.adapters._torch.backend import TorchBackend
 
 
 def straying_matmul(b):
@@ -74,3 +78,16 @@ def test_a_very_long_sum_is_probed_by_its_chunks(b, transposed):
     expected = product._multiply_by_tiles(left, right, transposed)
     assert b.to_numpy(product(left, right, transposed)).tobytes() == b.to_numpy(expected).tobytes()
     assert depths == {chunk, 7}
+
+
+@pytest.mark.parametrize(("cut", "chunk"), [(None, 4096), (256, 384)])
+def test_only_a_blas_that_never_cuts_a_sum_gets_long_chunks(cut, chunk):
+    def matmul(left, right):
+        parts = zip(left.split(cut or 10**6, 1), right.split(cut or 10**6), strict=True)
+        return sum(reduce(torch.add, map(torch.outer, x.T, y)) for x, y in parts)
+
+    class OtherBlas(TorchBackend):
+        def _natives(self):
+            return {**super()._natives(), "matmul": matmul}
+
+    assert PaddedProduct(OtherBlas("cpu"), "float32")._chunk() == chunk

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._core.op import Tensor
 
 if TYPE_CHECKING:
     from .._backend import Backend
 
 _BLOCK = 256
+_FEW_TERMS = 2**18
 
 
 def tree_sum(b: Backend, x: Tensor) -> Tensor:
@@ -22,10 +25,12 @@ def tree_sum(b: Backend, x: Tensor) -> Tensor:
     outer, length, inner = x.shape
     if 0 in x.shape:
         return b.zeros((outer, inner), dtype=b.dtype(x))
+    if outer * length * inner <= _FEW_TERMS and (terms := b._host_view(x)) is not None:
+        return b.from_host(_on_host(terms))
     # Kernels, not methods: the methods' checks would cost more than a row's folds.
     add, cut = (b._kernels[op][b.dtype(x)] for op in ("add", "_slice"))
     while length > 1:
-        width = min(_BLOCK, 1 << (length - 1).bit_length())
+        width = _block_width(length)
         x, length = b._pad(x, 1, 0, -length % width), -(-length // width)
         x = b.reshape(x, (outer * length, width * inner))
         while (width := width // 2) > 0:
@@ -33,6 +38,25 @@ def tree_sum(b: Backend, x: Tensor) -> Tensor:
         x = b.reshape(x, (outer, length, inner))
     # A sum of negative zeros would keep its sign only until a zero was appended.
     return b.add(b.reshape(x, (outer, inner)), 0.0)
+
+
+def _block_width(length: int) -> int:
+    return min(_BLOCK, 1 << (length - 1).bit_length())
+
+
+@np.errstate(all="ignore")
+def _on_host(x: np.ndarray) -> np.ndarray:
+    """The same tree in NumPy, whose calls cost a fraction of a framework's."""
+    outer, length, inner = x.shape
+    while length > 1:
+        width = _block_width(length)
+        if length % width:
+            x = np.concatenate([x, np.zeros((outer, -length % width, inner), x.dtype)], 1)
+        x = x.reshape(outer, length := x.shape[1] // width, width, inner)
+        while (width := width // 2) > 0:
+            x = x[:, :, :width] + x[:, :, width:]
+        x = x[:, :, 0]
+    return np.add(x[:, 0], 0.0, order="C")
 
 
 def summed_products(b: Backend, left: Tensor, right: Tensor) -> Tensor:

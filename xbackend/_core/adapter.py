@@ -201,6 +201,10 @@ class ProductKernels:
         """The device's fused kernels that are batch-invariant by construction, to lie over the mode's ops."""
         return ()
 
+    def _has_bfloat16_products(self) -> bool:
+        """Whether bfloat16 products now run on a CPU's own instructions, and sum in float32."""
+        return False
+
     def _threads(self) -> int:
         """How many threads the CPU's kernels use now; 0 where that is fixed when the process starts."""
         return 0

@@ -29,9 +29,10 @@ class BatchInvariance(Handler):
 
 
 def _linear(b: Backend, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    # The product is rounded before the bias joins it. torch's `linear` does that for some layouts anyway,
-    # and whether a view is contiguous can depend on the batch.
-    product = b.linear(x, weight)
+    # For some layouts torch's `linear` falls apart into a plain product and a sum, and whether a view is
+    # contiguous can depend on the batch. So the product has `matmul`'s bits, and is rounded before the bias.
+    has_bits_of_its_own = b._has_bfloat16_products() and b.dtype(x) == "bfloat16"
+    product = b.matmul(x, b.matrix_transpose(weight)) if has_bits_of_its_own else b.linear(x, weight)
     return product if bias is None else b.add(product, bias)
 
 

@@ -48,9 +48,12 @@ def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bo
 
     def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
         size = _FORWARD_QUERIES.get(b.device.partition(":")[0], _QUERIES)
-        parts = [
-            part for _, *block in query_blocks(b, q, k, v, mask, causal, size) for part in attend(*block)
-        ]
+        parts: list[Tensor] = []
+        for _, *block in query_blocks(b, q, k, v, mask, causal, size):
+            # A lazy framework would keep the weights of each block that it has begun.
+            if parts and not b._holds_what_it_reads():
+                b._settle(parts[-1:])
+            parts += attend(*block)
         return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:

@@ -9,7 +9,7 @@ from .._core.dtypes import FLOATS, HALVES, INEXACTS, SINGLE, WIDE
 from .._core.layer import Layer
 from .._core.op import Rounding, ops_that_round, ops_where
 from .._core.replacements import composed
-from . import common, pointwise, products
+from . import bfloat16_linear, common, pointwise, products
 from .matrices import one_at_a_time
 from .padded import PaddedProduct
 
@@ -55,6 +55,10 @@ def _probed_products(b: Backend) -> list[Layer]:
             *common.by_method(padded, dtype, **conditions),
             Layer("_weigh_values", composed, (dtype,), **conditions),
         ]
+    whole = bfloat16_linear.WholeSums(b._in_mode(None))
+    layers.append(
+        Layer("linear", partial(bfloat16_linear.linear, whole), "bfloat16", "cpu", when=whole.has_a_reference)
+    )
     if (kernel := b._invariant_matmul()) is not None:
         layers += [
             Layer("matmul", partial(products.device_matmul, kernel), HALVES + SINGLE),

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 import numpy as np
 
 from .._core.arguments import with_length
+from .._core.dtypes import NUMPY
 from .._core.layer import Site
 from .._core.op import Tensor
 from .._core.probe import Probe
@@ -32,8 +33,11 @@ Way: TypeAlias = tuple[int, int, int, int]
 TILE = 64
 # The longest sums that a BLAS takes in one pass, on one processor or another.
 _CHUNKS = (384, 256, 192, 128, 64)
+# For a BLAS that never cuts a sum, as the reference one doesn't.
+_LONG_CHUNK = 4096
+_FEW_ROWS = 16
 # To which the rows and the columns may be padded.
-_MULTIPLES = tuple(itertools.product((1, 2, 4, 16, TILE), (1, 2, 16, TILE)))
+_MULTIPLES = tuple(itertools.product((1, 2, 4, 8, 16, TILE), (1, 2, 16, TILE)))
 # A small product is tried again until this many different sums have been seen.
 _SAMPLES = 64
 # A BLAS may add in another order for a single element, such as the first of a row that isn't aligned, and
@@ -68,16 +72,25 @@ class PaddedProduct:
     def is_sound(self, site: Site) -> bool:
         return bool(self._chunk())
 
+    def _is_the_reference_blas(self) -> bool:
+        return bool(self._chunk() == _LONG_CHUNK)
+
+    def _chunk_of(self, depth: int) -> int:
+        return int(self._chunk())
+
     def __call__(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
         b, columns = self.b, right.shape[-2 if transposed else -1]
         if left.ndim == 3 and left.shape[1] <= TILE and any(map(_short_of_tiles, right.shape[1:])):
             # Decoding meets a new length with each token, and a probe costs far more than its product.
             wide = self(self._in_whole_tiles(left, 2), self._in_whole_tiles(right, 1, 2), transposed)
             return b._contiguous(self._cut(wide, 2, 0, columns))
-        if left.shape[-1] > _MOST_CHUNKS * self._chunk():
+        if left.shape[-1] > _MOST_CHUNKS * self._chunk_of(left.shape[-1]):
             return reduce(
                 self._add, (self(*pair, transposed) for pair in self._chunks(left, right, transposed))
             )
+        if transposed and left.shape[-2] > _FEW_ROWS and self._is_the_reference_blas():
+            # It uses vectors only where the right operand lies row by row, which repays a copy.
+            right, transposed = b.matrix_transpose(right), False
         way = self._way_for(tuple(left.shape), columns, transposed)
         if way is None:
             return self._multiply_by_tiles(left, right, transposed)
@@ -96,10 +109,7 @@ class PaddedProduct:
     def _find_way(self, shape: tuple[int, ...], columns: int, transposed: bool) -> Way | None:
         """The cheapest way that gives the reference bits for a left operand of `shape`, if any does."""
         rows, depth = shape[-2:]
-        # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.
-        plain_tests = _SAMPLES // (min(rows, TILE) * min(columns, TILE)) or depth > self._chunk()
-        cancelling_tests = min(-(-_TERMS // depth), _MOST_REPEATS)
-        tests = [(number, number < cancelling_tests) for number in range(cancelling_tests + plain_tests)]
+        tests = list(enumerate(self._tests(min(rows, TILE) * min(columns, TILE), depth)))
         operands = cache(partial(self._test_operands, shape, columns, transposed))
 
         def passes(way: Way, number: int, cancelling: bool) -> bool:
@@ -111,11 +121,17 @@ class PaddedProduct:
                 return way
         return None
 
+    def _tests(self, sums: int, depth: int) -> list[bool]:
+        """For each test of a product that shows so many different sums, whether its terms cancel."""
+        # Plain random terms show the order of the chunks, and what a single cancelling sum might miss.
+        plain_tests = _SAMPLES // sums or depth > self._chunk_of(depth)
+        return [True] * min(-(-_TERMS // depth), _MOST_REPEATS) + [False] * plain_tests
+
     def _test_operands(
         self, shape: tuple[int, ...], columns: int, transposed: bool, number: int, cancelling: bool
     ) -> tuple[Tensor, Tensor, np.ndarray]:
         """Operands that repeat a known tile, from another place for each `number`, and their reference."""
-        (*batch, rows, depth), chunk = shape, self._chunk()
+        (*batch, rows, depth), chunk = shape, self._chunk_of(shape[-1])
         blocks = [self._block(min(chunk, depth - start), cancelling) for start in range(0, depth, chunk)]
         row_ids, column_ids = (
             (np.arange(length) + number * (length | 1)) % TILE for length in (rows, columns)
@@ -134,21 +150,22 @@ class PaddedProduct:
 
     def _make_block(self, depth: int, cancelling: bool) -> Block:
         b, random = self.b, np.random.default_rng(depth)
-        rows, columns = random.standard_normal((2, TILE, depth)).astype(self.dtype)
+        rows, columns = random.standard_normal((2, TILE, depth))
         if cancelling:
             # Terms that grow and then cancel in reverse leave a sum made of every rounding error on the way.
             half = depth // 2
-            rows[:, :half] *= np.geomspace(2.0**-8, 1, half, dtype=self.dtype)
+            rows[:, :half] *= np.geomspace(2.0**-8, 1, half)
             rows[:, half : depth - half] *= 2.0**-12
             rows[:, depth - half :], columns[:, depth - half :] = (
                 rows[:, :half][:, ::-1],
                 -columns[:, :half][:, ::-1],
             )
+        rows, columns = rows.astype(NUMPY[self.dtype]), columns.astype(NUMPY[self.dtype])
         product = self._multiply_by_tiles(b.from_host(rows.copy()), b.from_host(columns.T.copy()), False)
         return Block(rows, columns, b.to_host(product))
 
     def _ways(self, rows: int, depth: int, columns: int, transposed: bool) -> list[Way]:
-        chunk = self._chunk()
+        chunk = self._chunk_of(depth)
         # The BLAS may itself cut K as the reference does, but it halves a K of under two chunks.
         steps = (depth, chunk) if depth >= 2 * chunk else (chunk,)
         paddings = {(-rows % by_rows, -columns % by_columns) for by_rows, by_columns in _MULTIPLES}
@@ -185,7 +202,7 @@ class PaddedProduct:
 
     def _multiply_by_tiles(self, left: Tensor, right: Tensor, transposed: bool) -> Tensor:
         """The reference: every call to the BLAS has the same shape and layout."""
-        b, chunk = self.b, self._chunk()
+        b, chunk = self.b, self._chunk_of(left.shape[-1])
         if left.ndim == 3:
             pairs = zip(b.unstack(left), b.unstack(right), strict=True)
             return b.stack([self._multiply_by_tiles(*pair, transposed) for pair in pairs])
@@ -220,7 +237,10 @@ class PaddedProduct:
     def _trim(self, x: Tensor, rows: int, columns: int) -> Tensor:
         x = self._cut(self._cut(x, x.ndim - 2, 0, rows), x.ndim - 1, 0, columns)
         # Kernels disagree on the sign of a sum of zeros.
-        return self.b.add(self.b._contiguous(x), 0.0)
+        return self._plus_zero(self.b._contiguous(x))
+
+    def _plus_zero(self, x: Tensor) -> Tensor:
+        return self.b.add(x, 0.0)
 
 
 def _short_of_tiles(length: int) -> int:
@@ -244,7 +264,14 @@ def _find_chunk(b: Backend, dtype: str) -> int:
             and np.array_equal(product(shorter, right), product(left[:, :kept], right[:, :kept]))
         )
 
-    for chunk in _CHUNKS:
-        if is_one_pass(*np.random.default_rng(chunk).standard_normal((2, TILE, chunk)).astype(dtype)):
-            return chunk
-    return 0
+    def is_never_cut(left: np.ndarray, right: np.ndarray) -> bool:
+        """Zeros before the terms would move the cuts."""
+        left = np.where(np.arange(left.shape[1]) < 24, 0, left)
+        return np.array_equal(product(left, right), product(left[:, 24:], right[:, 24:]))
+
+    def operands(chunk: int) -> np.ndarray:
+        return np.random.default_rng(chunk).standard_normal((2, TILE, chunk)).astype(dtype)
+
+    if is_never_cut(*(long := operands(_LONG_CHUNK))) and is_one_pass(*long):
+        return _LONG_CHUNK
+    return next((chunk for chunk in _CHUNKS if is_one_pass(*operands(chunk))), 0)

@@ -123,6 +123,13 @@ class MlxBackend(Backend):
 
     _holds_what_it_reads = staticmethod(is_tracing)
 
+    def _is_tracked(self, x: Tensor) -> bool:
+        return is_tracing()
+
+    def _is_transposed(self, x: Tensor) -> bool:
+        view = self._host_view(x)
+        return view is not None and view.strides[-2] == view.itemsize < view.strides[-1]
+
     def _times_transposed(self, x: Tensor, y: Tensor) -> Tensor:
         # MLX copies rows that have gaps into columns, which takes longer than a few rows' product.
         return super()._times_transposed(x, self._contiguous(y) if x.shape[-2] <= 4 else y)

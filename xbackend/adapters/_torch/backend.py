@@ -25,6 +25,12 @@ from .repairs import REPAIRS, mps, mps_host
 
 # Copying this many ids to the host takes as long as launching a reduction of them.
 _WORTH_REDUCING = 2**14
+# AMX has other kernels, on which the modes have not been tried.
+_HAS_BFLOAT16_VECTORS = (
+    torch.backends.mkldnn.is_available()
+    and torch.cpu._is_avx512_bf16_supported()
+    and not torch.cpu._is_amx_tile_supported()
+)
 _NO_KERNEL = re.compile(
     "not implemented|not currently implemented|not supported|[uU]nsupported|does ?n[o']t support"
     "|does not have support"
@@ -117,8 +123,7 @@ class TorchBackend(Backend):
     _compiled = staticmethod(transforms.compiled)
 
     def _may_fuse_steps(self) -> bool:
-        # A GPU computes every element alike.
-        return self.mode is None or (self.mode == "invariant" and self._place.type == "cuda")
+        return self.mode in (None, "invariant")
 
     def _natives(self) -> Mapping[str, Kernel]:
         return natives(self)
@@ -171,7 +176,9 @@ class TorchBackend(Backend):
 
     def _host_view(self, x: Tensor) -> np.ndarray | None:
         is_constant = is_eager() and type(x) in PLAIN and not self._is_tracked(x)
-        return np.from_dlpack(self._for_dlpack(x)) if is_constant and x.is_cpu else None
+        # A dispatch mode may be recording a graph.
+        is_alone = is_constant and x.is_cpu and not torch._C._len_torch_dispatch_stack()
+        return np.from_dlpack(self._for_dlpack(x)) if is_alone else None
 
     def _peek_extremes(self, x: Tensor) -> np.ndarray | None:
         is_long = is_eager() and self.device != "mps" and x.numel() > _WORTH_REDUCING
@@ -218,6 +225,9 @@ class TorchBackend(Backend):
         from .triton.layers import INVARIANT
 
         return INVARIANT
+
+    def _has_bfloat16_products(self) -> bool:
+        return self.device == "cpu" and _HAS_BFLOAT16_VECTORS and torch.backends.mkldnn.enabled
 
     def _threads(self) -> int:
         return torch.get_num_threads()

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
+from torch.nn.functional import pad
 
 from ..._algorithms.optimizers import Adam, Optimizer
 from ..._core.dtypes import FLOATS
@@ -17,6 +19,8 @@ from .dtypes import NAMES
 
 if TYPE_CHECKING:
     from .backend import TorchBackend
+
+_WIDEST_VECTOR = 64
 
 
 def native_step(
@@ -61,7 +65,8 @@ def fused_step(
                 tuple(x.clone(memory_format=torch.contiguous_format) for x in column)
                 for column in (params, means, squares)
             )
-        kernel = _adam if dtype is working else _triton_adam(b, rows) or _adam_in_float32
+        adam = _adam_in_whole_vectors if b.mode and device.type == "cpu" else _adam
+        kernel = adam if dtype is working else _triton_adam(b, rows) or partial(_in_float32, adam)
         kernel(opt, step, params, grads, means, squares)
     return list(zip(params, means, squares, strict=True))
 
@@ -99,14 +104,29 @@ def _adam(opt: Adam, step: int, params: Sequence[Tensor], *columns: Sequence[Ten
     )
 
 
-def _adam_in_float32(opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
+def _adam_in_whole_vectors(opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
+    """Every element in the CPU kernel's vector loop: its scalar tail rounds differently."""
+    parts, tails = [], []
+    for row in zip(*columns, strict=True):
+        flat, rest = [x.view(-1) for x in row], row[0].numel() % _WIDEST_VECTOR
+        if whole := row[0].numel() - rest:
+            parts.append([x[:whole] for x in flat])
+        if rest:
+            parts.append([pad(x[whole:], (0, _WIDEST_VECTOR - rest)) for x in flat])
+            tails += [(flat[at][whole:], parts[-1][at][:rest]) for at in (0, 2, 3)]  # all but the gradient
+    _adam(opt, step, *zip(*parts, strict=True))
+    for tail, updated in tails:
+        tail.copy_(updated)
+
+
+def _in_float32(adam: Kernel, opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
     """One 16-bit parameter at a time. The memory is taken first, so that a step can't fail half way."""
     scratch = [columns[2][0].new_empty(max(x.numel() for x in columns[0])) for _ in range(2)]
     for param, grad, mean, square in zip(*columns, strict=True):
         wide, wide_grad = (
             room[: x.numel()].view(x.shape).copy_(x) for room, x in zip(scratch, (param, grad), strict=True)
         )
-        _adam(opt, step, [wide], [wide_grad], [mean], [square])
+        adam(opt, step, [wide], [wide_grad], [mean], [square])
         param.copy_(wide)
 
 
