@@ -265,6 +265,59 @@ def test_slogdet_of_large_matrices(b, kind):
         np.testing.assert_allclose(b.to_numpy(got), expected, rtol=1e-5, atol=3e-4)
 
 
+def with_least_singular_value(value, batch):
+    u, _, vh = np.linalg.svd(np.random.default_rng(0).standard_normal((*batch, 20, 20)))
+    return (u * [*np.linspace(2, 1, 19), value] @ vh).astype(np.float32)
+
+
+@pytest.mark.parametrize("batch", [(), (1,), (2, 3)], ids=str)
+@pytest.mark.parametrize("least", [1, 1e-5, 0, None])
+def test_the_derivatives_of_a_large_determinant(b, least, batch):
+    x = with_least_singular_value(least or 0, batch)
+    if least is None:
+        x[..., 0] = 0
+
+    def slope(b, x):
+        return b.vjp(b.det, (x,), b.full(batch, 3.0, dtype=b.dtype(x)))[1][0]
+
+    def derivatives(b, x):
+        return [b.to_numpy(each) for each in (slope(b, x), b.vjp(lambda x: slope(b, x), (x,), x)[1][0])]
+
+    u, values, vh = np.linalg.svd(x.astype(float))
+    others = np.stack([np.delete(values, at, -1).prod(-1) for at in range(20)], -1)
+    first = 3 * np.linalg.det(u @ vh)[..., None, None] * (u * others[..., None, :] @ vh)
+    # The cofactors have degree 19, so along x itself they grow 19-fold.
+    for got, expected in zip(derivatives(b, b.asarray(x)), (first, 19 * first), strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-3 * abs(expected).max())
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_the_gradient_of_a_few_rows_of_a_16_bit_embedding_rounds_once(b, dtype):
+    table, ids = b.astype(b.normal((8192, 8), seed=0), dtype), np.array([[7] * 3000 + [8191, 2]])
+    out, (gradient,) = b.vjp(
+        lambda table: b.embedding(table, b.asarray(ids)), (table,), b.ones((*ids.shape, 8), dtype=dtype)
+    )
+    np.testing.assert_array_equal(b.to_numpy(out), b.to_numpy(table)[ids])
+    counts = b.asarray(np.bincount(ids[0])[:, None].repeat(8, 1), dtype)
+    np.testing.assert_array_equal(b.to_numpy(gradient), b.to_numpy(counts))
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_mlx_floors_a_quotient_as_python_does(compiled):
+    b, rng = xb.get_backend("mlx-cpu"), np.random.default_rng(0)
+    edges = np.float32([0, -0.0, 1, -1, 0.1, 1e-45, -3e38, np.inf, -np.inf, np.nan])
+    divisors = rng.standard_normal(2000, np.float32)
+    near_multiples = divisors * rng.integers(-(2**20), 2**20, 2000).astype(np.float32)
+    x1, x2 = np.append(edges.repeat(10), near_multiples), np.append(np.tile(edges, 10), divisors)
+    got = b.to_numpy(
+        (b.compile(b.floor_divide) if compiled else b.floor_divide)(b.asarray(x1), b.asarray(x2))
+    )
+    with np.errstate(all="ignore"):
+        expected = (x1.astype(float) // x2).astype(np.float32)
+    np.testing.assert_array_equal(got, expected)
+    np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(expected[got == 0]))
+
+
 @pytest.mark.parametrize("training", [False, True])
 @pytest.mark.parametrize("asked", range(3))
 def test_paddles_batch_norm_where_three_operands_learn_and_one_is_asked(asked, training):

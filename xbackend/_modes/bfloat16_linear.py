@@ -20,8 +20,8 @@ from .padded import TILE, PaddedProduct
 if TYPE_CHECKING:
     from .._backend import Backend
 
-# A shorter sum gains nothing, and a probe sees less of its order.
-_FEWEST_TERMS = 64
+# A shorter sum gains nothing, and a longer one's probe takes too much memory.
+_FEWEST_TERMS, _MOST_TERMS = 64, 2**16
 
 
 class WholeSums(PaddedProduct):
@@ -34,7 +34,7 @@ class WholeSums(PaddedProduct):
     def has_a_reference(self, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         """Only the length of the sum decides, so that every batch goes the same way."""
         depth = weight.shape[1]
-        if bias is not None or depth < _FEWEST_TERMS or 0 in x.shape or 0 in weight.shape:
+        if bias is not None or not _FEWEST_TERMS <= depth <= _MOST_TERMS or 0 in (*x.shape, *weight.shape):
             return False
         return self.b._has_bfloat16_products() and self._is_alike_over_a_tile(depth)
 
@@ -72,10 +72,8 @@ def linear(method: WholeSums, site: Site, x: Tensor, weight: Tensor, bias: None)
             b.matmul(b.matrix_transpose(g), rows) if wanted[1] else None,
         )
 
-    operands, wanted = (
-        [b.reshape(x, (math.prod(lead), depth)), weight],
-        (b._is_tracked(x), b._is_tracked(weight)),
-    )
+    operands = [b.reshape(x, (math.prod(lead), depth)), weight]
+    wanted = b._is_tracked(x), b._is_tracked(weight)
     with b._full_precision():
         (out,) = b.with_gradient(forward, backward, operands) if any(wanted) else forward(*operands)
     return b.reshape(out, (*lead, weight.shape[0]))

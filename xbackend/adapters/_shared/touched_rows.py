@@ -14,7 +14,11 @@ _LEAST_ELEMENTS = 2**16
 
 
 def touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
-    return bool(math.prod(x.shape) >= _LEAST_ELEMENTS and 0 < 2 * ids.shape[0] < x.shape[axis])
+    return are_few_rows(x, ids.shape[0], axis)
+
+
+def are_few_rows(table: Tensor, count: int, axis: int) -> bool:
+    return bool(math.prod(table.shape) >= _LEAST_ELEMENTS and 0 < 2 * count < table.shape[axis])
 
 
 def add_to_touched_rows(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import mlx.core as mx
 
-from ...._core.dtypes import FLOATS, HALVES
+from ...._core.dtypes import FLOATS, HALVES, SINGLE
 from ...._core.layer import Layer, Site
 from ...._core.op import Tensor
 from ...._transforms.gradient_rule import unwidened_gradient_rule
@@ -16,6 +17,7 @@ from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
 from ..tracing import in_a_transform
 
 _CPU = ("cpu",)
+_VAST = 1e200
 
 
 def _largest(x: Tensor, count: int, axis: int) -> Tensor:
@@ -33,7 +35,17 @@ def _touches_few_traced_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor,
     return touches_few_rows(site, x, ids, values, axis) and in_a_transform()
 
 
+def _floor_of_a_wide_quotient(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
+    """In float64, no quotient that the operands' dtype can tell from an integer rounds up to one."""
+    x1, x2 = mx.stop_gradient(x1), mx.stop_gradient(x2)
+    # A negative number over inf must still come out below 0.
+    divisor = mx.clip(x2.astype(mx.float64), *[mx.array(end, mx.float64) for end in (-_VAST, _VAST)])
+    floor = mx.floor(x1.astype(mx.float64) / divisor).astype(x1.dtype)
+    return mx.where((mx.abs(x1) == math.inf) & (x2 != 0), mx.array(math.nan, x1.dtype), floor)
+
+
 SPEED = [
+    Layer("floor_divide", _floor_of_a_wide_quotient, HALVES + SINGLE, _CPU, since="0.32"),
     Layer("top_k", partial(top_k_of_candidates, _largest), FLOATS, _CPU, since="0.32", when=keeps_few),
     Layer("sign", sign_by_overflow, FLOATS, _CPU, since="0.32"),
     Layer(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...._algorithms.linalg import solver_gradients
+from ...._algorithms.linalg.matrices import per_matrix
 from ...._algorithms.linalg.scaling import safe_range
 from ...._core.dtypes import COMPLEXES, HALVES, SINGLE, WIDE
 from ...._core.layer import Layer, Repair, Site
@@ -20,8 +22,14 @@ from ...._ops.linalg import LAPACK_OPS
 from ...._transforms.gradient_rule import gradient_rule
 from ..._shared.remedies import with_columns_scaled
 
+if TYPE_CHECKING:
+    from ...._backend import Backend
+
 # Of a normal float64.
 _LEAST_LOGARITHM = -708
+# Up to this, an inverse in float64 has float32's digits.
+_WORST_CONDITION = 1e7
+_IS_LARGE = argument("x", "has a side over 16", lambda x: x.shape[-1] > 16)
 
 
 def _has_extreme_column(site: Site, x: Tensor, mode: str) -> bool:
@@ -48,6 +56,35 @@ def _by_the_kernel_in_float64(site: Site, x: Tensor) -> Any:
     if np.isfinite(found).all() and found.min() - growth > _LEAST_LOGARITHM:
         return tuple(part.astype("float32").reshape(x.shape[:-2]) for part in (sign, logarithm))
     return site.inner(x)
+
+
+def _with_a_gradient_in_float64(site: Site, x: Tensor) -> Tensor:
+    """The rule asks `lu` whether det × inverse is accurate, which takes ten times as long as these two."""
+    b = site.b
+
+    def gradient(operands: tuple[Tensor], out: Tensor, g: Tensor) -> tuple[Tensor]:
+        adjugate = None if b._is_tracked(operands[0]) else _adjugate_if_well_conditioned(b, operands[0])
+        if adjugate is None:
+            return (solver_gradients.det(b, g, out, operands[0]),)
+        return (b.multiply(per_matrix(b, g), b.matrix_transpose(adjugate)).astype("float32"),)
+
+    return b._custom_vjp(site.inner, gradient)(x)
+
+
+def _is_large_and_tracked(site: Site, x: Tensor) -> bool:
+    return _IS_LARGE(site, x) and 0 not in x.shape and site.b._is_tracked(x)
+
+
+def _adjugate_if_well_conditioned(b: Backend, x: Tensor) -> Tensor | None:
+    wide = x.detach().astype("float64")
+    volumes = b.raw.det(wide)
+    if not np.isfinite(known := b.to_host(volumes)).all() or not known.all():
+        return None
+    inverse = b.raw.inv(wide)
+    sizes = [abs(b.to_host(each)).sum(-1).max(-1) for each in (wide, inverse)]
+    if not (sizes[0] * sizes[1] < _WORST_CONDITION).all():
+        return None
+    return b.multiply(per_matrix(b, b.reshape(volumes, x.shape[:-2])), inverse)
 
 
 LINALG = [
@@ -107,7 +144,7 @@ LINALG = [
         SINGLE,
         ("cpu",),
         since="3.3",
-        when=argument("x", "has a side over 16", lambda x: x.shape[-1] > 16),
+        when=_IS_LARGE,
     ),
     Repair(
         ("vector_norm", "matrix_norm"),
@@ -167,6 +204,7 @@ LINALG = [
         fault="the gradient is lost where a determinant is small, and slogdet's complex one is wrong",
         case="det/gradient/float32/singular",
     ),
+    Layer("det", _with_a_gradient_in_float64, SINGLE, ("cpu",), since="3.3", when=_is_large_and_tracked),
     Repair(
         ("svd", "svdvals", "pinv"),
         gradient_rule,

@@ -17,7 +17,7 @@ from ..._shared.long_sums import LONG
 from ..._shared.remedies import sign_by_overflow
 from ..._shared.rope_tables import has_tables, rope_tables
 from ..._shared.selection import keeps_few, top_k_of_candidates
-from ..._shared.touched_rows import add_to_touched_rows, touches_few_rows
+from ..._shared.touched_rows import add_to_touched_rows, are_few_rows, touches_few_rows
 from ..eager import is_eager
 from .cudnn import largest_size
 
@@ -44,6 +44,16 @@ def _largest(x: Tensor, count: int, axis: int) -> Tensor:
 
 def _with_rows(x: Tensor, ids: Tensor, rows: Tensor, axis: int) -> Tensor:
     return x.index_copy(axis, ids, rows)
+
+
+def _embedding_of_touched_rows(site: Site, weight: Tensor, ids: Tensor) -> Tensor:
+    """torch's own gradient is exact for distinct ids, and fills the table only once."""
+    touched, places = ids.unique(return_inverse=True)
+    return site.b.embedding(torch.embedding(weight, touched).float(), places).to(weight.dtype)
+
+
+def _learns_few_rows(site: Site, weight: Tensor, ids: Tensor) -> bool:
+    return site.b._is_tracked(weight) and is_eager() and are_few_rows(weight, ids.numel(), 0)
 
 
 def _own_sign(site: Site, x: Tensor) -> Tensor:
@@ -128,6 +138,7 @@ SPEED = [
     Layer("matrix_norm", _norm_of_row_norms, WIDE, _CPU, when=_is_a_large_constant),
     Layer("put_along_axis", _put_by_last_writers, FLOATS, _CUDA, when=_writes_eagerly),
     Layer("logcumsumexp", _with_a_plain_sums_slope, HALVES + SINGLE, _CUDA, when=_has_moderate_exponents),
+    Layer("embedding", _embedding_of_touched_rows, HALVES, _CPU, when=_learns_few_rows),
     Layer("index_add", partial(add_to_touched_rows, _with_rows), HALVES, _CPU, when=touches_few_rows),
     Layer("index_add", unwidened_gradient_rule, HALVES, _CPU, when=touches_few_rows),
 ]
