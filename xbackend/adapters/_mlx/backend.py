@@ -124,7 +124,8 @@ class MlxBackend(Backend):
     _holds_what_it_reads = staticmethod(is_tracing)
 
     def _is_tracked(self, x: Tensor) -> bool:
-        return is_tracing()
+        # The ordinary adapter's 16-bit ops go through float32 wherever they have a rule, traced or not.
+        return self.mode is None or is_tracing()
 
     def _is_transposed(self, x: Tensor) -> bool:
         view = self._host_view(x)

@@ -214,6 +214,15 @@ OLDER = [
     ),
     Layer(("exp", "sin", "cos", "tan", "_erf"), gradient_rule, FLOATS, before="0.32.5"),
     Repair(
+        "remainder",
+        upcast,
+        HALVES,
+        devices=("cpu",),
+        before="0.32.5",
+        fault="in 16 bits, the result has the sign of the dividend",
+        case="remainder/correctness/float16/plain",
+    ),
+    Repair(
         _THROUGH_FLOAT32,
         composed,
         ("float64",),

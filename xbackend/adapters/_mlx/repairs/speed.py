@@ -37,11 +37,11 @@ def _touches_few_traced_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor,
 
 def _floor_of_a_wide_quotient(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     """In float64, no quotient that the operands' dtype can tell from an integer rounds up to one."""
-    x1, x2 = mx.stop_gradient(x1), mx.stop_gradient(x2)
+    b = site.b
+    dividend, divisor = (b._cast(b.stop_gradient(x), "float64") for x in (x1, x2))
     # A negative number over inf must still come out below 0.
-    divisor = mx.clip(x2.astype(mx.float64), *[mx.array(end, mx.float64) for end in (-_VAST, _VAST)])
-    floor = mx.floor(x1.astype(mx.float64) / divisor).astype(x1.dtype)
-    return mx.where((mx.abs(x1) == math.inf) & (x2 != 0), mx.array(math.nan, x1.dtype), floor)
+    floor = b._cast(b.floor(b.divide(dividend, b.clip(divisor, -_VAST, _VAST))), site.dtype)
+    return b.where(b.logical_and(b.isinf(x1), b.not_equal(x2, 0)), math.nan, floor)
 
 
 SPEED = [
