@@ -125,6 +125,17 @@ def test_a_cause_is_held_to_its_devices_and_releases():
     assert cause("0.32.5", "cpu") is cause("0.31.1", "gpu") is None
 
 
+@pytest.mark.parametrize(
+    "case_id",
+    ["remainder/correctness/bfloat16/round-numbers", "sort/correctness/bfloat16/negative-nan-of-many"],
+)
+def test_a_long_operand_does_not_make_a_fault_a_sums(case_id):
+    found = diagnose(
+        named(case_id), "fail", "result[1] is 1", framework="mlx", version="0.31.1", device="cpu"
+    )
+    assert found.cause != "mlx-sum-16-bit"
+
+
 @pytest.mark.parametrize("source", [Case.input((2,), lambda draw: 1 / 0), Case.input("z")])
 def test_a_users_mistake_does_not_stop_the_run(source):
     case = Case("take", [source], check="gradient")

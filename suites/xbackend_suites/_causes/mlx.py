@@ -390,10 +390,19 @@ CAUSES = [
     Cause("mlx-sign-of-nan", "The sign of NaN is 0", "Keeps the NaN.", Kind("sign", ("not-finite", "wrong"))),
     # Of earlier releases
     Cause(
+        "mlx-remainder-16-bit",
+        "A 16-bit remainder has the sign of the dividend",
+        "Computes it in float32.",
+        Kind("remainder", ("wrong",), unless=("gradient",), dtypes=HALVES),
+        before="0.32.5",
+    ),
+    Cause(
         "mlx-sum-16-bit",
         "Sums, and so the gradients of broadcasts, are kept in 16 bits",
         "Adds in float32.",
-        Kind("", ("long", "wrong"), dtypes=HALVES, when=lambda fault: fault.call.op != "softmax"),
+        Kind(
+            "", ("long", "wrong"), dtypes=HALVES, when=lambda fault: fault.call.op not in ("softmax", "sort")
+        ),
         Kind("", ("gradient", "wrong"), dtypes=HALVES, says=" is (256|512|2048|4096),"),
         before="0.32.5",
         upstream="https://github.com/ml-explore/mlx/pull/4387",
