@@ -48,6 +48,9 @@ def _torch_kernels(b: xb.Backend, call: Call) -> Iterator[tuple[str, float]]:
     with profile(activities=[ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * (not on_cpu)) as profiler:
         b.synchronize(call())
     for event in profiler.events():
+        # The profiler's own entry repeats the kernels of the op that it interrupted.
+        if event.name == "Activity Buffer Request":
+            continue
         if not on_cpu:
             yield from ((event.name.removeprefix("aten::"), k.duration / 1e6) for k in event.kernels)
         elif event.name.startswith("aten::"):

@@ -29,7 +29,6 @@ each with a profile of the adapter's call. `tools/op_costs.py` generates this pa
 - **Kernels** counts those of each side. On a CPU, torch's and Paddle's count if they take 10 µs or more.
 - **Profile** gives the largest shares of the adapter's time. Outside the kernels are Python, NumPy,
   copies that the framework doesn't report and, on a GPU, launches and waits.
-  `Activity Buffer Request` is an entry of torch's profiler itself, and no op.
 - MLX has no profiler for its CPU. There the profile counts the graph's most frequent primitives, which
   leaves out what a check has already computed.
 

@@ -127,7 +127,11 @@ def test_a_cause_is_held_to_its_devices_and_releases():
 
 @pytest.mark.parametrize(
     "case_id",
-    ["remainder/correctness/bfloat16/round-numbers", "sort/correctness/bfloat16/negative-nan-of-many"],
+    [
+        "remainder/correctness/bfloat16/round-numbers",
+        "sort/correctness/bfloat16/negative-nan-of-many",
+        "interpolate/correctness/bfloat16/long-b",
+    ],
 )
 def test_a_long_operand_does_not_make_a_fault_a_sums(case_id):
     found = diagnose(

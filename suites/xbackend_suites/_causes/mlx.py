@@ -401,8 +401,11 @@ CAUSES = [
         "Sums, and so the gradients of broadcasts, are kept in 16 bits",
         "Adds in float32.",
         Kind(
-            "", ("long", "wrong"), dtypes=HALVES, when=lambda fault: fault.call.op not in ("softmax", "sort")
+            "sum mean var std logsumexp vector_norm matrix_norm trace einsum batch_norm backward",
+            ("long", "wrong"),
+            dtypes=HALVES,
         ),
+        Kind("", ("gradient", "long", "wrong"), dtypes=HALVES, when=lambda fault: len({*fault.shapes}) > 1),
         Kind("", ("gradient", "wrong"), dtypes=HALVES, says=" is (256|512|2048|4096),"),
         before="0.32.5",
         upstream="https://github.com/ml-explore/mlx/pull/4387",
