@@ -44,19 +44,19 @@ def _block_width(length: int) -> int:
     return min(_BLOCK, 1 << (length - 1).bit_length())
 
 
-@np.errstate(all="ignore")
 def _on_host(x: np.ndarray) -> np.ndarray:
     """The same tree in NumPy, whose calls cost a fraction of a framework's."""
     outer, length, inner = x.shape
-    while length > 1:
-        width = _block_width(length)
-        if length % width:
-            x = np.concatenate([x, np.zeros((outer, -length % width, inner), x.dtype)], 1)
-        x = x.reshape(outer, length := x.shape[1] // width, width, inner)
-        while (width := width // 2) > 0:
-            x = x[:, :, :width] + x[:, :, width:]
-        x = x[:, :, 0]
-    return np.add(x[:, 0], 0.0, order="C")
+    with np.errstate(all="ignore"):
+        while length > 1:
+            width = _block_width(length)
+            if length % width:
+                x = np.concatenate([x, np.zeros((outer, -length % width, inner), x.dtype)], 1)
+            x = x.reshape(outer, length := x.shape[1] // width, width, inner)
+            while (width := width // 2) > 0:
+                x = x[:, :, :width] + x[:, :, width:]
+            x = x[:, :, 0]
+        return np.add(x[:, 0], 0.0, order="C")
 
 
 def summed_products(b: Backend, left: Tensor, right: Tensor) -> Tensor:
