@@ -93,7 +93,10 @@ class Activations:
         reduction: Literal["mean", "sum", "none"] = "mean",
         pos_weight: Tensor | None = None,
     ) -> Tensor:
-        """−weight × (pos_weight × t × log σ(x) + (1 − t) × log σ(−x)), for finite logits x and targets t."""
+        """−weight × (pos_weight × t × log σ(x) + (1 − t) × log σ(−x)), for finite logits x and targets t.
+
+        A loss near 0 may have the absolute error of a rounding of x.
+        """
         # Both logarithms are log σ(|x|), less x on the side where they are large.
         is_right = self._cast(self.greater(logits, 0), self.dtype(logits))
         tail = self.log_sigmoid(self.multiply(logits, self.subtract(self.multiply(is_right, 2), 1)))
