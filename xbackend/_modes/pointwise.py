@@ -67,7 +67,7 @@ def sigmoid(site: Site, x: Tensor) -> Tensor:
 
 @takes_route("composed")
 def erf(site: Site, x: Tensor) -> Tensor:
-    """By its formula: `erfinv` would magnify the error of a kernel that only has to serve `gelu`."""
+    """By its formula: a kernel that only has to serve `gelu` may lose a small result, or pass 1."""
     return exponentials.erf(Real(site.b._in_mode(None), x)).tensor
 
 

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from .._algorithms import gamma
+from .._algorithms.erfinv import erfinv
 from .._algorithms.float32 import exponentials
 from .._algorithms.float32.real import Real
 from .._core.declare import ANALYTIC, elementwise
@@ -18,20 +19,6 @@ if TYPE_CHECKING:
     from .._backend import Backend
 
 _HALF_ROOT_OF_PI = math.sqrt(math.pi) / 2
-# Winitzki's constant, with which his formula for erfinv is within 0.2 %.
-_SHAPE = 0.147
-
-
-def _erfinv_slope(b: Backend, y: Tensor) -> Tensor:
-    return b.multiply(b.exp(b.square(y)), _HALF_ROOT_OF_PI)
-
-
-def _near_erfinv(b: Backend, x: Tensor) -> Tensor:
-    depth = b.negative(b.log(b.multiply(b.add(x, 1), b.subtract(1, x))))
-    middle = b.subtract(2 / (math.pi * _SHAPE), b.multiply(depth, 0.5))
-    root = b.sqrt(b.add(b.square(middle), b.divide(depth, _SHAPE)))
-    far = b.copysign(b.sqrt(b.subtract(root, middle)), x)
-    return b.where(b.less(b.abs(x), 0.1), b.multiply(x, _HALF_ROOT_OF_PI), far)
 
 
 class Special:
@@ -45,14 +32,12 @@ class Special:
         series = exponentials.erf_near_zero(Real(self, self.where(is_small, x, 0)))
         return self.where(is_small, series.tensor, self._erf(x))
 
-    @elementwise(ANALYTIC, FLOATING, gradient=slope(lambda b, x, y: _erfinv_slope(b, y)))
+    @elementwise(
+        ANALYTIC, FLOATING, gradient=slope(lambda b, x, y: b.multiply(b.exp(b.square(y)), _HALF_ROOT_OF_PI))
+    )
     def erfinv(self: Backend, x: Tensor) -> Tensor:
         """The inverse of `erf`: infinite at ±1, and NaN beyond."""
-        y = _near_erfinv(self, self.stop_gradient(x))
-        for _ in range(3 if self.dtype(x) == "float64" else 2):  # Halley's method
-            step = self.multiply(self.subtract(self.erf(y), x), _erfinv_slope(self, y))
-            y = self.subtract(y, self.divide(step, self.add(self.multiply(y, step), 1)))
-        return self.copysign(self.where(self.equal(self.abs(x), 1), math.inf, y), x)
+        return erfinv(self, x)
 
     @elementwise(ANALYTIC, FLOATING, gradient=slope(lambda b, x, y: gamma.digamma(b, x)))
     def lgamma(self: Backend, x: Tensor) -> Tensor:

@@ -34,7 +34,6 @@ OPS = [
             .value_only()
         },
         dtypes=FLOATS,
-        scale="conditioned",
     ),
     floating(
         "lgamma",
