@@ -30,6 +30,10 @@ def _at_equal_rank(site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     return site.inner(*[site.b.reshape(x, (1,) * (ndim - x.ndim) + tuple(x.shape)) for x in (x1, x2)])
 
 
+def _at_rank_1(site: Site, x: Tensor) -> Tensor:
+    return site.b.reshape(site.inner(site.b.reshape(x, (0,))), tuple(x.shape))
+
+
 def _sliced_at_rank_3(site: Site, x: Tensor, axis: int, *bounds: int) -> Tensor:
     flat = site.b.reshape(x, (math.prod(x.shape[:axis]), x.shape[axis], math.prod(x.shape[axis + 1 :])))
     out = site.inner(flat, 1, *bounds)
@@ -91,6 +95,8 @@ ARRAYS = [
     # Paddle's gradient is right, but takes time quadratic in the length.
     Layer("cumulative_prod", composed, INEXACTS, when=is_tracked),
     Layer("embedding", composed, INTEGERS),  # Paddle's is for floating weights
+    # Paddle gives an empty part malformed strides, and a later `unsqueeze` of it ends the process.
+    Layer(("real", "imag"), _at_rank_1, COMPLEXES, when=has_empty_operand),
     # Paddle's limit.
     Layer("_slice", _sliced_at_rank_3, when=_HAS_OVER_6_AXES),
     Layer(("split", "pad", *DERIVED_TRANSFORMS), composed, when=_HAS_OVER_6_AXES),
