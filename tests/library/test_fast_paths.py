@@ -70,6 +70,22 @@ def test_paddles_rms_norm_of_a_wide_row_of_like_terms_does_not_drift():
     np.testing.assert_allclose(b.to_numpy(b.rms_norm(x, eps=1e-20)), 1, rtol=64 * 2.0**-23)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_paddles_roots_of_many_numbers_have_the_bits_of_a_few(transposed):
+    b = xb.get_backend("paddle-cpu")
+    values = np.random.default_rng(0).integers(0, 2**32, (256, 256), np.uint32).view(np.float32)
+    values[0, :6] = np.inf, -np.inf, 0.0, -0.0, 1e-42, np.nan
+    x = b.matrix_transpose(b.asarray(values.T.copy())) if transposed else b.asarray(values)
+    with np.errstate(invalid="ignore"):
+        expected = np.sqrt(values.astype(np.float64)).astype(np.float32)
+    for rows in (256, 2):
+        roots = b.to_numpy(b.sqrt(x[:rows]))
+        np.testing.assert_array_equal(roots, expected[:rows])
+        assert np.signbit(roots[0, 2:4]).tolist() == [False, True]
+    _, gradient = b.backward(lambda x: b.sum(b.sqrt(x)), b.full((256, 256), 4.0))
+    assert (b.to_numpy(gradient) == 0.25).all()
+
+
 def test_rope_in_inference_mode_leaves_nothing_behind_that_spoils_a_gradient():
     b = xb.get_backend("torch-cpu")
     x = b.normal((3, 8), seed=0)
@@ -108,12 +124,13 @@ def test_adding_to_a_few_rows_of_a_large_table_rounds_once(b, dtype, axis):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
-def test_the_gradient_of_a_large_tied_embedding(b, dtype):
+@pytest.mark.parametrize("rows_of", [lambda b, *at: b.embedding(*at), lambda b, *at: b.take(*at, axis=0)])
+def test_the_gradient_of_a_large_tied_embedding(b, dtype, rows_of):
     ids, expected = np.array([[7] * 2050 + [0, 4999, 0]]), np.ones((5000, 16))
     expected[[0, 4999, 7]] += [[2], [1], [2050]]
 
     def loss(table):
-        return b.add(*[b.sum(x, dtype="float32") for x in (b.embedding(table, b.asarray(ids)), table)])
+        return b.add(*[b.sum(x, dtype="float32") for x in (rows_of(b, table, b.asarray(ids)), table)])
 
     value, gradient = b.backward(loss, b.ones((5000, 16), dtype=dtype))
     assert b.to_numpy(value) == 7053 * 16

@@ -44,7 +44,7 @@ _WITH_HALF_KERNELS = op_names(
 _SLICES = op_names("_slice", "slice_update")
 # In bfloat16 these have a kernel for the first gradient too.
 _WITH_BFLOAT16_GRADIENTS = op_names("_slice", "slice_update", "unstack", "diagonal", "stack")
-# These round nothing, and have a kernel for bfloat16 but none for float16.
+# These round once at most, and have a kernel for bfloat16 but none for float16.
 _WITH_BFLOAT16_KERNELS = op_names(
     "copysign",
     "maximum",
@@ -56,6 +56,7 @@ _WITH_BFLOAT16_KERNELS = op_names(
     "greater",
     "greater_equal",
     "take",
+    "pow",
 )
 _NARROW = ("int8", "int16", "uint8")
 _HAS_NARROW_KERNELS = release(paddle.__version__) >= (3, 3)

@@ -63,6 +63,16 @@ def _needs_no_gradient(site: Site, x: Tensor, weight: Tensor | None, eps: float)
     return eps > 1e-30 and is_ordinary(x) and not is_tracked(site, x, weight, eps)
 
 
+def _root_on_host(site: Site, x: Tensor) -> Tensor:
+    """NumPy rounds correctly, so this has the bits of the repair, without its two float64 copies."""
+    with np.errstate(invalid="ignore"):
+        return site.b.from_host(np.sqrt(np.from_dlpack(x.detach()), order="C"))
+
+
+def _is_a_large_constant(site: Site, x: Tensor) -> bool:
+    return paddle.in_dynamic_mode() and x.size >= MANY and not site.b._is_tracked(x)
+
+
 def _in_place(site: Site, x: Tensor, update: Tensor, start: int, axis: int, donate: bool) -> Tensor:
     # A copy, since the update may be a view of x.
     x[(slice(None),) * axis + (slice(start, start + update.shape[axis]),)] = _C_ops.assign(update)
@@ -101,8 +111,8 @@ def _takes_constant_rows(site: Site, x: Tensor, ids: Tensor, axis: int) -> bool:
     return axis == 0 and is_ordinary(x) and ids.shape[0] > 0 and not site.b._is_tracked(x)
 
 
-def _has_only_a_first_gradient(site: Site, weight: Tensor, ids: Tensor) -> bool:
-    return site.b._is_tracked(weight) and is_ordinary(weight) and is_ordinary(ids) and not NESTING.again
+def _has_only_a_first_gradient(site: Site, table: Tensor, ids: Tensor, *_: Any) -> bool:
+    return site.b._is_tracked(table) and is_ordinary(table) and is_ordinary(ids) and not NESTING.again
 
 
 def _touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: int) -> bool:
@@ -113,6 +123,7 @@ def _touches_few_rows(site: Site, x: Tensor, ids: Tensor, values: Tensor, axis: 
 SPEED = [
     Layer("rope", _rope_from_tables, SINGLE, _CPU, since="3.3", when=_turns_halves_alike),
     Layer("rms_norm", _rms_norm, SINGLE, _CPU, since="3.3", when=_needs_no_gradient),
+    Layer("sqrt", _root_on_host, SINGLE, _CPU, since="3.3", when=_is_a_large_constant),
     Layer("slice_update", _in_place, devices=_CPU, since="3.3", when=_may_be_overwritten),
     Layer("_slice", unwidened_gradient_rule, _BFLOAT16 + WIDE, _CPU, since="3.3", when=_cuts_a_block_of_many),
     Layer("top_k", partial(top_k_of_candidates, _largest), WIDE, _CPU, since="3.3", when=_keeps_few),
@@ -129,4 +140,5 @@ BFLOAT16_ROWS = [
         when=_touches_few_rows,
     ),
     Layer("embedding", gradient_rule, _BFLOAT16, _CPU, since="3.3", when=_has_only_a_first_gradient),
+    Layer("take", unwidened_gradient_rule, _BFLOAT16, _CPU, since="3.3", when=_has_only_a_first_gradient),
 ]
