@@ -7,8 +7,8 @@ gradient, must not feel the zeros that pad it, and stays in float32. So does a p
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .._core.layer import Site
 from .._core.op import Tensor
 from .._core.probe import Probe
 from .padded import TILE, PaddedProduct
+from .products import bilinear, rows_times
 
 if TYPE_CHECKING:
     from .._backend import Backend
@@ -59,21 +60,16 @@ class WholeSums(PaddedProduct):
 
 
 def linear(method: WholeSums, site: Site, x: Tensor, weight: Tensor, bias: None) -> Tensor:
-    b, (*lead, depth) = site.b, x.shape
+    b = site.b
 
-    def forward(rows: Tensor, weight: Tensor) -> tuple[Tensor]:
+    def forward(rows: Tensor, weight: Tensor) -> Tensor:
         by_columns = b._is_transposed(weight)
-        return (method(rows, b.matrix_transpose(weight) if by_columns else weight, not by_columns),)
+        return method(rows, b.matrix_transpose(weight) if by_columns else weight, not by_columns)
 
-    def backward(operands: Any, outputs: Any, cotangents: Any) -> tuple[Tensor | None, Tensor | None]:
-        (rows, weight), (g,) = operands, cotangents
-        return (
-            b.linear(g, b.matrix_transpose(weight)) if wanted[0] else None,
-            b.matmul(b.matrix_transpose(g), rows) if wanted[1] else None,
-        )
+    def of_rows(g: Tensor, weight: Tensor) -> Tensor:
+        return b.linear(g, b.matrix_transpose(weight))
 
-    operands = [b.reshape(x, (math.prod(lead), depth)), weight]
-    wanted = b._is_tracked(x), b._is_tracked(weight)
-    with b._full_precision():
-        (out,) = b.with_gradient(forward, backward, operands) if any(wanted) else forward(*operands)
-    return b.reshape(out, (*lead, weight.shape[0]))
+    def of_weight(g: Tensor, rows: Tensor) -> Tensor:
+        return b.matmul(b.matrix_transpose(g), rows)
+
+    return rows_times(b, partial(bilinear, b, forward, of_rows, of_weight), x, weight)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _SAMPLES = 2048
 # More elements than any unrolled vector loop takes at a time.
-_WIDEST = 64
+WIDEST_VECTOR = 64
 # One short of each vector width, so that nearly every element falls in a tail.
 _TAILS = (1, 3, 7, 15, 31)
 
@@ -98,7 +98,9 @@ def padded_out(site: Site, *operands: Tensor) -> Tensor:
     plain = site.b._in_mode(None)
     operands = tuple(plain.broadcast_arrays(*operands))
     size = math.prod(operands[0].shape)
-    out = natively(site, *[plain._pad(plain.reshape(x, (size,)), 0, 0, -size % _WIDEST, 1) for x in operands])
+    out = natively(
+        site, *[plain._pad(plain.reshape(x, (size,)), 0, 0, -size % WIDEST_VECTOR, 1) for x in operands]
+    )
     return plain.reshape(plain._slice(out, 0, 0, size), plain.shape(operands[0]))
 
 

@@ -47,13 +47,24 @@ def _product(b: Backend, method: Method, left: Tensor, right: Tensor, transposed
 def _with_gradient(
     b: Backend, method: Method, forward: Kernel, left: Tensor, right: Tensor, transposed: bool
 ) -> Tensor:
+    def of_left(g: Tensor, right: Tensor) -> Tensor:
+        return _product(b, method, g, right, not transposed)
+
+    def of_right(g: Tensor, left: Tensor) -> Tensor:
+        first, second = (g, left) if transposed else (left, g)
+        return _product(b, method, b.matrix_transpose(first), second, False)
+
+    return bilinear(b, forward, of_left, of_right, left, right)
+
+
+def bilinear(
+    b: Backend, forward: Kernel, of_left: Kernel, of_right: Kernel, left: Tensor, right: Tensor
+) -> Tensor:
+    """`forward(left, right)`, where an operand's gradient comes from the cotangent and the other operand."""
+
     def backward(operands: Any, outputs: Any, cotangents: Any) -> tuple[Tensor | None, Tensor | None]:
         (left, right), (g,) = operands, cotangents
-        first, second = (g, left) if transposed else (left, g)
-        return (
-            _product(b, method, g, right, not transposed) if wanted[0] else None,
-            _product(b, method, b.matrix_transpose(first), second, False) if wanted[1] else None,
-        )
+        return of_left(g, right) if wanted[0] else None, of_right(g, left) if wanted[1] else None
 
     wanted = b._is_tracked(left), b._is_tracked(right)
     with b._full_precision():
@@ -68,7 +79,7 @@ def matmul(method: Method, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
     if x2.ndim == 1:
         return b.squeeze(matmul(method, site, x1, b.expand_dims(x2, -1)), -1)
     if x2.ndim == 2:
-        return _rows_times(b, method, x1, *_as_stored(b, method, x2))
+        return rows_times(b, partial(_product, b, method), x1, *_as_stored(b, method, x2))
     if x1.ndim == 1:
         return b.squeeze(matmul(method, site, b.expand_dims(x1, 0), x2), -2)
     return _stacks_times(b, method, x1, x2)
@@ -76,7 +87,7 @@ def matmul(method: Method, site: Site, x1: Tensor, x2: Tensor) -> Tensor:
 
 @takes_route("composed")
 def linear(method: Method, site: Site, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    out = _rows_times(site.b, method, x, weight, True)
+    out = rows_times(site.b, partial(_product, site.b, method), x, weight, True)
     return out if bias is None else site.b.add(out, bias)
 
 
@@ -86,11 +97,12 @@ def _as_stored(b: Backend, method: Method, right: Tensor) -> tuple[Tensor, bool]
     return (b.matrix_transpose(right) if transposed else right), transposed
 
 
-def _rows_times(b: Backend, method: Method, x: Tensor, matrix: Tensor, transposed: bool) -> Tensor:
+def rows_times(b: Backend, product: Kernel, x: Tensor, *matrix: Any) -> Tensor:
+    """`product(rows, *matrix)`, with all the leading axes of `x` as its rows."""
     if x.ndim == 2:
-        return _product(b, method, x, matrix, transposed)
+        return product(x, *matrix)
     *lead, depth = x.shape
-    out = _product(b, method, b.reshape(x, (math.prod(lead), depth)), matrix, transposed)
+    out = product(b.reshape(x, (math.prod(lead), depth)), *matrix)
     return b.reshape(out, (*lead, out.shape[1]))
 
 

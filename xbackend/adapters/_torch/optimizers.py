@@ -14,13 +14,12 @@ from ..._algorithms.optimizers import Adam, Optimizer
 from ..._core.dtypes import FLOATS
 from ..._core.errors import Unsupported
 from ..._core.op import Kernel, Tensor
+from ..._modes.pointwise import WIDEST_VECTOR
 from .._shared.donation import is_lent
 from .dtypes import NAMES
 
 if TYPE_CHECKING:
     from .backend import TorchBackend
-
-_WIDEST_VECTOR = 64
 
 
 def native_step(
@@ -108,11 +107,11 @@ def _adam_in_whole_vectors(opt: Adam, step: int, *columns: Sequence[Tensor]) -> 
     """Every element in the CPU kernel's vector loop: its scalar tail rounds differently."""
     parts, tails = [], []
     for row in zip(*columns, strict=True):
-        flat, rest = [x.view(-1) for x in row], row[0].numel() % _WIDEST_VECTOR
+        flat, rest = [x.view(-1) for x in row], row[0].numel() % WIDEST_VECTOR
         if whole := row[0].numel() - rest:
             parts.append([x[:whole] for x in flat])
         if rest:
-            parts.append([pad(x[whole:], (0, _WIDEST_VECTOR - rest)) for x in flat])
+            parts.append([pad(x[whole:], (0, WIDEST_VECTOR - rest)) for x in flat])
             tails += [(flat[at][whole:], parts[-1][at][:rest]) for at in (0, 2, 3)]  # all but the gradient
     _adam(opt, step, *zip(*parts, strict=True))
     for tail, updated in tails:
@@ -120,7 +119,7 @@ def _adam_in_whole_vectors(opt: Adam, step: int, *columns: Sequence[Tensor]) -> 
 
 
 def _in_float32(adam: Kernel, opt: Adam, step: int, *columns: Sequence[Tensor]) -> None:
-    """One 16-bit parameter at a time. The memory is taken first, so that a step can't fail half way."""
+    """One 16-bit parameter at a time. The large buffers come first, so that a step doesn't fail half way."""
     scratch = [columns[2][0].new_empty(max(x.numel() for x in columns[0])) for _ in range(2)]
     for param, grad, mean, square in zip(*columns, strict=True):
         wide, wide_grad = (
