@@ -34,6 +34,8 @@ class Profile(NamedTuple):
     shares: dict[str, float]
 
     def in_words(self, most: int = 3) -> str:
+        if not (self.shares or self.counts):
+            return "no kernel: only Python, NumPy and views"
         if not self.shares:
             return ", ".join(f"{count} {name}" for name, count in self.counts.most_common(most))
         parts = {**self.shares, "outside the kernels": 1 - sum(self.shares.values())}
