@@ -138,6 +138,17 @@ def test_few_rows_are_padded_where_they_have_a_kernel_of_their_own():
     assert shapes[-1] == (4, 201)
 
 
+def test_gradients_through_the_instructions_on_any_processor():
+    b, shapes = with_kernel(in_order)
+    x, weight, g = (
+        torch.from_numpy(normal(*shape)).bfloat16() for shape in ((2, 3, 96), (70, 96), (2, 3, 70))
+    )
+    of_x, of_weight = b.vjp(b.linear, (x, weight), g)[1]
+    assert {96, 70} <= {depth for _, depth in shapes}
+    torch.testing.assert_close(of_x, (g.double() @ weight.double()).bfloat16())
+    torch.testing.assert_close(of_weight, (g.flatten(0, 1).double().T @ x.flatten(0, 1).double()).bfloat16())
+
+
 def test_a_kernel_that_varies_within_a_tile_gives_way_to_float32():
     b, shapes = with_kernel(lambda x, y: torch.cat([in_order(x[:-1], y), backwards(x[-1:], y)]))
     assert_invariant(b.linear, 201)
