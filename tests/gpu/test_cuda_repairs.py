@@ -171,3 +171,18 @@ def test_a_length_of_zero_under_torchs_own_create_graph(cuda):
     x = torch.zeros(3, device="cuda", requires_grad=True)
     (slope,) = torch.autograd.grad(cuda.vector_norm(x), x, create_graph=True)
     assert torch.autograd.grad(slope.sum(), x)[0].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("pixels", [(9,), (9, 6), (9, 6, 4)])
+@pytest.mark.parametrize("batched", [False, True])
+def test_averaging_channels_that_were_turned_into_a_batch(cuda, pixels, batched):
+    def average(b, x):
+        if len(pixels) == 2:
+            return b.adaptive_avg_pool2d(x.transpose(0, 1), 2)
+        return b.interpolate(x.transpose(0, 1), 2, mode="area")
+
+    def each(b, xs):
+        return b.vmap(lambda x: average(b, x))(xs)
+
+    fn, shapes = (each, [(3, 1, 1, *pixels)]) if batched else (average, [(1, 5, *pixels)])
+    assert worst_error(cuda, fn, shapes) < 1e-6

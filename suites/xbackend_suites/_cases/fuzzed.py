@@ -210,6 +210,9 @@ def _rare_layouts() -> Iterator[Call]:
     )
     layer = [Input((1, 3, 3, 1, 3), view="transposed"), Input((3, 1, 1, 2, 1))]
     yield Call("conv3d", layer, {"groups": 3, "padding": (2, 2, 0)}, name="depthwise-flat-axis")
+    pixels = Input((3, 1, 1, 1), view="rotated")
+    yield Call("adaptive_avg_pool2d", [pixels, 2], name="one-channel-rotated")
+    yield Call("interpolate", [pixels], {"size": 2, "mode": "area"}, name="area-one-channel-rotated")
     signal = [Input((5,), view="broadcast"), 5]
     yield Call("stft", signal, {"center": False}, name="broadcast-uncentred", **_GRADIENT)
 

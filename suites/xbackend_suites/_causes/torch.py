@@ -107,6 +107,13 @@ CAUSES = [
         devices=("cuda",),
     ),
     Cause(
+        "torch-adaptive-pool-one-channel",
+        "Adaptive pooling and resizing by area read the wrong memory in a view of one channel",
+        "Pools the batch as the channels of one image.",
+        Kind("adaptive_avg_pool2d interpolate", ("view", "wrong"), when=lambda f: f.shapes[0][1] == 1),
+        devices=("cuda",),
+    ),
+    Cause(
         "torch-eig-overwrites-input",
         "eig and eigvals overwrite a matrix that is stored by columns",
         "Copies it first.",

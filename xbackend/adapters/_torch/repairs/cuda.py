@@ -41,6 +41,15 @@ def _has_groups_and_a_flat_axis(site: Site, x: Tensor, *options: Any) -> bool:
     return options[-1] > 1 and 1 in x.shape[2:]
 
 
+def _averages_a_batch_of_one_channel(site: Site, x: Tensor, size: Any, *options: Any) -> bool:
+    """Whatever the strides of x are, since a tangent has its own."""
+    return x.shape[1] == 1 and x.shape[0] > 1 and (not options or options[1] == "area")
+
+
+def _with_the_batch_as_channels(site: Site, x: Tensor, size: Any, *options: Any) -> Tensor:
+    return site.inner(x.transpose(0, 1), size, *options).reshape(*x.shape[:2], *size)
+
+
 def _smooths_over_many_pixels(site: Site, x: Tensor, size: Any, *options: Any) -> bool:
     pairs = zip(x.shape[2:], size, strict=True) if size and options[-1] else ()
     return any(length > _WIDEST_SMOOTHING * new for length, new in pairs)
@@ -217,6 +226,14 @@ CUDA = [
         when=_has_groups_and_a_flat_axis,
         fault="the depthwise kernel steps by the stride of a padded axis of length 1",
         case="conv3d/correctness/float32/depthwise-flat-axis",
+    ),
+    Repair(
+        ("adaptive_avg_pool2d", "interpolate"),
+        _with_the_batch_as_channels,
+        devices=_CUDA,
+        when=_averages_a_batch_of_one_channel,
+        fault="it steps from image to image by the stride of their one channel",
+        case="adaptive_avg_pool2d/correctness/float32/one-channel-rotated",
     ),
     Repair(
         ("eig", "eigvals"),
