@@ -334,6 +334,12 @@ CAUSES = [
         Kind("inv solve", ("invalid", "died")),
     ),
     Cause(
+        "mlx-float64-quantized-hangs",
+        "quantized_matmul refuses float64 only as it runs, which now and then hangs the process",
+        "Builds it from other ops.",
+        Kind("quantized_linear", ("died",), dtypes=("float64",)),
+    ),
+    Cause(
         "mlx-small-determinant-formula",
         "Up to order 3, slogdet takes the logarithm of a determinant that may overflow",
         "Builds it from an LU factorization.",
