@@ -13,13 +13,16 @@ from .._core.dtypes import INEXACTS
 from .._core.layer import Layer, Site
 from .._core.nests import tree_map
 from .._core.op import Kernel, Tensor, ops_where
+from .._core.replacements import is_tracked
 
 # By id: each tensor that was read, which must live to keep its id, and the last link of its chain.
 Chains = dict[int, tuple[Tensor, Tensor]]
+# Inside these, three or more gradients of one element meet. Other ops are spared the views' cost.
+_REREADING = ("matrix_exp", "quantile", "_capped_attention")
 
 
 class _Reading(threading.local):
-    # None outside the function that is being differentiated, and inside its ops.
+    # None outside the function that is being differentiated, and inside most of its ops.
     chains: Chains | None = None
 
 
@@ -36,6 +39,10 @@ def _with_chains(chains: Chains | None, fn: Kernel, *args: Any) -> Any:
 
 def _chaining_reads(site: Site, fn: Kernel, *rest: Any) -> Any:
     return _with_chains(None, site.inner, lambda *given: _with_chains({}, fn, *given), *rest)
+
+
+def _chaining_own_reads(site: Site, *args: Any) -> Any:
+    return _with_chains({}, site.inner, *args)
 
 
 def _on_new_links(site: Site, *args: Any) -> Any:
@@ -58,6 +65,7 @@ def _on_new_links(site: Site, *args: Any) -> Any:
 
 def ordered_readers() -> list[Layer]:
     return [
+        Layer(_REREADING, _chaining_own_reads, INEXACTS, when=is_tracked),
         Layer(ops_where(lambda op: op.differentiable and op.operands), _on_new_links, INEXACTS),
         Layer(("backward", "vjp"), _chaining_reads),
     ]

@@ -1,0 +1,56 @@
+"""Under `+reproducible`, ops that read one tensor many times have one order for its gradients."""
+
+import numpy as np
+import pytest
+from mode_helpers import FRAMEWORKS, normal
+
+import xbackend as xb
+
+SHARES = [0.1, 0.2, 0.3, 0.45, 0.6, 0.7, 0.9]
+
+
+def many_reads(b, x):
+    return b.concat([b.tanh(x), b.multiply(x, 0.3), b.exp(x), b.softmax(x), b.silu(x)])
+
+
+def several_checkpoints(b, x):
+    return b.concat([b.checkpoint(op)(x) for op in (b.tanh, b.exp, b.softmax, b.silu, b.sin)])
+
+
+CALLS = {
+    "inside a checkpoint": (lambda b, x: b.checkpoint(lambda x: many_reads(b, x))(x), normal(8, 8)),
+    "by several checkpoints": (several_checkpoints, normal(8, 8)),
+    "inside vmap": (lambda b, x: b.vmap(lambda x: many_reads(b, x))(x), normal(3, 8)),
+    "beside vmap": (
+        lambda b, x: b.concat([b.vmap(op)(x) for op in (b.tanh, b.exp, b.sin, b.cos)]),
+        normal(3, 8),
+    ),
+    "attention with a softcap, whose blocks all see every key": (
+        lambda b, x: b.attention(*b.unstack(x), softcap=2.0),
+        normal(3, 1, 1, 600, 4),
+    ),
+    "matrix_exp": (lambda b, x: b.matrix_exp(x), normal(3, 4, 4)),
+    "complex matrix_exp": (lambda b, x: b.matrix_exp(x), normal(3, 4, 4) + 1j * normal(3, 4, 4, seed=1)),
+    "quantile": (lambda b, x: b.quantile(x, SHARES, axis=1), normal(64, 3)),
+    "attention with a window and a softcap": (
+        lambda b, x: b.attention(*b.unstack(x), causal=True, window=6, softcap=2.0),
+        normal(3, 1, 2, 16, 8),
+    ),
+    "attention with a softcap, in several blocks": (
+        lambda b, x: b.attention(*b.unstack(x), causal=True, softcap=2.0),
+        normal(3, 1, 1, 600, 4),
+    ),
+}
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_the_gradient_has_the_same_bits_on_every_framework(call):
+    fn, x = CALLS[call]
+
+    def gradient(name):
+        b = xb.get_backend(name)
+        return b.to_numpy(b.backward(lambda x: b.sum(b.sin(b.real(fn(b, x)))), b.asarray(x))[1])
+
+    found = [gradient(f"{name}+reproducible") for name in FRAMEWORKS]
+    assert len({one.tobytes() for one in found}) == 1
+    np.testing.assert_allclose(found[0], gradient("torch-cpu"), rtol=1e-3, atol=1e-3)
