@@ -7,6 +7,7 @@ import pytest
 
 import xbackend as xb
 from xbackend_suites._cases.validity import require_valid_names
+from xbackend_suites._checks.invariance import are_independent
 from xbackend_suites._checks.judge import evaluate, pose
 from xbackend_suites._model.call import Call
 from xbackend_suites._model.call_format import pack, unpack
@@ -138,3 +139,16 @@ def test_a_product_of_two_uncertain_zeros_is_uncertain():
 def test_a_step_that_reads_ahead_is_refused():
     with pytest.raises(ValueError, match="reads tensor 1, and there are 1 before it"):
         require_valid_names(program([1.0], Call("sin", [X1])))
+
+
+@pytest.mark.parametrize(("axis", "is_a_batch"), [(0, False), (1, True)])
+def test_the_axis_of_a_scan_is_no_batch(axis, is_a_batch):
+    sizes = {"b": 2, "m": 3, "n": 4}
+    call = Call("cumulative_sum", [Input("bmn")], {"axis": axis}, check="invariance", along="b", sizes=sizes)
+    assert are_independent(ConcreteCall.draw(call)) == is_a_batch
+
+
+def test_quantized_words_compare_by_their_bits_whether_or_not_their_dtype_has_a_sign():
+    call = Call("quantize", [Input((2, 64))])
+    found = [evaluate(xb.get_backend(f"{name}-cpu+reproducible"), call) for name in ("torch", "paddle")]
+    assert found[0].output["bits"] == found[1].output["bits"]

@@ -145,7 +145,9 @@ def are_independent(concrete: ConcreteCall) -> bool:
     try:
         if any(result.shape[axis] <= problem.batches[-1].there.max(initial=1) for result in whole):
             return False
-        for batch in (problem.batches[0], problem.batches[-1]):
+        # The first sample alone is not enough: a scan along the batch leaves that one as it is.
+        alone = [batch for batch in problem.batches if len(batch.here) == 1]
+        for batch in (*alone, problem.batches[-1]):
             for a, b in zip(whole, batch.concrete.reference(), strict=True):
                 a, b = a.take(batch.there, axis), b.take(batch.here, axis)
                 if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=0, equal_nan=True):

@@ -50,9 +50,9 @@ def _linear_terms(x: Array, packed: Array, scales: Array, biases: Array, bits: i
 
 
 def _quantize(b: xb.Backend, w: Any, **options: Any) -> tuple[Any, Any, Any]:
-    """The words come last, and as int64, since their dtype depends on the framework."""
+    """The words come last, and as nonnegative int64, since their dtype depends on the framework."""
     result = b.quantize(w, **options)
-    return result.scales, result.biases, b.astype(result.packed, "int64")
+    return result.scales, result.biases, b.bitwise_and(b.astype(result.packed, "int64"), _WORD - 1)
 
 
 def _quantized_shapes(w: Array, group_size: int = 64, bits: int = 4) -> tuple[Array, Array, Array]:
