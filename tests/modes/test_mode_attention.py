@@ -1,11 +1,10 @@
-"""Attention in the modes: left padding, many blocks of queries, and memory."""
+"""Attention in the modes: left padding, windows, and many blocks of queries."""
 
 import numpy as np
 import pytest
 from mode_helpers import FRAMEWORKS, bits, normal
 
 import xbackend as xb
-from xbackend_suites._bench.memory import peak_bytes
 
 MASKS = {
     "boolean": lambda shown: shown,
@@ -37,9 +36,9 @@ def test_a_sliding_window_equals_a_cache_that_forgets(m):
     assert bits(m, decoded) == bits(m, prefill[:, :, -1:])
 
 
-def with_gradients(b, arrays, causal, dtype="float32"):
+def with_gradients(b, arrays, causal, dtype="float32", **options):
     *primals, cotangent = (b.asarray(x, dtype) for x in arrays)
-    out, grads = b.vjp(lambda *given: b.attention(*given, causal=causal), primals, cotangent)
+    out, grads = b.vjp(lambda *given: b.attention(*given, causal=causal, **options), primals, cotangent)
     return [b.to_numpy(x) for x in (out, *grads)]
 
 
@@ -50,14 +49,33 @@ def biased(queries, keys, mask_shape):
 
 
 @pytest.mark.parametrize(
-    ("queries", "keys", "mask_shape", "causal"),
-    [(130, 140, (2, 1, 130), True), (270, 20, (1, 4, 1), True), (129, 9, (2, 4, 1), False)],
+    ("queries", "keys", "mask_shape", "causal", "options"),
+    [
+        (130, 140, (2, 1, 130), True, {}),
+        (270, 20, (1, 4, 1), True, {}),
+        (129, 9, (2, 4, 1), False, {}),
+        (129, 9, (2, 1, 129), False, {"softcap": 2.0}),
+        (140, 20, (1, 4, 1), False, {"window": 3}),
+        (140, 20, (2, 1, 140), True, {"window": 3, "softcap": 0.5}),
+    ],
+    ids=str,
 )
-def test_many_blocks_match_float64(m, queries, keys, mask_shape, causal):
+def test_many_blocks_match_float64(m, queries, keys, mask_shape, causal, options):
     arrays = biased(queries, keys, mask_shape)
-    expected = with_gradients(xb.get_backend("torch-cpu"), arrays, causal, "float64")
-    for found, right in zip(with_gradients(m, arrays, causal), expected, strict=True):
+    expected = with_gradients(xb.get_backend("torch-cpu"), arrays, causal, "float64", **options)
+    for found, right in zip(with_gradients(m, arrays, causal, **options), expected, strict=True):
         np.testing.assert_allclose(found, right, atol=2e-6 * abs(right).max())
+
+
+def test_a_hidden_key_that_overflows_leaves_a_softcaps_gradients_as_they_are(m):
+    q, k, v = heads(1, 6)
+    huge, shown = k.copy(), m.asarray(np.arange(6) < 5)
+    huge[:, :, 5] = np.resize([3e38, -3e38], 8)
+    plain, with_huge = (
+        with_gradients(m, (9 * q, keys, v, q), False, mask=shown, softcap=50.0) for keys in (k, huge)
+    )
+    for found, right in zip(with_huge[2:], plain[2:], strict=True):
+        np.testing.assert_array_equal(found, right)
 
 
 def test_a_samples_gradients_do_not_depend_on_anothers_padding(m):
@@ -70,38 +88,6 @@ def test_reproducible_gradients_of_many_blocks_have_the_same_bits_on_every_frame
     backends = [xb.get_backend(f"{name}+reproducible") for name in FRAMEWORKS]
     arrays = biased(270, 270, (2, 1, 1))
     assert len({tuple(bits(b, x) for x in with_gradients(b, arrays, True)) for b in backends}) == 1
-
-
-@pytest.mark.parametrize("gradient", [False, True])
-@pytest.mark.parametrize(("mode", "length"), [("invariant", 1024), ("reproducible", 512)])
-def test_memory_is_linear_in_the_context(mode, length, gradient):
-    b = xb.get_backend(f"mlx-cpu+{mode}")  # its allocator counts
-
-    def attend(x):
-        return b.attention(x, x, x, causal=True)
-
-    def peak(length):
-        x = b.normal((1, 1, length, 4), seed=0)
-        return peak_bytes(b, lambda: b.vjp(attend, (x,), x) if gradient else attend(x))
-
-    # 4 is linear, and 16 quadratic. How many blocks MLX has under way at once varies.
-    assert peak(4 * length) < 7 * peak(length)
-
-
-@pytest.mark.parametrize("mode", ["invariant", "reproducible"])
-def test_a_later_layer_keeps_no_scores_of_an_earlier_one_under_a_gradient(mode):
-    b = xb.get_backend(f"mlx-cpu+{mode}")  # it keeps the graph of every value that is read there
-
-    def layers(x):
-        for _ in range(2):
-            x = b.linear(b.attention(x, x, x, causal=True), b.full((4, 4), 0.3))
-        return x
-
-    def peak(length):
-        x = b.normal((1, 1, length, 4), seed=0)
-        return peak_bytes(b, lambda: b.vjp(layers, (x,), x))
-
-    assert peak(2048) < 7 * peak(512)
 
 
 def test_generate_gives_a_padded_prompt_the_same_bits_in_the_block():

@@ -13,11 +13,20 @@ def many_reads(b, x):
     return b.concat([b.tanh(x), b.multiply(x, 0.3), b.exp(x), b.softmax(x), b.silu(x)])
 
 
+def reads_at_two_depths(b, x):
+    first, weight = b.tanh(x), b.asarray(normal(16, 16, seed=1), b.dtype(x))
+    wrapped = b.concat([x, b.take(x, b.asarray([0]), axis=0)])
+    of_x = [b.linear(x, weight), b.roll(x, 1, axis=-1), b.multiply(x, x), b.softmax(x)]
+    of_first = [b.silu(first), b.add(first, x), b.multiply(first, 3.0)]
+    return b.concat([*of_x, *of_first, b.diff(wrapped, axis=0)], axis=-1)
+
+
 def several_checkpoints(b, x):
     return b.concat([b.checkpoint(op)(x) for op in (b.tanh, b.exp, b.softmax, b.silu, b.sin)])
 
 
 CALLS = {
+    "at two depths": (reads_at_two_depths, normal(9, 16)),
     "inside a checkpoint": (lambda b, x: b.checkpoint(lambda x: many_reads(b, x))(x), normal(8, 8)),
     "by several checkpoints": (several_checkpoints, normal(8, 8)),
     "inside vmap": (lambda b, x: b.vmap(lambda x: many_reads(b, x))(x), normal(3, 8)),
@@ -43,14 +52,17 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize("call", CALLS)
-def test_the_gradient_has_the_same_bits_on_every_framework(call):
+@pytest.mark.parametrize(
+    ("call", "dtype"), [*[(call, None) for call in CALLS], ("at two depths", "bfloat16")]
+)
+def test_the_gradient_has_the_same_bits_on_every_framework(call, dtype):
     fn, x = CALLS[call]
 
     def gradient(name):
         b = xb.get_backend(name)
-        return b.to_numpy(b.backward(lambda x: b.sum(b.sin(b.real(fn(b, x)))), b.asarray(x))[1])
+        found = b.backward(lambda x: b.sum(b.sin(b.real(fn(b, x)))), b.asarray(x, dtype))[1]
+        return b.to_numpy(found).astype(complex)
 
     found = [gradient(f"{name}+reproducible") for name in FRAMEWORKS]
     assert len({one.tobytes() for one in found}) == 1
-    np.testing.assert_allclose(found[0], gradient("torch-cpu"), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(found[0], gradient("torch-cpu"), rtol=1e-3, atol=0.5 if dtype else 1e-3)

@@ -80,29 +80,3 @@ def test_reproducible_training_has_the_same_bits_on_every_framework():
     runs = {tuple(bits(b, x) for x in trained(b, xb.AdamW(lr=1e-2), 2).values()) for b in backends}
     assert len(runs) == 1
     assert runs.pop()[0] != bits(backends[0], weights()["q0"])
-
-
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_the_gradient_of_a_tensor_with_many_readers_has_the_same_bits_on_every_framework(dtype):
-    def gradient(name):
-        b = xb.get_backend(name)
-        weight = b.asarray(normal(16, 16, seed=1), dtype)
-
-        def loss(x):
-            first = b.tanh(x)
-            reads = [b.linear(x, weight), b.roll(x, 1, axis=-1), b.multiply(x, x), b.silu(first)]
-            reads += [
-                b.add(first, x),
-                b.softmax(x),
-                b.multiply(first, 3.0),
-                b.diff(b.concat([x, b.take(x, b.asarray([0]), axis=0)]), axis=0),
-            ]
-            return b.sum(b.sin(b.concat(reads, axis=-1)))
-
-        return b.to_numpy(b.backward(loss, b.asarray(normal(9, 16), dtype))[1])
-
-    found = [gradient(f"{name}+reproducible") for name in FRAMEWORKS]
-    assert len({x.tobytes() for x in found}) == 1
-    np.testing.assert_allclose(
-        found[0].astype(float), gradient("torch-cpu").astype(float), atol=1e-4 if dtype == "float32" else 0.5
-    )

@@ -20,7 +20,7 @@ def rows_of(b: Backend, x: Tensor, start: int, stop: int) -> Tensor:
 def query_blocks(
     b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, size: int, window: int | None = None
 ) -> Iterator[tuple[Any, ...]]:
-    """Each block's start, its q, the k and v that it may see, and one mask for all that it may not."""
+    """Each block's first query and key, its q, the k and v that it may see, and one mask for the rest."""
     queries, keys = q.shape[2], k.shape[2]
     for start in range(0, queries, size):
         stop, own = min(start + size, queries), keys - queries + start
@@ -34,4 +34,4 @@ def query_blocks(
             seen = b.triu(seen, k=own - begin - window + 1) if window else seen
             hidden = False if part is None or b.dtype(part) == "bool" else -math.inf
             part = seen if part is None else b.where(seen, part, hidden)
-        yield start, b._slice(q, 2, start, stop), *[b._slice(x, 2, begin, end) for x in (k, v)], part
+        yield (start, begin), b._slice(q, 2, start, stop), *[b._slice(x, 2, begin, end) for x in (k, v)], part

@@ -6,8 +6,8 @@ So memory is linear in the context, and left padding becomes right padding, whic
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -17,8 +17,10 @@ import numpy as np
 from .._algorithms.query_blocks import query_blocks, rows_of
 from .._core.dtypes import HALVES
 from .._core.layer import Site, takes_route
-from .._core.op import Tensor
-from .._core.replacements import composed, is_tracked, run_in_dtype
+from .._core.op import Kernel, Tensor
+from .._core.replacements import is_tracked, run_in_dtype
+from .._ops.attention import attend_at_once
+from .._ops.transcendental import tanh_slope
 from .._transforms.gradient_rule import sum_to_shape
 
 if TYPE_CHECKING:
@@ -30,45 +32,86 @@ _QUERIES = 128
 _FORWARD_QUERIES = {"cuda": 512}
 
 
+@dataclass(frozen=True)
+class _Options:
+    causal: bool
+    scale: float
+    window: int | None
+    softcap: float | None
+
+
 @takes_route("composed")
-def in_blocks(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
-    b, args = site.b, (q, k, v, mask, causal, scale)
+def in_blocks(
+    site: Site,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Any,
+    causal: bool,
+    scale: float,
+    window: int | None = None,
+    softcap: float | None = None,
+) -> Tensor:
+    b = site.b
     if site.dtype in HALVES:
-        wide = partial(in_blocks, replace(site, dtype="float32"))
-        return run_in_dtype(b, site.op, wide, site.dtype, "float32", args)
-    lowest = _lowest(b, mask)
-    learnt = [b._cast(mask, site.dtype)] if lowest is not None and b._is_tracked(mask) else []
-
-    all_see_the_first_key = mask is None and q.shape[2] <= k.shape[2]
-
-    def attend(q: Tensor, k: Tensor, v: Tensor, seen: Any) -> list[Tensor]:
-        if all_see_the_first_key:
-            return [composed(site, q, k, v, None, causal, scale)]
-        return [composed(site, *run, False, scale) for run in _from_first_keys(b, lowest, q, k, v, seen)]
+        wide = partial(in_blocks, replace(site, dtype="float32"), window=window, softcap=softcap)
+        return run_in_dtype(b, site.op, wide, site.dtype, "float32", (q, k, v, mask, causal, scale))
+    options = _Options(causal or window is not None, scale, window, softcap)
+    learnt = [b._cast(mask, site.dtype)] if _lowest(b, mask) is not None and b._is_tracked(mask) else []
 
     def forward(q: Tensor, k: Tensor, v: Tensor, mask: Any = mask) -> Tensor:
-        size = _FORWARD_QUERIES.get(b.device.partition(":")[0], _QUERIES)
-        parts: list[Tensor] = []
-        for _, *block in query_blocks(b, q, k, v, mask, causal, size):
-            # A lazy framework would keep the weights of each block that it has begun.
-            if parts and not b._holds_what_it_reads():
-                b._settle(parts[-1:])
-            parts += attend(*block)
-        return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
+        return _forward(b, q, k, v, mask, options)
 
     def gradients(primals: tuple[Tensor, ...], out: Tensor, g: Tensor) -> list[Tensor]:
         q, k, v, given = primals if learnt else (*primals, mask)
-        return _gradients(b, g, q, k, v, given, causal, scale, bool(learnt))
+        return _gradients(b, g, q, k, v, given, options, bool(learnt))
 
-    if not (learnt or is_tracked(site, *args)):
+    if not (learnt or is_tracked(site, q, k, v)):
         return forward(q, k, v)
     return b._custom_vjp(forward, gradients)(q, k, v, *learnt)
 
 
-@takes_route("composed")
-def capped(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, scale: float, softcap: float) -> Tensor:
-    runs = _from_first_keys(site.b, _lowest(site.b, mask), q, k, v, mask)
-    return site.b.concat([composed(site, *run, scale, softcap) for run in runs], axis=2)
+def _forward(b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, options: _Options) -> Tensor:
+    size = _FORWARD_QUERIES.get(b.device.partition(":")[0], _QUERIES)
+    blocks = partial(query_blocks, b, q, k, v, mask, options.causal, size, options.window)
+    attend: Kernel = partial(attend_at_once, b, scale=options.scale, softcap=options.softcap)
+    all_see_the_first_key = mask is None and q.shape[2] <= k.shape[2] <= (options.window or k.shape[2])
+    # A mask that is read under a lazy transform stays in memory, so there a copy is read and dropped.
+    copies = blocks() if q.shape[2] > size and b._holds_what_it_reads() else None
+    parts: list[Tensor] = []
+    for _, *block in blocks():
+        seen = block[3] if copies is None else next(copies)[-1]
+        if parts and copies is None:
+            b._settle(parts[-1:])  # a lazy framework would keep the weights of each block that it has begun
+        if all_see_the_first_key:
+            parts.append(attend(*_after(b, parts[-1:], block[:3]), None, options.causal))
+        else:
+            firsts = _first_keys(b, seen, _lowest(b, mask))
+            runs = _from_first_keys(b, firsts, *_after(b, parts[-1:], block))
+            parts.append(_joined(b, [attend(*run, False) for run in runs]))
+    return _joined(b, parts)
+
+
+def _joined(b: Backend, parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
+
+
+def _after(b: Backend, earlier: Sequence[Tensor], tensors: Sequence[Any]) -> Sequence[Any]:
+    """`tensors`, which a lazy transform can compute only once it has `earlier`.
+
+    Left to itself, MLX begins every block before it ends the first, and so holds T×T numbers. `mx.depends`
+    has no `vmap` and is not in every release, so each tensor gets a tail of `earlier`, and loses it again.
+    """
+    if not (earlier and b._holds_what_it_reads()):
+        return tensors
+    b = b._in_mode(None)
+    tail = b.concat([b._slice(b.reshape(b.stop_gradient(x), (-1,)), 0, 0, 1) for x in earlier])
+
+    def delayed(x: Tensor) -> Tensor:
+        with_tail = b.concat([b.reshape(x, (-1,)), b._cast(tail, b.dtype(x))])
+        return b.reshape(b._slice(with_tail, 0, 0, -len(earlier)), tuple(x.shape))
+
+    return [x if x is None else delayed(x) for x in tensors]
 
 
 def _lowest(b: Backend, mask: Any) -> float | None:
@@ -76,14 +119,16 @@ def _lowest(b: Backend, mask: Any) -> float | None:
     return None if mask is None or b.dtype(mask) == "bool" else b.finfo(mask).min
 
 
+def _first_keys(b: Backend, mask: Any, lowest: float | None) -> np.ndarray | None:
+    if mask is None:
+        return None
+    return b._peek(b.argmax(mask if lowest is None else b.greater(mask, lowest), axis=3))
+
+
 def _from_first_keys(
-    b: Backend, lowest: float | None, q: Tensor, k: Tensor, v: Tensor, mask: Any
+    b: Backend, firsts: np.ndarray | None, q: Tensor, k: Tensor, v: Tensor, mask: Any
 ) -> Iterator[tuple[Any, ...]]:
     """Runs of queries whose first keys are the same, each with its keys rolled to start there."""
-    firsts = None
-    if mask is not None:
-        shown = mask if lowest is None else b.greater(mask, lowest)
-        firsts = b._peek(b.argmax(shown, axis=3))
     if firsts is None or not firsts.any():
         yield q, k, v, mask
         return
@@ -113,19 +158,14 @@ def _weights(b: Backend, scores: Tensor, mask: Any) -> tuple[Tensor, Tensor | No
 
 
 def _gradients(
-    b: Backend,
-    g: Tensor,
-    q: Tensor,
-    k: Tensor,
-    v: Tensor,
-    mask: Any,
-    causal: bool,
-    scale: float,
-    learnt: bool,
+    b: Backend, g: Tensor, q: Tensor, k: Tensor, v: Tensor, mask: Any, options: _Options, learnt: bool
 ) -> list[Tensor]:
     """Each block's weights are computed again, since keeping them would take T×T."""
     (batch, heads, *_), (_, groups, keys, _) = q.shape, k.shape
-    of_q, of_k, of_v, of_mask = b._slice(q, 2, 0, 0), b.zeros_like(k), b.zeros_like(v), []
+    scale, softcap = options.scale, options.softcap
+    of_q: list[Tensor] = []
+    of_mask: list[Tensor] = []
+    of_k, of_v = b.zeros_like(k), b.zeros_like(v)
 
     def by_group(x: Tensor) -> Tensor:
         return b.reshape(x, (batch, groups, -1, x.shape[3]))
@@ -133,21 +173,34 @@ def _gradients(
     def by_head(x: Tensor) -> Tensor:
         return b.reshape(x, (batch, heads, -1, x.shape[3]))
 
-    def for_each_key(weights: Tensor, rows: Tensor) -> Tensor:
-        return b._pad(b.matmul(b.matrix_transpose(by_group(weights)), rows), 2, 0, keys - weights.shape[3])
+    def among_all_keys(x: Tensor, axis: int, begin: int) -> Tensor:
+        return b._pad(x, axis, begin, keys - begin - x.shape[axis])
 
-    for start, q_part, k_part, v_part, mask_part in query_blocks(b, q, k, v, mask, causal, _QUERIES):
-        scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(rows_of(b, g, start, start + _QUERIES))
-        weights, allowed = _weights(b, by_head(b.matmul(scaled, b.matrix_transpose(k_part))), mask_part)
+    def for_each_key(weights: Tensor, rows: Tensor, begin: int) -> Tensor:
+        return among_all_keys(b.matmul(b.matrix_transpose(by_group(weights)), rows), 2, begin)
+
+    for (start, begin), *block in query_blocks(b, q, k, v, mask, options.causal, _QUERIES, options.window):
+        earlier = [of_q[-1], of_k, of_v, *of_mask[-1:]] if of_q else []
+        block.append(rows_of(b, g, start, start + _QUERIES))
+        q_part, k_part, v_part, mask_part, g_part = _after(b, earlier, block)
+        scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(g_part)
+        scores = by_head(b.matmul(scaled, b.matrix_transpose(k_part)))
+        capped = scores if softcap is None else b.multiply(b.tanh(b.divide(scores, softcap)), softcap)
+        weights, allowed = _weights(b, capped, mask_part)
         of_weights = by_head(b.matmul(g_part, b.matrix_transpose(v_part)))
         mean = b.sum(b.multiply(of_weights, weights), axis=-1, keepdims=True)
         of_scores = b.multiply(weights, b.subtract(of_weights, mean))
         of_scores = of_scores if allowed is None else b.where(allowed, of_scores, 0)
-        # Joined at once, so that a lazy framework doesn't keep every block's scores until the end.
-        of_q = b.concat([of_q, b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale)], axis=2)
-        of_k, of_v = b.add(of_k, for_each_key(of_scores, scaled)), b.add(of_v, for_each_key(weights, g_part))
         if learnt:
-            whole = b._pad(of_scores, 3, 0, keys - of_scores.shape[3])
-            of_mask.append(sum_to_shape(b, whole, rows_of(b, mask, start, start + _QUERIES).shape))
-    found = [of_q, of_k, of_v]
-    return [*found, sum_to_shape(b, b.concat(of_mask, axis=2), mask.shape)] if learnt else found
+            shape = rows_of(b, mask, start, start + _QUERIES).shape
+            of_mask.append(sum_to_shape(b, among_all_keys(of_scores, 3, begin), shape))
+            if mask.shape[2] == 1 and len(of_mask) == 2:
+                of_mask = [b.add(*of_mask)]
+        if softcap is not None:
+            # A hidden key's score may be NaN.
+            shown = scores if allowed is None else b.where(allowed, scores, 0)
+            of_scores = b.multiply(of_scores, tanh_slope(b, b.divide(shown, softcap)))
+        of_q.append(b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale))
+        of_k = b.add(of_k, for_each_key(of_scores, scaled, begin))
+        of_v = b.add(of_v, for_each_key(weights, g_part, begin))
+    return [_joined(b, of_q), of_k, of_v, *([_joined(b, of_mask)] if learnt else [])]

@@ -18,7 +18,7 @@ from .._core.replacements import is_tracked
 # By id: each tensor that was read, which must live to keep its id, and the last link of its chain.
 Chains = dict[int, tuple[Tensor, Tensor]]
 # Inside these, three or more gradients of one element meet. Other ops are spared the views' cost.
-_REREADING = ("matrix_exp", "quantile", "_capped_attention")
+_REREADING = ("matrix_exp", "quantile")
 
 
 class _Reading(threading.local):

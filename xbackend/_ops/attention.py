@@ -139,7 +139,7 @@ def _turned(b: Backend, x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) 
     return b.reshape(b.stack([b.reshape(part, (-1,)) for part in parts], axis=-1), tuple(x.shape))
 
 
-def _attend(
+def attend_at_once(
     b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: Any, softcap: Any = None
 ) -> Tensor:
     (batch, heads, queries, width), (_, groups, keys, _) = q.shape, k.shape
@@ -246,7 +246,7 @@ class Attention:
         With `window`, attention is causal, and a query sees only that many keys, of which its own is the
         last. With `softcap`, a score s becomes softcap × tanh(s / softcap) before the mask is applied.
         """
-        return _attend(self, q, k, v, mask, causal, scale)
+        return attend_at_once(self, q, k, v, mask, causal, scale)
 
     @product(
         ANALYTIC,
@@ -299,7 +299,7 @@ class Attention:
         softcap: float,
     ) -> Tensor:
         """One block of `attention` with a `softcap`."""
-        return _attend(self, q, k, v, mask, False, scale, softcap)
+        return attend_at_once(self, q, k, v, mask, False, scale, softcap)
 
     @product(ANALYTIC, FLOATING, operands=("weights", "values"))
     def _weigh_values(self: Backend, weights: Tensor, values: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ def _root_of_one_plus_square(b: Backend, x: Tensor) -> Tensor:
     return _root_of_one_less_square(b, b.multiply(x, 1j)) if is_complex(b, x) else b.hypot(x, 1)
 
 
-def _tanh_slope(b: Backend, x: Tensor) -> Tensor:
+def tanh_slope(b: Backend, x: Tensor) -> Tensor:
     # 1 − tanh² would cancel to 0 long before the derivative underflows.
     if not is_complex(b, x):
         return b.multiply(sigmoid_slope(b, b.multiply(x, 2)), 4)
@@ -139,7 +139,7 @@ class Transcendental:
         body=COMPLEXES,
         formula=trigonometry.tan,
         gradient=slope(
-            lambda b, x, y: _tanh_slope(b, b.multiply(x, 1j)) if is_complex(b, x) else b.add(b.square(y), 1)
+            lambda b, x, y: tanh_slope(b, b.multiply(x, 1j)) if is_complex(b, x) else b.add(b.square(y), 1)
         ),
     )
     def tan(self: Backend, x: Tensor) -> Tensor:
@@ -206,7 +206,7 @@ class Transcendental:
         INEXACT,
         body=COMPLEXES,
         formula=exponentials.tanh,
-        gradient=slope(lambda b, x, y: _tanh_slope(b, x)),
+        gradient=slope(lambda b, x, y: tanh_slope(b, x)),
     )
     def tanh(self: Backend, x: Tensor) -> Tensor:
         """The hyperbolic tangent."""

@@ -13,6 +13,7 @@ from torch import Tensor
 from ...._core.dtypes import HALVES, SINGLE
 from ...._core.layer import Layer, Site, takes_route
 from ...._core.op import Kernel
+from ...._core.replacements import composed
 from ...._ops.nn import reduced_losses
 from ...._ops.random import dropout_rule
 from ...._ops.statistics import count_of, reduced_shape
@@ -110,11 +111,11 @@ def _can_attend(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, *_: Any) -
 
 @_fused(_can_attend)
 def _attention(site: Site, q: Tensor, k: Tensor, v: Tensor, mask: Any, causal: bool, scale: float) -> Tensor:
-    def composed(*heads: Tensor) -> Tensor:
+    def unfused(*heads: Tensor) -> Tensor:
         return site.inner(*heads, mask, causal, scale)
 
     call = Attention(mask, causal, scale, tracked=is_recorded(q, k, v))
-    return with_gradient(site.b, call.forward, call.backward, composed, q, k, v, reads_result=True)
+    return with_gradient(site.b, call.forward, call.backward, unfused, q, k, v, reads_result=True)
 
 
 @_fused()
@@ -149,6 +150,10 @@ def _infers_over_a_short_context(site: Site, q: Tensor, k: Tensor, v: Tensor, ma
     return is_fast and not torch.is_autocast_enabled("cuda")
 
 
+def _has_no_softcap(site: Site, *args: Any) -> bool:
+    return args[-1] is None
+
+
 _DTYPES = HALVES + SINGLE
 INVARIANT = [
     Layer(("sum", "mean"), _total, _DTYPES),
@@ -156,6 +161,8 @@ INVARIANT = [
     Layer(("softmax", "log_softmax"), _softmax, _DTYPES),
     Layer("cross_entropy", _cross_entropy, _DTYPES),
     Layer("attention", _attention, _DTYPES),
+    # Its default gives each block of a window to the kernel, which has no softcap.
+    Layer("_attention_with_options", composed, _DTYPES, when=_has_no_softcap),
     Layer("rope", _rope, _DTYPES),
     Layer("dropout", _dropout, _DTYPES),
 ]
