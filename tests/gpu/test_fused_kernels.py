@@ -47,6 +47,14 @@ def test_attention_and_its_gradients(b, dtype, masked):
 
 
 @both_dtypes
+@pytest.mark.parametrize(
+    "options", [{"window": 100}, {"softcap": 2.0}, {"window": 290, "softcap": 2.0}], ids=str
+)
+def test_attention_with_a_window_or_a_softcap(b, dtype, options):
+    assert_right_and_invariant(b, lambda b, *qkv: b.attention(*qkv, **options), heads(b, dtype), 3)
+
+
+@both_dtypes
 @pytest.mark.parametrize("window", [None, 100])
 def test_decoding_equals_prefill(b, dtype, window):
     q, k, v = heads(b, dtype)

@@ -6,7 +6,7 @@ So memory is linear in the context, and left padding becomes right padding, whic
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._algorithms.block_loops import after, joined
 from .._algorithms.query_blocks import query_blocks, rows_of
 from .._core.dtypes import HALVES
 from .._core.layer import Site, takes_route
@@ -84,34 +85,12 @@ def _forward(b: Backend, q: Tensor, k: Tensor, v: Tensor, mask: Any, options: _O
         if parts and copies is None:
             b._settle(parts[-1:])  # a lazy framework would keep the weights of each block that it has begun
         if all_see_the_first_key:
-            parts.append(attend(*_after(b, parts[-1:], block[:3]), None, options.causal))
+            parts.append(attend(*after(b, parts[-1:], block[:3]), None, options.causal))
         else:
             firsts = _first_keys(b, seen, _lowest(b, mask))
-            runs = _from_first_keys(b, firsts, *_after(b, parts[-1:], block))
-            parts.append(_joined(b, [attend(*run, False) for run in runs]))
-    return _joined(b, parts)
-
-
-def _joined(b: Backend, parts: list[Tensor]) -> Tensor:
-    return parts[0] if len(parts) == 1 else b.concat(parts, axis=2)
-
-
-def _after(b: Backend, earlier: Sequence[Tensor], tensors: Sequence[Any]) -> Sequence[Any]:
-    """`tensors`, which a lazy transform can compute only once it has `earlier`.
-
-    Left to itself, MLX begins every block before it ends the first, and so holds T×T numbers. `mx.depends`
-    has no `vmap` and is not in every release, so each tensor gets a tail of `earlier`, and loses it again.
-    """
-    if not (earlier and b._holds_what_it_reads()):
-        return tensors
-    b = b._in_mode(None)
-    tail = b.concat([b._slice(b.reshape(b.stop_gradient(x), (-1,)), 0, 0, 1) for x in earlier])
-
-    def delayed(x: Tensor) -> Tensor:
-        with_tail = b.concat([b.reshape(x, (-1,)), b._cast(tail, b.dtype(x))])
-        return b.reshape(b._slice(with_tail, 0, 0, -len(earlier)), tuple(x.shape))
-
-    return [x if x is None else delayed(x) for x in tensors]
+            runs = _from_first_keys(b, firsts, *after(b, parts[-1:], block))
+            parts.append(joined(b, [attend(*run, False) for run in runs], 2))
+    return joined(b, parts, 2)
 
 
 def _lowest(b: Backend, mask: Any) -> float | None:
@@ -182,7 +161,7 @@ def _gradients(
     for (start, begin), *block in query_blocks(b, q, k, v, mask, options.causal, _QUERIES, options.window):
         earlier = [of_q[-1], of_k, of_v, *of_mask[-1:]] if of_q else []
         block.append(rows_of(b, g, start, start + _QUERIES))
-        q_part, k_part, v_part, mask_part, g_part = _after(b, earlier, block)
+        q_part, k_part, v_part, mask_part, g_part = after(b, earlier, block)
         scaled, g_part = by_group(b.multiply(q_part, scale)), by_group(g_part)
         scores = by_head(b.matmul(scaled, b.matrix_transpose(k_part)))
         capped = scores if softcap is None else b.multiply(b.tanh(b.divide(scores, softcap)), softcap)
@@ -203,4 +182,4 @@ def _gradients(
         of_q.append(b.multiply(by_head(b.matmul(by_group(of_scores), k_part)), scale))
         of_k = b.add(of_k, for_each_key(of_scores, scaled, begin))
         of_v = b.add(of_v, for_each_key(weights, g_part, begin))
-    return [_joined(b, of_q), of_k, of_v, *([_joined(b, of_mask)] if learnt else [])]
+    return [joined(b, of_q, 2), of_k, of_v, *([joined(b, of_mask, 2)] if learnt else [])]

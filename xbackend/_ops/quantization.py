@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .._algorithms.block_loops import after, append_joining, joined
 from .._core.arguments import require
 from .._core.declare import ALGEBRAIC, ANALYTIC, elementwise, product, reduction
 from .._core.dtypes import FLOATING
@@ -117,18 +118,21 @@ def _linear_gradient(
     """Unpacks each block again, where autograd would have kept them all."""
     count = math.prod(x.shape[:-1])
     rows, slopes = b.reshape(x, (count, x.shape[-1])), b.reshape(g, (count, g.shape[-1]))
-    of_x, of_scales, of_biases = b.zeros_like(rows), [], []
-    for start, words, *factors in _row_blocks(b, x, packed, scales, biases):
-        part = b._slice(slopes, 1, start, start + words.shape[0])
-        of_x = b.add(of_x, b.matmul(part, b.dequantize(words, factors[0], factors[1], group_size, bits)))
-        levels = _levels(b, words, factors[0], group_size, bits)
+    of_x = b.zeros_like(rows)
+    of_scales: list[Tensor] = []
+    of_biases: list[Tensor] = []
+    for start, *block in _row_blocks(b, x, packed, scales, biases):
+        block.append(b._slice(slopes, 1, start, start + block[0].shape[0]))
+        words, scale, offset, part = after(b, [of_x, of_scales[-1], of_biases[-1]] if start else [], block)
+        of_x = b.add(of_x, b.matmul(part, b.dequantize(words, scale, offset, group_size, bits)))
+        levels = _levels(b, words, scale, group_size, bits)
         of_weight = b.reshape(b.matmul(b.matrix_transpose(part), rows), tuple(levels.shape))
-        of_scales.append(b.sum(b.multiply(of_weight, levels), axis=-1))
-        of_biases.append(b.sum(of_weight, axis=-1))
+        append_joining(b, of_scales, b.sum(b.multiply(of_weight, levels), axis=-1), 0)
+        append_joining(b, of_biases, b.sum(of_weight, axis=-1), 0)
     return (
         b.reshape(of_x, tuple(x.shape)),
-        b.concat(of_scales),
-        b.concat(of_biases),
+        joined(b, of_scales, 0),
+        joined(b, of_biases, 0),
         None if bias is None else g,
     )
 
@@ -202,12 +206,10 @@ class Quantization:
 
         Next to NaN or inf in `x`, which of the two a result is, is unspecified.
         """
-        blocks = _row_blocks(self, x, packed, scales, biases)
-        out = self.concat(
-            [
-                self.linear(x, self.dequantize(words, scale, offset, group_size, bits))
-                for _, words, scale, offset in blocks
-            ],
-            axis=-1,
-        )
+        parts: list[Tensor] = []
+        for _, *block in _row_blocks(self, x, packed, scales, biases):
+            words, scale, offset = after(self, parts[-1:], block)
+            weight = self.dequantize(words, scale, offset, group_size, bits)
+            append_joining(self, parts, self.linear(x, weight), -1)
+        out = joined(self, parts, -1)
         return out if bias is None else self.add(out, bias)
