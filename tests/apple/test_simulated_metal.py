@@ -53,6 +53,26 @@ def test_reproducible_has_the_cpus_bits_even_in_tf32(metal, monkeypatch):
     assert run(metal.backend("gpu", "reproducible")) == run(metal.backend("cpu", "reproducible"))
 
 
+@pytest.mark.parametrize(
+    ("mode", "dtype"),
+    [(None, "float64"), ("invariant", "float32"), ("reproducible", "float32")],
+)
+def test_loops_over_blocks_give_the_cpus_gradients(metal, mode, dtype, monkeypatch):
+    monkeypatch.setattr("xbackend._modes.attention._QUERIES", 2)
+    monkeypatch.setattr("xbackend._ops.quantization._BLOCK", 32 * 16)
+
+    def gradient(b):
+        weight = b.quantize(b.normal((32, 32), seed=1, dtype=dtype), 32)
+
+        def loss(x):
+            return b.sum(b.quantized_linear(b.attention(x, x, x, window=3, softcap=2.0), *weight, 32))
+
+        return b.to_numpy(b.backward(loss, b.normal((1, 1, 5, 32), seed=0, dtype=dtype))[1])
+
+    on_gpu, on_cpu = (gradient(metal.backend(device, mode)) for device in ("gpu", "cpu"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
 def test_each_repairs_case_fails_raw_and_passes_repaired(gpu):
     found = {x.case: (status(gpu.raw, x.case), status(gpu, x.case)) for x in repairs_for(gpu, "gpu")}
     assert found
