@@ -26,7 +26,6 @@ def several_checkpoints(b, x):
 
 
 CALLS = {
-    "at two depths": (reads_at_two_depths, normal(9, 16)),
     "inside a checkpoint": (lambda b, x: b.checkpoint(lambda x: many_reads(b, x))(x), normal(8, 8)),
     "by several checkpoints": (several_checkpoints, normal(8, 8)),
     "inside vmap": (lambda b, x: b.vmap(lambda x: many_reads(b, x))(x), normal(3, 8)),
@@ -52,12 +51,7 @@ CALLS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("call", "dtype"), [*[(call, None) for call in CALLS], ("at two depths", "bfloat16")]
-)
-def test_the_gradient_has_the_same_bits_on_every_framework(call, dtype):
-    fn, x = CALLS[call]
-
+def assert_one_gradient_on_every_framework(fn, x, dtype=None, **bounds):
     def gradient(name):
         b = xb.get_backend(name)
         found = b.backward(lambda x: b.sum(b.sin(b.real(fn(b, x)))), b.asarray(x, dtype))[1]
@@ -65,4 +59,14 @@ def test_the_gradient_has_the_same_bits_on_every_framework(call, dtype):
 
     found = [gradient(f"{name}+reproducible") for name in FRAMEWORKS]
     assert len({one.tobytes() for one in found}) == 1
-    np.testing.assert_allclose(found[0], gradient("torch-cpu"), rtol=1e-3, atol=0.5 if dtype else 1e-3)
+    np.testing.assert_allclose(found[0], gradient("torch-cpu"), **bounds)
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_the_gradient_has_the_same_bits_on_every_framework(call):
+    assert_one_gradient_on_every_framework(*CALLS[call], rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "atol"), [("float32", 1e-4), ("bfloat16", 0.5)])
+def test_so_has_that_of_a_tensor_with_readers_at_two_depths(dtype, atol):
+    assert_one_gradient_on_every_framework(reads_at_two_depths, normal(9, 16), dtype, atol=atol)
